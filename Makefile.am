@@ -1,0 +1,16 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir)/include $(IBVERBS_CFLAGS) $(RDMACM_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
+
+# Programs are built into bin/, and those of the tests into tests/bin/.
+bin_PROGRAMS =
+check_PROGRAMS =
+dist_man_MANS =
+TESTS =
+EXTRA_DIST = LICENSE autogen.sh
+
+include src/local.mk
+include tools/local.mk
+include tests/local.mk
+include tests/contract/local.mk

@@ -1,0 +1,36 @@
+AC_PREREQ([2.69])
+AC_INIT([vahana], [0.1.0])
+AC_CONFIG_SRCDIR([include/vahana.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_LN_S
+# libibverbs finds no drivers in a static program.
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+VAHANA_LIBRARY([IBVERBS], [ibverbs], [infiniband/verbs.h], [ibv_get_device_list],
+	[AC_MSG_ERROR([libibverbs is missing: install libibverbs-dev (Debian) or rdma-core-devel (RPM)])])
+VAHANA_LIBRARY([RDMACM], [rdmacm], [rdma/rdma_cma.h], [rdma_create_id],
+	[AC_MSG_ERROR([librdmacm is missing: install librdmacm-dev (Debian) or rdma-core-devel (RPM)])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [
+	have_cmocka=no
+	AC_MSG_WARN([make check will skip the C suites: install libcmocka-dev (Debian) or libcmocka-devel (RPM)])
+])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+m4_foreach_w([flag], [-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef
+	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wvla], [VAHANA_CFLAG(flag)])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
+AC_SUBST([WARN_CFLAGS])
+
+AC_CONFIG_FILES([Makefile src/vahana.pc src/libmooshika.pc])
+AC_OUTPUT
