@@ -7,7 +7,9 @@ AM_CFLAGS = -std=gnu11 -pthread $(WARN_CFLAGS)
 bin_PROGRAMS =
 check_PROGRAMS =
 dist_man_MANS =
+# Suites that run on the host, and those that run in the guest. One may be in both.
 TESTS =
+GUEST_TESTS =
 EXTRA_DIST = LICENSE autogen.sh
 
 include src/local.mk

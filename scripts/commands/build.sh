@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# Build the library, the tools and the test programs
+#
+# usage: ./run build [FLAVOUR...]
+# The flavours are plain (the default), asan (ASan and UBSan) and tsan.
+
+# shellcheck source=scripts/lib.sh
+. "$VAHANA_TOP/scripts/lib.sh"
+
+need build
+for flavour in "${@:-plain}"; do
+	build "$flavour" check-programs
+	say "built $builds/$flavour"
+done

@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# The packages that each job needs, and their installation.
+
+# A group, a Debian package, and a command that succeeds where it or its like is installed.
+package_table() {
+	cat <<-'END'
+		build	gcc			command -v cc
+		build	libc6-dev		test -e /usr/include/stdio.h
+		build	make			command -v make
+		build	autoconf		command -v autoreconf
+		build	automake		command -v automake
+		build	libtool			command -v libtoolize
+		build	pkg-config		command -v pkg-config
+		build	libibverbs-dev		pkg-config libibverbs
+		build	librdmacm-dev		pkg-config librdmacm
+		build	libcmocka-dev		pkg-config cmocka
+		test	g++			command -v c++
+		test	tshark			command -v tshark
+		test	iproute2		command -v ip
+		test	bsdutils		command -v script
+		guest	qemu-system-x86		command -v qemu-system-x86_64
+		guest	busybox-static		command -v busybox && ! ldd "$(command -v busybox)"
+		guest	cpio			command -v cpio
+		guest	kmod			command -v depmod
+		guest	xz-utils		command -v xz
+		guest	iproute2		command -v rdma
+		guest	ibverbs-providers	test -e /etc/libibverbs.d/rxe.driver
+		guest	rdmacm-utils		command -v rping
+		debug	gdb			command -v gdb
+		lint	bear			command -v bear
+		lint	clang-format		command -v clang-format
+		lint	clang-tidy		command -v clang-tidy
+		lint	git			command -v git
+		lint	mandoc			command -v mandoc
+		lint	shellcheck		command -v shellcheck
+	END
+}
+
+missing_packages() {
+	local group package probe
+
+	package_table | while read -r group package probe; do
+		[[ " $* " == *" $group "* ]] || continue
+		PATH=$PATH:/usr/sbin:/sbin bash -c "$probe" >/dev/null 2>&1 || echo "$package"
+	done | sort -u
+}
+
+# need GROUP...: install what these groups lack. Where that cannot be done, name it and fail.
+need() {
+	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -y)
+
+	mapfile -t missing < <(missing_packages "$@")
+	((${#missing[@]})) || return 0
+	((EUID == 0)) || apt=(sudo "${apt[@]}")
+	if ! command -v apt-get >/dev/null || ! command -v "${apt[0]}" >/dev/null; then
+		say "please install these packages (Debian's names): ${missing[*]}"
+		return 1
+	fi
+	say "installing ${missing[*]}"
+	"${apt[@]}" update >&2 && "${apt[@]}" install --no-install-recommends "${missing[@]}" >&2
+}

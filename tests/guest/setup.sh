@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Inside the guest: bring up Soft-RoCE, run the job's command, and leave its status in /job.
+set -eu
+
+address=192.0.2.1
+
+ip link set lo up
+ip link add roce0 mtu 9000 type dummy
+ip address add $address/24 dev roce0
+ip link set roce0 up
+rdma link add rxe0 type rxe netdev roce0
+# udev's rules do this on a real system.
+chmod a+rw /dev/infiniband/*
+ulimit -l unlimited
+
+command=() terminal=
+# shellcheck source=/dev/null
+. /job/command
+export HOME=/root VAHANA_PROVIDER=verbs VAHANA_TEST_ADDR=$address PS1='guest:\w\$ '
+
+status=0
+touch /job/started
+if [[ $terminal ]]; then
+	stty -F /dev/ttyS1 sane rows "${terminal% *}" cols "${terminal#* }"
+	setsid --ctty --wait "${command[@]}" <>/dev/ttyS1 >&0 2>&0 || status=$?
+else
+	# Pipes, since reopening /dev/stdout would truncate a file. The end of the PID namespace
+	# ends what the command left running, which would otherwise hold them open.
+	set -o pipefail
+	{
+		unshare --pid --fork --mount-proc sh -c '"$@"; exit' sh "${command[@]}" \
+			</dev/null 2>&1 >&3 3>&- | cat >>/job/stderr
+	} 3>&1 | cat >>/job/stdout || status=$?
+fi
+echo $status >/job/status
