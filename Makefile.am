@@ -10,6 +10,8 @@ dist_man_MANS =
 # Suites that run on the host, and those that run in the guest. One may be in both.
 TESTS =
 GUEST_TESTS =
+# Those of TESTS that ./run test need not repeat under the sanitizers.
+PLAIN_TESTS =
 EXTRA_DIST = LICENSE autogen.sh
 
 include src/local.mk

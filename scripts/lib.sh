@@ -62,7 +62,7 @@ build() {
 
 # make_variable FLAVOUR NAME: print the value of a variable of the Makefile.
 make_variable() {
-	make -s --no-print-directory -C "$builds/$1" print-variable VARIABLE="$2"
+	make -s --no-print-directory -C "$builds/$1" --eval "print: ; @echo \$($2)" print
 }
 
 # build_path FLAVOUR: its part of PATH. The files in bin/ itself are libtool's wrapper scripts,

@@ -1,8 +1,20 @@
-# For ./run, which builds the suites first and runs them itself.
+# Every suite speaks TAP. It takes the provider from VAHANA_PROVIDER and the address from
+# VAHANA_TEST_ADDR, listens on port 0, and finds the programs on PATH.
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
+LOG_COMPILER = $(top_srcdir)/tests/harness/exec.sh
+AM_TESTS_ENVIRONMENT = \
+	export VAHANA_SRCDIR='$(abs_top_srcdir)' VAHANA_BUILDDIR='$(abs_top_builddir)'; \
+	PATH='$(abs_top_builddir)/bin:$(abs_top_builddir)/tests/bin':$$PATH;
+
+TESTS += tests/harness/selftest.sh
+PLAIN_TESTS += tests/harness/selftest.sh
+EXTRA_DIST += run scripts tests/guest tests/harness .clang-format .clang-tidy
+
+# The rest is for ./run, which builds the suites first and runs them itself.
+COMPILE_FLAGS = $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -I$(top_srcdir)/src \
+	-I$(top_srcdir)/tools $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS)
+
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) all-am $(check_PROGRAMS)
 
-print-variable:
-	@echo $($(VARIABLE))
-
-.PHONY: check-programs print-variable
+.PHONY: check-programs

@@ -77,6 +77,7 @@ run_in_batch() {
 	return $status
 }
 
+# shellcheck disable=SC2317 # the trap calls it
 clean_up() {
 	if [[ $running ]]; then
 		kill "$running"
