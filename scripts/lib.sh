@@ -27,11 +27,11 @@ logged() {
 	die "$1 failed; its output is in $log"
 }
 
-# configure_flavour FLAVOUR: make sure that $builds/FLAVOUR has a Makefile.
+# configure_flavour FLAVOUR: make sure that $builds/FLAVOUR is configured with the options below.
 configure_flavour() {
 	local dir=$builds/$1 sanitize='-O1 -g -fno-omit-frame-pointer -fsanitize'
-	# Without fast install, the programs in bin/.libs find the library of their own build.
-	local options=(--disable-fast-install)
+	# This lets the programs in bin/.libs run without libtool's wrappers.
+	local options=("LDFLAGS=-Wl,-rpath,$dir/.libs")
 
 	case $1 in
 	plain) ;;
@@ -43,9 +43,11 @@ configure_flavour() {
 
 	mkdir -p "$dir"
 	[[ -f $top/configure ]] || logged "$dir/autogen.out" "$top/autogen.sh"
-	[[ ! -f $dir/Makefile ]] || return 0
+	[[ ! -f $dir/Makefile || $(cat "$dir/options" 2>&1) != "${options[*]}" ]] || return 0
 	say "configuring $dir"
 	(cd "$dir" && logged configure.out "$top/configure" "${options[@]}")
+	logged "$dir/clean.out" make -C "$dir" clean
+	echo "${options[*]}" >"$dir/options"
 }
 
 # build FLAVOUR [TARGET...]: bring $builds/FLAVOUR up to date. Several may ask at once.
