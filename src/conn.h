@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: MIT */
+/* A transport as the library sees it: a client, a listener, or a listener's child. */
+#ifndef VAHANA_CONN_H
+#define VAHANA_CONN_H
+
+#include "address.h"
+#include "log.h"
+#include "progress.h"
+#include "queue.h"
+#include "worker.h"
+
+/* The library's view of a transport's life, which only moves down this list. */
+enum phase {
+	PHASE_NEW,
+	PHASE_RESOLVING,
+	PHASE_READY, /* it listens, or has queues and can be finalized */
+	PHASE_HANDSHAKE,
+	PHASE_RUNNING, /* callbacks may run; once there is a reason to end, sends drain */
+	PHASE_CLOSING, /* the provider is closing the link */
+	PHASE_FLUSHING, /* the link is closed; the last callbacks are due */
+	PHASE_OVER, /* all that is left is to destroy it */
+	PHASE_RELEASED, /* it may still owe the callbacks of shared receives */
+	PHASE_GONE /* only references keep the memory */
+};
+
+struct conn {
+	struct msk_trans pub;
+
+	/* Under the conn lock, as are pub.state and pub.stats. */
+	struct lock lock;
+	bool scheduled; /* the worker has it in hand; also set to keep the worker away */
+	bool broken; /* the provider takes no more requests */
+	int reason; /* why it ends, or 0 */
+	unsigned int done_count;
+	struct fifo done; /* failures come last, and only once the link is closed */
+	struct queue sq, rq;
+
+	/* Set while setting up, and constant by the time the caller may post. */
+	const struct provider *provider;
+	void *link; /* the provider's; NULL again once released */
+	struct worker *worker;
+	struct domain *domain;
+	struct ibv_pd *owner; /* domain->owner */
+	struct shared *shared;
+	int max_read_sge; /* the provider may lower it; 0 if the peer serves no reads */
+
+	/* The worker's. */
+	struct list run_node;
+	struct conn *next_incoming;
+	struct list orphans; /* shared receives of which this was the last user */
+
+	/* Under the conn lock. Up to PHASE_RUNNING the phase changes under the cm lock too. */
+	_Atomic(enum phase) phase;
+	atomic_uint refs; /* taken freely, dropped under the lock */
+	bool established;
+	bool draining;
+	bool abandoned; /* the peer has stopped answering: close without waiting for it */
+	bool destroying;
+	struct cond gone;
+	char sentence[256]; /* goes with reason, and is as constant */
+
+	/* Under the poll lock. */
+	struct timer drain_timer;
+	struct progress drain;
+
+	/* Under the cm lock. */
+	struct list node; /* in engine.conns, or before that in its listener's requests */
+	struct list requests;
+	int request_count;
+	struct cond setup; /* a new phase, or a new request */
+	struct timer setup_timer;
+	const char *culprit; /* the step of setting up that failed */
+	void *device; /* the provider's name for it, if there is one yet */
+	bool uses_shared; /* counted in engine.shared_users */
+	struct stats_socket *stats_socket;
+	sockaddr_union_t src, dst;
+	void *peer_data;
+	size_t peer_data_size;
+	size_t own_data_size;
+	uint8_t own_data[MSK_MAX_ACCEPT_DATA];
+
+	/* Constant. */
+	struct engine *engine;
+	bool privport;
+	bool use_srq;
+	char *stats_prefix;
+	char strings[]; /* node, port and stats_prefix */
+};
+
+static inline struct conn *conn_of(msk_trans_t *trans)
+{
+	return (struct conn *)trans;
+}
+
+static inline enum msk_state conn_state(const struct conn *conn)
+{
+	return __atomic_load_n(&conn->pub.state, __ATOMIC_ACQUIRE);
+}
+
+static inline void conn_set_state(struct conn *conn, enum msk_state state)
+{
+	__atomic_store_n(&conn->pub.state, state, __ATOMIC_RELEASE);
+}
+
+#define conn_log(conn, bits, ...)                                    \
+	do {                                                         \
+		if (unlikely(READ_ONCE((conn)->pub.debug) & (bits))) \
+			log_line(conn, __VA_ARGS__);                 \
+	} while (0)
+
+/* conn. Have the worker look at it. */
+static inline void conn_schedule(struct conn *conn)
+{
+	if (unlikely(this_worker != conn->worker)) {
+		worker_hand_over(conn);
+	} else if (!conn->scheduled) {
+		conn->scheduled = true;
+		list_append(&conn->worker->run, &conn->run_node);
+	}
+}
+
+static inline void conn_push_done(struct conn *conn, struct request *req)
+{
+	fifo_push(&conn->done, req);
+	conn->done_count++;
+}
+
+/* For providers, while they set up (cm). After a failure the link is released. */
+
+/* Name the step that failed with @err, which is returned, in a static phrase. */
+static inline int conn_blame(struct conn *conn, const char *step, int err)
+{
+	conn->culprit = step;
+	return err;
+}
+
+int conn_set_peer_data(struct conn *conn, const void *data, size_t size);
+void conn_resolved(struct conn *conn);
+void conn_established(struct conn *conn);
+/* Not with the poll lock. */
+void conn_setup_failed(struct conn *conn, int err);
+/*
+ * A request has come in over @link. The provider fills in the addresses and the device of the
+ * child. If there is none, it refuses the request itself.
+ */
+struct conn *listener_request(struct conn *listener, void *link, const void *data, size_t size);
+
+/* For providers, from then on. */
+
+/* conn. The oldest active request of @queue has succeeded. conn_schedule() must follow. */
+static inline void conn_complete(struct conn *conn, struct queue *queue)
+{
+	queue->active--;
+	conn_push_done(conn, fifo_pop(&queue->pending));
+}
+
+/*
+ * conn. The link is of no more use; the first reason given stands. A request at fault stays
+ * pending, with its status set.
+ */
+void conn_fail(struct conn *conn, int err, const char *fmt, ...) PRINTF(3, 4) COLD;
+/* poll */
+void conn_link_closed(struct conn *conn);
+/* The errno value that goes with a failed completion. */
+int status_to_errno(enum ibv_wc_status status);
+
+/* The rest is the core's own. */
+
+/* transport.c. A new transport like @model, with a reference to @engine. */
+struct conn *conn_new(struct engine *engine, const struct msk_trans_attr *model);
+void conn_put(struct conn *conn);
+void conn_unlock_and_put(struct conn *conn);
+
+/* For a call that may block, and so overlap a destroy. */
+static inline void conn_get(struct conn *conn)
+{
+	atomic_fetch_add(&conn->refs, 1);
+}
+
+/* setup.c */
+void conn_set_phase(struct conn *conn, enum phase phase, enum msk_state state);
+/* cm. Take the domain of conn.device. */
+int conn_attach_domain(struct conn *conn);
+/* cm. Give it a worker and queues. */
+int conn_open(struct conn *conn, enum msk_state state);
+/* Look up node and port, start the engine, and call @try_address (cm) until one will do. */
+int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *));
+
+/* listener.c. cm. Refuse the requests that nobody has accepted. */
+void listener_drop_requests(struct conn *listener);
+
+/* deliver.c. For the worker: one turn, or as much of it as a waiting callback allows. */
+void conn_serve(struct conn *conn);
+bool conn_serve_waits(struct conn *conn);
+
+/* close.c */
+void conn_init_timers(struct conn *conn);
+/* conn. Record why it ends, unless that is known. */
+void conn_set_reason(struct conn *conn, int err, const char *fmt, ...) PRINTF(3, 4);
+/* conn. Leave MSK_CONNECTED, or a state before it, and wake the posts that sleep. */
+void conn_stop_posts(struct conn *conn, enum msk_state state);
+/* cm. End a transport that never ran. */
+void conn_abort(struct conn *conn);
+/* conn, on the worker. The steps of ending that run no callback; true if it took one. */
+bool conn_end_quietly(struct conn *conn);
+/* conn, on the worker. All the steps. False if it is gone, and the lock with it. */
+bool conn_end(struct conn *conn);
+/* conn. Whether conn_end() has more to do right now. */
+bool conn_end_due(const struct conn *conn);
+/* The length of the send queue, up to its last request that uses @mr, or any if NULL. */
+unsigned int conn_sends_ahead(struct conn *conn, const struct ibv_mr *mr);
+/* poll. Push those requests along. The result changes while they make progress. */
+uint64_t conn_advance(struct conn *conn, const struct ibv_mr *mr);
+/* They have made none for too long. */
+void conn_give_up(struct conn *conn);
+
+#endif

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: MIT */
+/* Calling back: the one place where a finished request becomes a call of user code. */
+#include "conn.h"
+#include "shared.h"
+#include "wait.h"
+
+#define DEBUG_DELIVERY (MSK_DEBUG_SEND | MSK_DEBUG_RECV | MSK_DEBUG_SPEED)
+
+static ALWAYS_INLINE void set_received_sizes(const struct request *req)
+{
+	msk_data_t *data = req->data;
+	uint32_t left = req->length;
+
+	for (int i = 1; unlikely(i < req->num_sge); i++) {
+		data->size = min(left, req->sge[i - 1].length);
+		left -= data->size;
+		data = data->next;
+	}
+	data->size = left;
+}
+
+static ALWAYS_INLINE void account_success(struct conn *conn, const struct request *req)
+{
+	struct msk_stats *stats = &conn->pub.stats;
+
+	if (req->op == OP_RECV) {
+		set_received_sizes(req);
+		stats->rx_pkt++;
+		stats->rx_bytes += req->length;
+	} else {
+		stats->tx_pkt++;
+		stats->tx_bytes += req->length;
+	}
+}
+
+static void account_failure(struct conn *conn, struct request *req)
+{
+	struct waiter *waiter = request_waiter(req);
+	bool cancelled = req->status == IBV_WC_WR_FLUSH_ERR;
+
+	if (waiter)
+		waiter->err = cancelled ? conn->reason : status_to_errno(req->status);
+	if (!cancelled && req->op == OP_RECV)
+		conn->pub.stats.rx_err++;
+	else if (!cancelled)
+		conn->pub.stats.tx_err++;
+}
+
+/* conn, which is dropped for the callback. The slot is free by then, for it to post again. */
+static ALWAYS_INLINE void call_back(struct conn *conn, struct request *req, ctx_callback_t callback,
+				    enum ibv_wc_status status)
+{
+	msk_data_t *data = req->data;
+	void *arg = req->arg;
+
+	/* Another worker may be finishing a send of the same descriptor. */
+	WRITE_ONCE(data->status, status);
+	if (req->op == OP_RECV && conn->shared) {
+		shared_put_slot(conn->shared, req);
+	} else {
+		struct queue *queue = req->op == OP_RECV ? &conn->rq : &conn->sq;
+
+		queue->used--;
+		queue_put_slot(queue, req);
+	}
+	unlock(&conn->lock);
+	if (callback)
+		callback(&conn->pub, data, arg);
+	lock(&conn->lock);
+}
+
+static void log_completion(struct conn *conn, const struct request *req)
+{
+	static const char *const names[] = {
+		[OP_RECV] = "receive",
+		[OP_SEND] = "send",
+		[OP_WRITE] = "write",
+		[OP_READ] = "read",
+	};
+
+	conn_log(conn, req->op == OP_RECV ? MSK_DEBUG_RECV : MSK_DEBUG_SEND, "%s of %u bytes: %s",
+		 names[req->op], req->length, msk_wc_status_str(req->status));
+}
+
+/* Everything that the fast path leaves out: failures, logging and timing. */
+static COLD void deliver_slowly(struct conn *conn, struct request *req)
+{
+	bool timed = READ_ONCE(conn->pub.debug) & MSK_DEBUG_SPEED;
+	uint64_t start = timed ? now_ns() : 0, called, end;
+	enum ibv_wc_status status = req->status;
+
+	log_completion(conn, req);
+	if (status)
+		account_failure(conn, req);
+	else
+		account_success(conn, req);
+	req->status = 0;
+	called = timed ? now_ns() : 0;
+	call_back(conn, req, status ? req->err_callback : req->callback, status);
+	end = timed ? now_ns() : 0;
+	conn->pub.stats.nsec_callback += end - called;
+	conn->pub.stats.nsec_compevent += end - start;
+}
+
+/* Only what is done by now: a send that completes at once could otherwise chain for ever. */
+static ALWAYS_INLINE void deliver(struct conn *conn)
+{
+	for (unsigned int budget = conn->done_count; budget && conn->done.head; budget--) {
+		struct request *req = fifo_pop(&conn->done);
+
+		conn->done_count--;
+		if (unlikely(req->status | (READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))) {
+			if (req->status && conn_state(conn) == MSK_CONNECTED)
+				conn_stop_posts(conn, MSK_CLOSING);
+			deliver_slowly(conn, req);
+		} else {
+			account_success(conn, req);
+			call_back(conn, req, req->callback, IBV_WC_SUCCESS);
+		}
+	}
+}
+
+static ALWAYS_INLINE void send_held(struct conn *conn)
+{
+	if (conn->sq.unsent && likely(!conn->broken))
+		conn->provider->send(conn);
+}
+
+void conn_serve(struct conn *conn)
+{
+	bool again = false;
+
+	lock(&conn->lock);
+	deliver(conn);
+	send_held(conn);
+	if (unlikely(conn->reason)) {
+		if (!conn_end(conn))
+			return;
+		again = conn_end_due(conn);
+	}
+	if (again || conn->done.head)
+		list_append(&conn->worker->run, &conn->run_node);
+	else
+		conn->scheduled = false;
+	unlock(&conn->lock);
+}
+
+bool conn_serve_waits(struct conn *conn)
+{
+	struct request **link = &conn->done.head;
+	bool busy = false;
+
+	lock(&conn->lock);
+	send_held(conn);
+	if (conn->reason)
+		busy = conn_end_quietly(conn);
+	/* Other threads only append, so the position holds while the lock is dropped. */
+	while (*link) {
+		if (!request_waiter(*link)) {
+			link = &(*link)->next;
+			continue;
+		}
+		conn->done_count--;
+		deliver_slowly(conn, fifo_unlink(&conn->done, link));
+		busy = true;
+	}
+	unlock(&conn->lock);
+	return busy;
+}

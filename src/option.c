@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/* Options and private data. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "conn.h"
+#include "engine.h"
+
+#define MAX_SPIN_US 1000000
+
+static int set_provider(struct engine *engine, long value)
+{
+	if (value < MSK_PROVIDER_AUTO || value > MSK_PROVIDER_TCP)
+		return EINVAL;
+	if (engine->provider)
+		return value == engine->provider->id ? 0 : EBUSY;
+	engine->choice = (enum msk_provider)value;
+	return 0;
+}
+
+static int set_option(struct engine *engine, enum msk_option option, long value)
+{
+	switch (option) {
+	case MSK_OPT_PROVIDER:
+		return set_provider(engine, value);
+	case MSK_OPT_SPIN_US:
+		if (value < -1 || value > MAX_SPIN_US)
+			return EINVAL;
+		engine->spin_us = value;
+		return 0;
+	}
+	return ENOPROTOOPT;
+}
+
+static int get_option(struct engine *engine, enum msk_option option, long *value)
+{
+	switch (option) {
+	case MSK_OPT_PROVIDER:
+		*value = engine_provider(engine)->id;
+		return 0;
+	case MSK_OPT_SPIN_US:
+		*value = engine->spin_us;
+		return 0;
+	}
+	return ENOPROTOOPT;
+}
+
+PUBLIC int msk_set_option(msk_trans_t *trans, enum msk_option option, long value)
+{
+	struct engine *engine;
+	int err;
+
+	if (!trans)
+		return EINVAL;
+	engine = conn_of(trans)->engine;
+	loop_lock(&engine->cm);
+	err = set_option(engine, option, value);
+	loop_unlock(&engine->cm);
+	return err;
+}
+
+PUBLIC int msk_get_option(msk_trans_t *trans, enum msk_option option, long *value)
+{
+	struct engine *engine;
+	int err;
+
+	if (!trans || !value)
+		return EINVAL;
+	engine = conn_of(trans)->engine;
+	loop_lock(&engine->cm);
+	err = get_option(engine, option, value);
+	loop_unlock(&engine->cm);
+	return err;
+}
+
+PUBLIC int msk_set_private_data(msk_trans_t *trans, const void *data, size_t size)
+{
+	struct conn *conn = conn_of(trans);
+	bool in_time;
+
+	if (!trans || trans->server > 0 || (size && !data))
+		return EINVAL;
+	if (size > (trans->server == MSK_CLIENT ? MSK_MAX_CONNECT_DATA : MSK_MAX_ACCEPT_DATA))
+		return EMSGSIZE;
+	loop_lock(&conn->engine->cm);
+	in_time = conn->phase < PHASE_HANDSHAKE;
+	if (in_time) {
+		conn->own_data_size = size;
+		if (size)
+			memcpy(conn->own_data, data, size);
+	}
+	loop_unlock(&conn->engine->cm);
+	return in_time ? 0 : EINVAL;
+}
+
+PUBLIC const void *msk_get_private_data(msk_trans_t *trans, size_t *size)
+{
+	struct conn *conn = conn_of(trans);
+	const void *data;
+
+	if (size)
+		*size = 0;
+	if (!trans || !size)
+		return null_with_errno(EINVAL);
+	loop_lock(&conn->engine->cm);
+	data = conn->peer_data;
+	*size = conn->peer_data_size;
+	loop_unlock(&conn->engine->cm);
+	return data ?: null_with_errno(ENODATA);
+}
+
+int conn_set_peer_data(struct conn *conn, const void *data, size_t size)
+{
+	if (!data || !size || conn->peer_data)
+		return 0;
+	conn->peer_data = malloc(size);
+	if (!conn->peer_data)
+		return ENOMEM;
+	memcpy(conn->peer_data, data, size);
+	conn->peer_data_size = size;
+	return 0;
+}

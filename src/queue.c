@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+#include <stdlib.h>
+
+#include "queue.h"
+
+static size_t request_size(const struct queue *queue)
+{
+	return sizeof(struct request) + queue->max_sge * sizeof(struct ibv_sge);
+}
+
+int queue_alloc(struct queue *queue, int depth, int max_sge)
+{
+	size_t size;
+
+	queue->max_sge = (unsigned int)max_sge;
+	size = request_size(queue);
+	queue->slots = calloc((size_t)depth, size);
+	if (!queue->slots)
+		return ENOMEM;
+	queue->depth = (unsigned int)depth;
+	for (size_t i = queue->depth; i--;)
+		queue_put_slot(queue, (struct request *)((char *)queue->slots + i * size));
+	return 0;
+}
+
+void queue_free(struct queue *queue)
+{
+	free(queue->slots);
+}
+
+int queue_get_backlog(struct queue *queue, struct request **req)
+{
+	if (queue->backlog == QUEUE_MAX_BACKLOG)
+		return ENOBUFS;
+	*req = calloc(1, request_size(queue));
+	if (!*req)
+		return ENOMEM;
+	(*req)->in_backlog = true;
+	queue->backlog++;
+	return 0;
+}
+
+void queue_put_backlog(struct queue *queue, struct request *req)
+{
+	queue->backlog--;
+	free(req);
+}
+
+bool request_uses(const struct request *req, const struct ibv_mr *mr)
+{
+	for (int i = 0; i < req->num_sge; i++)
+		if (req->sge[i].length && req->sge[i].lkey == mr->lkey)
+			return true;
+	return false;
+}

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Requests, and the queues that hold them from their post until their callback.
+ *
+ * A request is pending, first unsent and then active in the provider, and at last done, when it
+ * waits in its connection for the worker. Room in the provider comes back at completion, but the
+ * slot only just before the callback: so a backlog advances even while callbacks are deferred.
+ */
+#ifndef VAHANA_QUEUE_H
+#define VAHANA_QUEUE_H
+
+#include <mooshika.h>
+
+#include "list.h"
+#include "lock.h"
+
+#define QUEUE_MAX_BACKLOG 65536
+#define QUEUE_MAX_SGE 128
+
+enum op {
+	OP_RECV,
+	OP_SEND,
+	OP_WRITE,
+	OP_READ
+};
+
+struct request {
+	struct request *next;
+	msk_data_t *data;
+	ctx_callback_t callback;
+	ctx_callback_t err_callback;
+	void *arg;
+	union {
+		struct {
+			uint64_t addr;
+			uint32_t key;
+		} remote;
+		struct list shared_node; /* a shared receive: in shared.posted */
+	};
+	uint32_t length; /* of all elements; for a receive that is done, of the message */
+	uint8_t op;
+	uint8_t num_sge;
+	uint8_t status; /* enum ibv_wc_status; 0 in every free slot */
+	bool in_backlog; /* allocated for this one post */
+	uint8_t stage; /* the provider's, 0 at first */
+	struct ibv_sge sge[];
+};
+
+struct fifo {
+	struct request *head;
+	struct request **tail;
+};
+
+/* Guarded by the lock of its owner: a connection, or the shared receives. */
+struct queue {
+	struct request *free;
+	struct fifo pending;
+	struct request *unsent; /* the first in pending that the provider has not taken */
+	unsigned int used; /* requests not yet called back */
+	unsigned int active; /* requests that the provider has taken */
+	unsigned int depth;
+	unsigned int max_sge;
+	unsigned int backlog;
+	unsigned int sleepers; /* threads that wait for a slot */
+	struct cond room;
+	void *slots;
+};
+
+static inline void fifo_init(struct fifo *fifo)
+{
+	fifo->head = NULL;
+	fifo->tail = &fifo->head;
+}
+
+static inline void fifo_push(struct fifo *fifo, struct request *req)
+{
+	req->next = NULL;
+	*fifo->tail = req;
+	fifo->tail = &req->next;
+}
+
+/* Unlink the request that @link, the head or a next member, points at. */
+static inline struct request *fifo_unlink(struct fifo *fifo, struct request **link)
+{
+	struct request *req = *link;
+
+	*link = req->next;
+	if (!req->next)
+		fifo->tail = link;
+	return req;
+}
+
+static inline struct request *fifo_pop(struct fifo *fifo)
+{
+	return fifo_unlink(fifo, &fifo->head);
+}
+
+/* A queue must be zeroed and have had fifo_init(); it can then be used even without slots. */
+int queue_alloc(struct queue *queue, int depth, int max_sge);
+void queue_free(struct queue *queue);
+
+/* A request beyond the depth, for a caller that must not sleep. 0, ENOBUFS or ENOMEM. */
+int queue_get_backlog(struct queue *queue, struct request **req);
+void queue_put_backlog(struct queue *queue, struct request *req);
+
+static inline void queue_put_slot(struct queue *queue, struct request *req)
+{
+	if (unlikely(req->in_backlog)) {
+		queue_put_backlog(queue, req);
+		return;
+	}
+	req->next = queue->free;
+	queue->free = req;
+	cond_signal(&queue->room);
+}
+
+static inline void queue_append(struct queue *queue, struct request *req)
+{
+	fifo_push(&queue->pending, req);
+	if (!queue->unsent)
+		queue->unsent = req;
+}
+
+/* For the provider: the next request to carry out, if there is one and the depth allows it. */
+static inline struct request *queue_take(struct queue *queue)
+{
+	struct request *req = queue->unsent;
+
+	if (!req || unlikely(queue->active == queue->depth))
+		return NULL;
+	queue->unsent = req->next;
+	queue->active++;
+	return req;
+}
+
+bool request_uses(const struct request *req, const struct ibv_mr *mr);
+
+#endif

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+/* Which of a worker's sockets to read and write, and when. */
+#include "tcp.h"
+
+/* Empty reads of the hot socket between two looks at the others. */
+#define HOT_TRIES 8
+
+void tcp_update_events(struct tcp_link *link)
+{
+	uint32_t events =
+		EPOLLRDHUP | (link->muted ? 0 : EPOLLIN) | (link->tx.blocked ? EPOLLOUT : 0);
+
+	if (events == link->events || !link->loop)
+		return;
+	link->events = events;
+	loop_modify(link->loop, &link->watch, events);
+}
+
+void tcp_kick(struct tcp_link *link)
+{
+	struct tcp_poller *poller = link->poller;
+
+	lock(&poller->kick_lock);
+	if (list_empty(&link->kicked_node))
+		list_append(&poller->kicked, &link->kicked_node);
+	poller->any_kicked = true;
+	unlock(&poller->kick_lock);
+	worker_poke(link->conn->worker);
+}
+
+void tcp_recv(struct conn *conn)
+{
+	struct tcp_link *link = conn->link;
+
+	if (link->wants_receive) {
+		link->wants_receive = false;
+		tcp_kick(link);
+	}
+}
+
+void tcp_shared_post(struct shared *shared)
+{
+	struct tcp_domain *domain = tcp_domain_of(shared->domain);
+	struct engine *engine = shared->domain->engine;
+
+	if (!domain->shared_wanted)
+		return;
+	domain->shared_wanted = false;
+	for (int i = 0; i < engine->worker_count; i++) {
+		((struct tcp_poller *)engine->workers[i].priv)->fed = true;
+		worker_poke(&engine->workers[i]);
+	}
+}
+
+static void write_link(struct tcp_link *link, bool writable)
+{
+	struct conn *conn = link->conn;
+
+	lock(&conn->lock);
+	if (writable)
+		link->tx.blocked = false;
+	if (!conn->broken)
+		tcp_send(conn);
+	unlock(&conn->lock);
+}
+
+static void set_muted(struct tcp_link *link, bool muted)
+{
+	lock(&link->conn->lock);
+	link->muted = muted;
+	tcp_update_events(link);
+	unlock(&link->conn->lock);
+}
+
+static bool read_link(struct tcp_link *link)
+{
+	bool moved = tcp_read(link);
+
+	if (moved)
+		link->idle_wakeup = false;
+	if (link->rx.owes_output) {
+		link->rx.owes_output = false;
+		write_link(link, false);
+	}
+	/* muted changes under the poll lock too. */
+	if (unlikely(link->muted) && !link->rx.stalled)
+		set_muted(link, false);
+	/* No event will tell of the rest of what a departed peer has sent. */
+	if (unlikely(link->peer_gone) && !link->rx.stalled && !link->rx.stopped)
+		tcp_kick(link);
+	tcp_check_deadlines(link);
+	return moved;
+}
+
+/* A hang-up cannot be masked, so the socket leaves the loop. */
+static void note_peer_gone(struct tcp_link *link)
+{
+	link->peer_gone = true;
+	lock(&link->conn->lock);
+	tcp_unwatch(link);
+	unlock(&link->conn->lock);
+}
+
+/* A busy stream stalls and resumes all the time: spare it two system calls for each stall. */
+static void mute_if_stuck(struct tcp_link *link)
+{
+	if (link->idle_wakeup)
+		set_muted(link, true);
+	link->idle_wakeup = true;
+}
+
+static void link_ready(struct watch *watch, uint32_t events)
+{
+	struct tcp_link *link = container_of(watch, struct tcp_link, watch);
+	struct tcp_poller *poller = link->poller;
+
+	if (events & EPOLLOUT)
+		write_link(link, true);
+	if (unlikely(events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))) {
+		note_peer_gone(link);
+		read_link(link);
+	} else if (!(events & EPOLLIN)) {
+		return;
+	} else if (link->rx.stalled || link->rx.stopped) {
+		mute_if_stuck(link);
+	} else {
+		poller->hot = poller->last_ready == link ? link : NULL;
+		poller->last_ready = link;
+		read_link(link);
+	}
+}
+
+static void run_kicked(struct tcp_poller *poller)
+{
+	struct list batch;
+
+	lock(&poller->kick_lock);
+	poller->any_kicked = false;
+	list_take(&batch, &poller->kicked);
+	while (!list_empty(&batch)) {
+		struct tcp_link *link = list_pop(&batch, struct tcp_link, kicked_node);
+
+		unlock(&poller->kick_lock);
+		if (!link->closing) {
+			write_link(link, false);
+			if (link->rx.stalled || link->peer_gone)
+				read_link(link);
+		}
+		lock(&poller->kick_lock);
+	}
+	unlock(&poller->kick_lock);
+}
+
+/* In turn, until one finds nothing: that one keeps its place. */
+static void feed_hungry(struct tcp_poller *poller)
+{
+	poller->fed = false;
+	while (!list_empty(&poller->hungry)) {
+		struct tcp_link *link = list_pop(&poller->hungry, struct tcp_link, hungry_node);
+
+		if (!read_link(link) && !list_empty(&link->hungry_node)) {
+			list_remove(&link->hungry_node);
+			list_append(poller->hungry.next, &link->hungry_node);
+			return;
+		}
+	}
+}
+
+bool tcp_poll(struct worker *worker)
+{
+	struct tcp_poller *poller = worker->priv;
+	bool busy = false;
+
+	if (poller->any_kicked) {
+		run_kicked(poller);
+		busy = true;
+	}
+	if (poller->fed) {
+		feed_hungry(poller);
+		busy = true;
+	}
+	/* Finding data in the socket itself saves the answer a system call. */
+	if (poller->hot && poller->hot_tries && !poller->hot->rx.stalled) {
+		busy |= read_link(poller->hot);
+		poller->hot_tries = busy ? 0 : poller->hot_tries - 1;
+		return busy;
+	}
+	busy |= loop_run(&worker->loop, false) > 0;
+	poller->hot_tries = busy ? 0 : HOT_TRIES;
+	return busy;
+}
+
+/* The sockets are in the loop at all times, and all other work comes with a poke. */
+bool tcp_arm(struct worker *worker)
+{
+	return true;
+}
+
+uint64_t tcp_advance(struct conn *conn)
+{
+	struct tcp_link *link = conn->link;
+	uint64_t written;
+
+	read_link(link);
+	write_link(link, true);
+	lock(&conn->lock);
+	written = link->tx.bytes;
+	unlock(&conn->lock);
+	/* The socket takes more only in large steps; acknowledgements show a slow reader sooner. */
+	return written - tcp_unacknowledged(link->watch.fd) + link->rx.response_bytes;
+}
+
+int tcp_hand_to_worker(struct tcp_link *link)
+{
+	struct worker *worker = link->conn->worker;
+	int err;
+
+	tcp_unwatch(link);
+	link->poller = worker->priv;
+	link->keys = &tcp_domain_of(link->conn->domain)->keys;
+	loop_lock(&worker->loop);
+	err = tcp_watch(link, &worker->loop, EPOLLIN | EPOLLRDHUP, link_ready);
+	if (!err)
+		tcp_check_deadlines(link);
+	loop_unlock(&worker->loop);
+	return err;
+}
+
+void tcp_leave_poller(struct tcp_link *link)
+{
+	struct tcp_poller *poller = link->poller;
+
+	if (poller->hot == link)
+		poller->hot = NULL;
+	if (poller->last_ready == link)
+		poller->last_ready = NULL;
+	list_remove(&link->hungry_node);
+	lock(&poller->kick_lock);
+	list_remove(&link->kicked_node);
+	unlock(&poller->kick_lock);
+}
+
+void tcp_stop(struct engine *engine)
+{
+	for (int i = 0; i < engine->worker_count && engine->workers[i].priv; i++) {
+		struct tcp_poller *poller = engine->workers[i].priv;
+
+		while (poller->spare_count)
+			free(poller->spares[--poller->spare_count]);
+		free(poller);
+	}
+}
+
+int tcp_start(struct engine *engine)
+{
+	for (int i = 0; i < engine->worker_count; i++) {
+		struct tcp_poller *poller = calloc(1, sizeof(*poller));
+
+		if (!poller) {
+			tcp_stop(engine);
+			return ENOMEM;
+		}
+		list_init(&poller->hungry);
+		list_init(&poller->kicked);
+		engine->workers[i].priv = poller;
+	}
+	return 0;
+}

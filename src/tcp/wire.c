@@ -1,0 +1,259 @@
+/* SPDX-License-Identifier: MIT */
+#include "wire.h"
+
+#define KEY_SIZE 16
+
+#define MPA_MARKERS 0x80
+#define MPA_CRC 0x40
+#define MPA_REJECT 0x20
+#define MPA_ENHANCED 0x10
+#define ENHANCED_SIZE 4
+#define HIGH_FLAG 0x8000
+#define LOW_FLAG 0x4000
+
+#define DDP_TAGGED 0x80
+#define DDP_LAST 0x40
+#define DDP_VERSION 0x01
+#define DDP_VERSION_MASK 0x03
+#define RDMAP_VERSION 0x40
+#define RDMAP_VERSION_MASK 0xc0
+#define RDMAP_OPCODE_MASK 0x0f
+
+#define TERMINATE_HAS_HEADER 0xc0
+#define TERMINATE_HAS_READ 0x20
+
+#define ACCESSORS(bits)                                                    \
+	static inline uint##bits##_t get##bits(const uint8_t *bytes)       \
+	{                                                                  \
+		uint##bits##_t value;                                      \
+                                                                           \
+		memcpy(&value, bytes, sizeof(value));                      \
+		return be##bits##toh(value);                               \
+	}                                                                  \
+	static inline void put##bits(uint8_t *bytes, uint##bits##_t value) \
+	{                                                                  \
+		value = htobe##bits(value);                                \
+		memcpy(bytes, &value, sizeof(value));                      \
+	}
+
+ACCESSORS(16)
+ACCESSORS(32)
+ACCESSORS(64)
+
+static const char *mpa_key(bool reply)
+{
+	return reply ? "MPA ID Rep Frame" : "MPA ID Req Frame";
+}
+
+static bool mpa_enhanced(const uint8_t *header)
+{
+	return header[17] == 2 && (header[16] & MPA_ENHANCED);
+}
+
+size_t mpa_frame_size(const uint8_t header[MPA_HEADER_SIZE], bool reply)
+{
+	size_t size = get16(header + 18);
+
+	if (memcmp(header, mpa_key(reply), KEY_SIZE) != 0 || header[17] < 1 || header[17] > 2)
+		return 0;
+	if (size > MPA_MAX_DATA || (mpa_enhanced(header) && size < ENHANCED_SIZE))
+		return 0;
+	return MPA_HEADER_SIZE + size;
+}
+
+void mpa_decode(const uint8_t *bytes, struct mpa_frame *frame)
+{
+	uint16_t first, second;
+
+	*frame = (struct mpa_frame){
+		.reply = !memcmp(bytes, mpa_key(true), KEY_SIZE),
+		.markers = bytes[16] & MPA_MARKERS,
+		.crc = bytes[16] & MPA_CRC,
+		.reject = bytes[16] & MPA_REJECT,
+		.revision = bytes[17],
+		.enhanced = mpa_enhanced(bytes),
+		.data = bytes + MPA_HEADER_SIZE,
+		.size = get16(bytes + 18),
+	};
+	if (!frame->enhanced)
+		return;
+	first = get16(frame->data);
+	second = get16(frame->data + 2);
+	frame->data += ENHANCED_SIZE;
+	frame->size -= ENHANCED_SIZE;
+	frame->ird = first & MPA_DEPTH_UNSET;
+	frame->ord = second & MPA_DEPTH_UNSET;
+	frame->peer_to_peer = first & HIGH_FLAG;
+	if (frame->peer_to_peer)
+		frame->rtr = (first & LOW_FLAG ? RTR_SEND : 0) |
+			     (second & HIGH_FLAG ? RTR_WRITE : 0) |
+			     (second & LOW_FLAG ? RTR_READ : 0);
+}
+
+size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
+{
+	size_t size = MPA_HEADER_SIZE;
+
+	memcpy(bytes, mpa_key(frame->reply), KEY_SIZE);
+	bytes[16] = (frame->markers ? MPA_MARKERS : 0) | (frame->crc ? MPA_CRC : 0) |
+		    (frame->reject ? MPA_REJECT : 0) | (frame->enhanced ? MPA_ENHANCED : 0);
+	bytes[17] = frame->revision;
+	if (frame->enhanced) {
+		put16(bytes + size, frame->ird | (frame->peer_to_peer ? HIGH_FLAG : 0) |
+					    (frame->rtr & RTR_SEND ? LOW_FLAG : 0));
+		put16(bytes + size + 2, frame->ord | (frame->rtr & RTR_WRITE ? HIGH_FLAG : 0) |
+						(frame->rtr & RTR_READ ? LOW_FLAG : 0));
+		size += ENHANCED_SIZE;
+	}
+	if (frame->size)
+		memcpy(bytes + size, frame->data, frame->size);
+	size += frame->size;
+	put16(bytes + 18, (uint16_t)(size - MPA_HEADER_SIZE));
+	return size;
+}
+
+/* A region may be open to many connections, so none of them may invalidate it. */
+static bool opcode_served(uint8_t opcode)
+{
+	return opcode <= RDMAP_SEND || opcode == RDMAP_SEND_SOLICITED || opcode == RDMAP_TERMINATE;
+}
+
+enum fault segment_decode(const uint8_t header[MAX_HEADER_SIZE], struct segment *seg)
+{
+	size_t size = (size_t)get16(header) + 2;
+	bool tagged = header[2] & DDP_TAGGED;
+
+	if (unlikely((header[2] & DDP_VERSION_MASK) != DDP_VERSION))
+		return tagged ? FAULT_TAGGED_VERSION : FAULT_UNTAGGED_VERSION;
+	if (unlikely((header[3] & RDMAP_VERSION_MASK) != RDMAP_VERSION))
+		return FAULT_RDMAP_VERSION;
+	seg->opcode = header[3] & RDMAP_OPCODE_MASK;
+	if (unlikely(!opcode_served(seg->opcode) || is_tagged(seg->opcode) != tagged))
+		return FAULT_OPCODE;
+	if (unlikely(size < header_size(seg->opcode)))
+		return FAULT_STREAM;
+	seg->size = (uint32_t)(size - header_size(seg->opcode));
+	seg->last = header[2] & DDP_LAST;
+	if (tagged) {
+		seg->stag = get32(header + 4);
+		seg->offset = get64(header + 8);
+		return FAULT_NONE;
+	}
+	seg->msn = get32(header + 12);
+	seg->offset = get32(header + 16);
+	return likely(get32(header + 8) == queue_of(seg->opcode)) ? FAULT_NONE : FAULT_QUEUE;
+}
+
+void segment_encode(uint8_t *header, const struct segment *seg)
+{
+	bool tagged = is_tagged(seg->opcode);
+
+	put16(header, (uint16_t)(header_size(seg->opcode) - 2 + seg->size));
+	header[2] = DDP_VERSION | (tagged ? DDP_TAGGED : 0) | (seg->last ? DDP_LAST : 0);
+	header[3] = RDMAP_VERSION | seg->opcode;
+	if (tagged) {
+		put32(header + 4, seg->stag);
+		put64(header + 8, seg->offset);
+	} else {
+		put32(header + 4, 0);
+		put32(header + 8, queue_of(seg->opcode));
+		put32(header + 12, seg->msn);
+		put32(header + 16, (uint32_t)seg->offset);
+	}
+}
+
+size_t frame_encode(uint8_t *frame, const struct segment *seg, const void *payload, bool crc)
+{
+	size_t size = header_size(seg->opcode), padding = padding_size(seg->size);
+
+	segment_encode(frame, seg);
+	if (seg->size)
+		memcpy(frame + size, payload, seg->size);
+	size += seg->size;
+	memset(frame + size, 0, padding);
+	size += padding;
+	put_crc(frame + size, crc ? crc32c(0, frame, size) : 0);
+	return size + CRC_SIZE;
+}
+
+void read_request_decode(const uint8_t bytes[READ_REQUEST_SIZE], struct read_request *read)
+{
+	read->sink_stag = get32(bytes);
+	read->sink_offset = get64(bytes + 4);
+	read->size = get32(bytes + 12);
+	read->source_stag = get32(bytes + 16);
+	read->source_offset = get64(bytes + 20);
+}
+
+void read_request_encode(uint8_t bytes[READ_REQUEST_SIZE], const struct read_request *read)
+{
+	put32(bytes, read->sink_stag);
+	put64(bytes + 4, read->sink_offset);
+	put32(bytes + 12, read->size);
+	put32(bytes + 16, read->source_stag);
+	put64(bytes + 20, read->source_offset);
+}
+
+size_t terminate_encode(uint8_t bytes[MAX_TERMINATE_SIZE], enum fault fault, const uint8_t *header,
+			const uint8_t *read)
+{
+	size_t size = 4;
+
+	put32(bytes, (uint32_t)fault << 16);
+	if (header) {
+		size_t length = header[2] & DDP_TAGGED ? TAGGED_HEADER_SIZE : UNTAGGED_HEADER_SIZE;
+
+		bytes[2] |= TERMINATE_HAS_HEADER;
+		memcpy(bytes + size, header, length);
+		size += length;
+	}
+	if (header && read) {
+		bytes[2] |= TERMINATE_HAS_READ;
+		memcpy(bytes + size, read, READ_REQUEST_SIZE);
+		size += READ_REQUEST_SIZE;
+	}
+	return size;
+}
+
+enum fault terminate_decode(const uint8_t *bytes, size_t size)
+{
+	return size < 2 ? FAULT_STREAM : (enum fault)get16(bytes);
+}
+
+const char *fault_text(enum fault fault)
+{
+	switch (fault) {
+	case FAULT_READ_KEY:
+	case FAULT_KEY:
+		return "an unknown key";
+	case FAULT_READ_BOUNDS:
+	case FAULT_BOUNDS:
+		return "an access out of bounds";
+	case FAULT_ACCESS:
+		return "an access that its region does not allow";
+	case FAULT_RDMAP_VERSION:
+	case FAULT_TAGGED_VERSION:
+	case FAULT_UNTAGGED_VERSION:
+		return "a frame of an unknown version";
+	case FAULT_OPCODE:
+		return "an unexpected operation";
+	case FAULT_QUEUE:
+		return "a frame for the wrong queue";
+	case FAULT_NO_BUFFER:
+		return "more than there was room for";
+	case FAULT_SEQUENCE:
+	case FAULT_OFFSET:
+		return "a frame out of sequence";
+	case FAULT_TOO_LONG:
+		return "a message larger than its receive";
+	case FAULT_CRC:
+		return "a frame with a wrong CRC";
+	case FAULT_STREAM:
+		return "a malformed frame";
+	case FAULT_READ_DEPTH:
+	case FAULT_NO_RTR:
+		return "terms that cannot be met";
+	default:
+		return "something that could not be carried out";
+	}
+}

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: MIT */
+/* Devices, domains and regions, and the table of operations. */
+#include <endian.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "verbs.h"
+
+bool verbs_device_present(void)
+{
+	int count = 0;
+	struct ibv_device **list = ibv_get_device_list(&count);
+
+	if (!list)
+		return false;
+	ibv_free_device_list(list);
+	return count > 0;
+}
+
+/* librdmacm keeps its devices open for good, and a forked child would share them with its parent.
+ */
+static bool inherited_verbs(void)
+{
+	static _Atomic(pid_t) first_user;
+	pid_t self = getpid(), user = 0;
+
+	return !atomic_compare_exchange_strong(&first_user, &user, self) && user != self;
+}
+
+static int verbs_start(struct engine *engine)
+{
+	if (!verbs_device_present())
+		return ENODEV;
+	return inherited_verbs() ? ENOTSUP : verbs_cm_start(engine);
+}
+
+static void verbs_stop(struct engine *engine)
+{
+	for (int i = 0; i < engine->worker_count; i++)
+		verbs_cq_free_all(&engine->workers[i]);
+	verbs_cm_stop(engine);
+}
+
+static int verbs_domain_open(struct domain *domain)
+{
+	struct verbs_domain *priv = calloc(1, sizeof(*priv));
+	struct ibv_context *context = domain->device;
+	int err;
+
+	if (!priv)
+		return ENOMEM;
+	err = ibv_query_device(context, &priv->attr);
+	if (err)
+		goto err_free;
+	/* librdmacm closes a removed device after its last id, but our regions may outlast those.
+	 */
+	priv->pinned = rdma_get_devices(NULL);
+	if (!priv->pinned) {
+		err = last_error();
+		goto err_free;
+	}
+	domain->owner = ibv_alloc_pd(context);
+	if (!domain->owner) {
+		err = last_error();
+		goto err_unpin;
+	}
+	domain->pub.context = context;
+	domain->pub.pd = domain->owner;
+	domain->priv = priv;
+	return 0;
+
+err_unpin:
+	rdma_free_devices(priv->pinned);
+err_free:
+	free(priv);
+	return err;
+}
+
+static void verbs_domain_close(struct domain *domain)
+{
+	struct verbs_domain *priv = domain->priv;
+
+	/* If the application still has objects of its own in it, they need the device too. */
+	if (ibv_dealloc_pd(domain->owner) != EBUSY)
+		rdma_free_devices(priv->pinned);
+	free(priv);
+}
+
+static void verbs_describe(struct domain *domain, FILE *out)
+{
+	const struct ibv_device_attr *attr = &((struct verbs_domain *)domain->priv)->attr;
+	struct ibv_context *context = domain->pub.context;
+	char firmware[4 * sizeof(attr->fw_ver)];
+
+	log_escape(firmware, sizeof(firmware), attr->fw_ver);
+	fprintf(out,
+		"provider: verbs\ndevice: %s\ntransport: %s\nfirmware: %s\n"
+		"node_guid: %016" PRIx64 "\nmax_depth: %d\nmax_sge: %d\nmax_reads: %d\n",
+		ibv_get_device_name(context->device),
+		is_iwarp(context) ? "iWARP" : "InfiniBand or RoCE", firmware,
+		(uint64_t)be64toh(attr->node_guid), attr->max_qp_wr, attr->max_sge,
+		attr->max_qp_rd_atom);
+}
+
+static struct ibv_mr *verbs_reg(struct domain *domain, void *addr, size_t size, int access)
+{
+	return ibv_reg_mr(domain->owner, addr, size, access);
+}
+
+static int verbs_dereg(struct domain *domain, struct ibv_mr *mr)
+{
+	return ibv_dereg_mr(mr);
+}
+
+const struct provider verbs_provider = {
+	.id = MSK_PROVIDER_VERBS,
+	.start = verbs_start,
+	.stop = verbs_stop,
+	.domain_open = verbs_domain_open,
+	.domain_close = verbs_domain_close,
+	.describe = verbs_describe,
+	.reg = verbs_reg,
+	.dereg = verbs_dereg,
+	.shared_open = verbs_shared_open,
+	.shared_close = verbs_shared_close,
+	.shared_post = verbs_shared_post,
+	.listen = verbs_listen,
+	.resolve = verbs_resolve,
+	.open = verbs_open,
+	.connect = verbs_connect,
+	.accept = verbs_accept,
+	.close = verbs_close,
+	.release = verbs_release,
+	.send = verbs_send,
+	.recv = verbs_recv,
+	.poll = verbs_poll,
+	.arm = verbs_arm,
+	.advance = verbs_advance,
+};
