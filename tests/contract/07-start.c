@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* Point 7: the start of a connection. */
+#include "harness.h"
+
+TEST(p07_either_side_may_send_first)
+{
+	for (int server_first = 0; server_first < 2; server_first++) {
+		struct pair p = pair_begin(listen_with(NULL), NULL);
+		struct op *in = ops_new(server_first ? p.client : p.server, 1, 8);
+		struct op *out = ops_new(server_first ? p.server : p.client, 1, 8);
+
+		assert_ok(post_recv(in));
+		assert_ok(msk_finalize_accept(p.server->t));
+		if (!server_first)
+			assert_ok(job_result(p.connecting));
+		assert_ok(post_send(out));
+		eventually(in->ok);
+		assert_int_equal(in->state, MSK_CONNECTED);
+	}
+}
+
+TEST(p07_a_server_that_speaks_and_leaves)
+{
+	struct end *listener = listen_with(NULL);
+
+	for (int i = 0; i < 10; i++) {
+		struct pair p = pair_begin(listener, NULL);
+		struct op *in = ops_new(p.client, 1, 8), *out = ops_new(p.server, 1, 8);
+
+		assert_ok(post_recv(in));
+		assert_ok(msk_finalize_accept(p.server->t));
+		assert_ok(post_send(out));
+		destroy(p.server);
+		assert_ok(job_result(p.connecting));
+		eventually(p.client->disconnects);
+		assert_true(in->ok && in->state == MSK_CONNECTED);
+	}
+}
+
+TEST(p07_a_failed_finalize_fails_the_receives)
+{
+	struct pair p = pair_begin(listen_with(NULL), NULL);
+	struct op *mine = ops_new(p.client, 3, 8), *theirs = ops_new(p.server, 3, 8);
+
+	post_all(post_recv, mine, 3);
+	post_all(post_recv, theirs, 3);
+	destroy(p.server);
+	assert_int_equal(count_failed(theirs, 3), 3);
+	assert_int_equal(job_result(p.connecting), ECONNREFUSED);
+	assert_int_equal(post_recv(mine), EINVAL);
+	destroy(p.client);
+	assert_int_equal(count_failed(mine, 3), 3);
+	assert_false(pthread_equal(mine->thread, pthread_self()));
+	assert_false(pthread_equal(theirs->thread, pthread_self()));
+	destroy(p.listener);
+	assert_int_equal(p.client->disconnects + p.server->disconnects + p.listener->disconnects,
+			 0);
+}
+
+TEST(p07_the_client_leaves_before_the_answer)
+{
+	struct pair p =
+		pair_begin(listen_with(&(msk_trans_attr_t){ .destroy_on_disconnect = 1 }), NULL);
+	struct op *in = ops_new(p.server, 1, 8);
+
+	assert_ok(post_recv(in));
+	destroy(p.client);
+	assert_int_equal(job_result(p.connecting), ECANCELED);
+	eventually(in->failed);
+	assert_int_equal(msk_finalize_accept(p.server->t), ECONNRESET);
+	destroy(p.server);
+	assert_int_equal(p.client->disconnects + p.server->disconnects, 0);
+}

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the contract's tests are written with. Both ends of a connection live in this process, and
+ * every operation is entered in a ledger: after each test it must show one callback for each post,
+ * none that overlapped, and none after the disconnect callback.
+ *
+ * cmocka's assertions work on the main thread only, so callbacks take notes for it to check.
+ */
+#ifndef VAHANA_TEST_HARNESS_H
+#define VAHANA_TEST_HARNESS_H
+
+#include <errno.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <cmocka.h>
+#include <vahana.h>
+
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+#define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
+
+void test_register(const char *name, CMUnitTestFunction function);
+
+#define TEST(name)                                                     \
+	static void name(void **state);                                \
+	static __attribute__((constructor)) void register_##name(void) \
+	{                                                              \
+		test_register(#name, name);                            \
+	}                                                              \
+	static void name(void **state)
+
+#define assert_ok(call) assert_int_equal(call, 0)
+
+/* Wait for a condition. The bound is there to end a hang, and measures nothing. */
+bool keep_waiting(int *rounds);
+#define wait_for(condition)                                    \
+	({                                                     \
+		int rounds_ = 0;                               \
+		while (!(condition) && keep_waiting(&rounds_)) \
+			;                                      \
+		rounds_ >= 0;                                  \
+	})
+#define eventually(condition) assert_true(wait_for(condition))
+/* Give something that must not happen the time to. */
+void settle(void);
+
+struct end {
+	msk_trans_t *t;
+	char port[8]; /* of a listener */
+	bool shared; /* it may get callbacks for shared receives after its last */
+	void (*on_disconnect)(struct end *end);
+	void *context;
+
+	atomic_int disconnects;
+	int disconnect_order;
+	enum msk_state disconnect_state;
+	atomic_int inside; /* callbacks running */
+	atomic_int breaches; /* overlaps, and callbacks after the last */
+};
+
+struct op {
+	msk_data_t d;
+	struct end *end; /* through which it is posted */
+	void (*hook)(struct op *op); /* runs in either callback, before it is counted */
+	void *context;
+	int result; /* for the hook's use */
+
+	atomic_int posts, ok, failed;
+	/* At the last callback. */
+	int order;
+	enum msk_state state;
+	msk_trans_t *via;
+	pthread_t thread;
+};
+
+/* A call on a thread of its own. */
+struct job {
+	int (*run)(void *arg);
+	void *arg;
+	pthread_t thread;
+	_Atomic(pid_t) tid;
+	atomic_bool done;
+	bool joined;
+	int result;
+};
+
+struct pair {
+	struct end *listener, *client, *server;
+	struct job *connecting;
+};
+
+/* All that is made here is cleaned up after the test. */
+void *scratch(size_t size);
+struct job *job_start(int (*run)(void *arg), void *arg);
+int job_result(struct job *job);
+/* Wait until it is blocked, so that it is safe to destroy what it is using. */
+void job_await_sleep(struct job *job);
+
+bool on_verbs(void);
+char *test_address(void);
+enum msk_state state_of(const struct end *end);
+
+/* @attr may be NULL; node, port, server and disconnect_callback are filled in if they are 0. */
+struct end *end_new(const msk_trans_attr_t *attr, int server, const char *port);
+struct end *listen_with(const msk_trans_attr_t *attr);
+/* A client, after msk_connect(). */
+struct end *dial(const struct end *listener, const msk_trans_attr_t *attr);
+struct job *finalize_in_background(struct end *client);
+struct end *accept_child(struct end *listener);
+void destroy(struct end *end);
+struct job *destroy_in_background(struct end *end);
+
+/* Up to the point where the request awaits its answer; then the rest; or both. */
+struct pair pair_begin(struct end *listener, const msk_trans_attr_t *attr);
+void pair_finish(struct pair *pair);
+struct pair pair_on(struct end *listener, const msk_trans_attr_t *attr);
+/* With a listener of its own, and the same attributes on both sides. */
+struct pair pair_new(const msk_trans_attr_t *attr);
+
+/* @count zeroed buffers of @size bytes, in one region. */
+struct op *ops_with_access(struct end *end, int count, size_t size, int access);
+struct op *ops_new(struct end *end, int count, size_t size);
+/* Deregister the region of @ops now. */
+int ops_dereg(struct op *ops);
+void op_fill(struct op *op, int seed);
+bool op_holds(const struct op *op, size_t size, int seed);
+msk_rloc_t op_rloc(const struct op *op);
+/* Chain @count of them by next. */
+void ops_chain(struct op *ops, int count);
+
+void op_succeeded(msk_trans_t *trans, msk_data_t *data, void *arg);
+void op_failed(msk_trans_t *trans, msk_data_t *data, void *arg);
+/* Enter a post with those two callbacks in the ledger, if @result is 0. */
+int op_posted(struct op *op, int result);
+int post_recv(struct op *op);
+int post_send(struct op *op);
+int post_read(struct op *op, const struct op *remote);
+int post_write(struct op *op, const struct op *remote);
+void post_all(int (*post)(struct op *op), struct op *ops, int count);
+int count_ok(const struct op *ops, int count);
+int count_failed(const struct op *ops, int count);
+/* Send one message from @from to @to, and check it. */
+void assert_works(struct end *from, struct end *to);
+
+/* Hold a worker inside a callback of @to's, until the test opens the gate or ends. */
+struct gate {
+	atomic_bool entered, open;
+};
+
+struct gate *block_worker(struct end *from, struct end *to);
+
+/* This program again, in one of the roles of child.c. It has been reaped when the test ends. */
+pid_t spawn(const char *role, const char *argument);
+/* Its exit status, or 128 plus the signal. */
+int reap(pid_t pid);
+int child_main(const char *role, const char *argument);
+
+/* For main(). */
+int ledger_close(void **state);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* usage: contract [PATTERN], where the pattern may hold * and ?. */
+#include "harness.h"
+
+#define MAX_TESTS 256
+#define TEST_LIMIT_S 120
+
+static struct CMUnitTest tests[MAX_TESTS];
+static size_t test_count;
+
+/* A call that never returns ends the run, with the plan unfulfilled. */
+static int start_watchdog(void **state)
+{
+	alarm(TEST_LIMIT_S);
+	return 0;
+}
+
+void test_register(const char *name, CMUnitTestFunction function)
+{
+	if (test_count == MAX_TESTS)
+		abort();
+	tests[test_count++] = (struct CMUnitTest){
+		.name = name,
+		.test_func = function,
+		.setup_func = start_watchdog,
+		.teardown_func = ledger_close,
+	};
+}
+
+int main(int argc, char **argv)
+{
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	if (argc == 4 && !strcmp(argv[1], "--child"))
+		return child_main(argv[2], argv[3]);
+	if (argc > 1)
+		cmocka_set_test_filter(argv[1]);
+	return _cmocka_run_group_tests(program_invocation_short_name, tests, test_count, NULL,
+				       NULL) != 0;
+}
