@@ -73,19 +73,38 @@ static int link_create(struct conn *conn)
 	return 0;
 }
 
+static int blame(struct conn *conn, const char *step, int err)
+{
+	/* That includes loopback, on RoCE and iWARP. */
+	return conn_blame(conn, err == ENODEV ? "no RDMA device serves that address" : step, err);
+}
+
 /* Undo link_create() after a call that has failed. */
 static int link_undo(struct conn *conn, const char *step)
 {
 	int err = last_error();
 
 	verbs_release(conn);
-	return conn_blame(conn, err == ENODEV ? "no RDMA device serves that address" : step, err);
+	return blame(conn, step, err);
 }
 
 static void learn_source(struct conn *conn)
 {
 	address_copy(&conn->src, rdma_get_local_addr(conn->pub.cm_id));
 	conn->device = conn->pub.cm_id->verbs;
+}
+
+/* Where a wildcard is involved, the kernel reports a busy port as a bad address. Tell them apart.
+ */
+static int bind_id(struct rdma_cm_id *id, sockaddr_union_t addr)
+{
+	if (!rdma_bind_addr(id, &addr.sa))
+		return 0;
+	if (errno == EADDRNOTAVAIL) {
+		address_set_port(&addr, 0);
+		errno = rdma_bind_addr(id, &addr.sa) ? EADDRNOTAVAIL : EADDRINUSE;
+	}
+	return -1;
 }
 
 int verbs_listen(struct conn *conn)
@@ -97,7 +116,7 @@ int verbs_listen(struct conn *conn)
 		return err;
 	/* Should this fail, the system's default is as good a guess as any. */
 	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &off, sizeof(off));
-	if (rdma_bind_addr(id, &conn->src.sa) || rdma_listen(id, KERNEL_BACKLOG))
+	if (bind_id(id, conn->src) || rdma_listen(id, KERNEL_BACKLOG))
 		return link_undo(conn, NULL);
 	learn_source(conn);
 	return 0;
@@ -111,7 +130,7 @@ int verbs_resolve(struct conn *conn, uint16_t src_port)
 	if (err)
 		return err;
 	address_set_port(&any, src_port);
-	if (src_port && rdma_bind_addr(conn->pub.cm_id, &any.sa))
+	if (src_port && bind_id(conn->pub.cm_id, any))
 		return link_undo(conn, "rdma_bind_addr");
 	if (rdma_resolve_addr(conn->pub.cm_id, NULL, &conn->dst.sa, (int)conn->pub.timeout))
 		return link_undo(conn, "rdma_resolve_addr");
@@ -158,8 +177,10 @@ int verbs_accept(struct conn *conn)
 	param.initiator_depth = min(param.initiator_depth, link->offered_initiator_depth);
 	if (!param.initiator_depth)
 		conn->max_read_sge = 0;
+	/* The kernel sends no event when a client gives up this early: the answer is just invalid.
+	 */
 	if (rdma_accept(link->id, &param))
-		return conn_blame(conn, "rdma_accept", last_error());
+		return conn_blame(conn, "rdma_accept", errno == EINVAL ? ECONNRESET : last_error());
 	link->unanswered = false;
 	shorten_rnr_timer(link);
 	return 0;
@@ -272,8 +293,7 @@ static void on_event(struct conn *conn, const struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		if (conn->phase == PHASE_RESOLVING &&
 		    rdma_resolve_route(event->id, (int)conn->pub.timeout))
-			conn_setup_failed(conn,
-					  conn_blame(conn, "rdma_resolve_route", last_error()));
+			conn_setup_failed(conn, blame(conn, "rdma_resolve_route", last_error()));
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		if (conn->phase == PHASE_RESOLVING) {

@@ -10,10 +10,12 @@ static uint32_t received_length(const struct ibv_wc *wc)
 	return likely(wc->opcode == IBV_WC_RECV) ? wc->byte_len : 0;
 }
 
-/* Soft-RoCE fails a receive that is too small with the status that it sends to the peer. */
+/* Soft-RoCE has only vaguer words for a receive that is too small, or cannot be written. */
 static enum ibv_wc_status status_of(const struct ibv_wc *wc, bool receive)
 {
-	return receive && wc->status == IBV_WC_REM_INV_REQ_ERR ? IBV_WC_LOC_LEN_ERR : wc->status;
+	if (receive && (wc->status == IBV_WC_LOC_QP_OP_ERR || wc->status == IBV_WC_REM_INV_REQ_ERR))
+		return IBV_WC_LOC_LEN_ERR;
+	return wc->status;
 }
 
 /* conn. No CM event follows when a queue pair fails, so this is what ends the connection. */
@@ -22,7 +24,8 @@ static void fail_link(struct conn *conn, enum ibv_wc_status status)
 	if (status == IBV_WC_WR_FLUSH_ERR)
 		conn_fail(conn, ECONNRESET, "the peer closed the connection, or broke its rules");
 	else if (status == IBV_WC_LOC_LEN_ERR)
-		conn_fail(conn, EMSGSIZE, "a message is larger than its receive");
+		conn_fail(conn, EMSGSIZE,
+			  "a message is larger than its receive, or that is not writable");
 	else
 		conn_fail(conn, status_to_errno(status), "%s (%s)", ibv_wc_status_str(status),
 			  msk_wc_status_str(status));

@@ -66,8 +66,11 @@ TEST(p07_the_client_leaves_before_the_answer)
 	assert_ok(post_recv(in));
 	destroy(p.client);
 	assert_int_equal(job_result(p.connecting), ECANCELED);
-	eventually(in->failed);
+	/* On verbs only the answer finds out. On tcp one that beat the news would succeed. */
+	if (!on_verbs())
+		eventually(in->failed);
 	assert_int_equal(msk_finalize_accept(p.server->t), ECONNRESET);
 	destroy(p.server);
+	assert_int_equal(in->failed, 1);
 	assert_int_equal(p.client->disconnects + p.server->disconnects, 0);
 }

@@ -105,10 +105,12 @@ static void destroy_and_forget(struct end *end)
 
 TEST(p09_during_another_destroy)
 {
-	struct pair p = pair_new(&(msk_trans_attr_t){ .destroy_on_disconnect = 1 });
+	const msk_trans_attr_t attr = { .destroy_on_disconnect = 1 };
+	struct pair p = pair_begin(listen_with(&attr), &attr);
 
 	p.client->on_disconnect = destroy_again;
 	p.server->on_disconnect = destroy_and_forget;
+	pair_finish(&p);
 	destroy(p.client);
 	eventually(p.server->disconnects);
 }
@@ -128,10 +130,10 @@ TEST(p09_from_a_thread_that_the_disconnect_callback_starts)
 	struct end *listener = listen_with(NULL);
 
 	for (int i = 0; i < 10; i++) {
-		struct pair p = pair_on(listener, NULL);
+		struct pair p = pair_begin(listener, NULL);
 
 		p.server->on_disconnect = destroy_on_another_thread;
-		assert_works(p.client, p.server);
+		pair_finish(&p);
 		destroy(p.client);
 		eventually(p.server->disconnects);
 		assert_ok(job_result(p.server->context));

@@ -120,9 +120,11 @@ TEST(api_timed_accept)
 TEST(api_failures_name_their_cause)
 {
 	struct end *listener = listen_with(NULL), *client = dial(listener, NULL);
+	const msk_trans_attr_t wildcard = { .node = "::" };
 	const char *why;
 
 	assert_int_equal(msk_bind_server(end_new(NULL, 1, listener->port)->t), EADDRINUSE);
+	assert_int_equal(msk_bind_server(end_new(&wildcard, 1, listener->port)->t), EADDRINUSE);
 	assert_int_equal(msk_bind_server(end_new(NULL, 1, "65536")->t), EINVAL);
 	assert_int_equal(msk_connect(end_new(NULL, 0, "no-such-service")->t), ENXIO);
 	assert_ok(msk_get_reason(client->t, &why));
