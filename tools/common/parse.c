@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+#include "parse.h"
+#include "message.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <stdlib.h>
+#include <string.h>
+
+int tool_next_option(int argc, char **argv, const char *shorts, const struct option *longs)
+{
+	int before = optind;
+	int option = getopt_long(argc, argv, shorts, longs, NULL);
+	const char *word = argv[optind - 1];
+
+	if (option == ':')
+		tool_usage_error("option '%s' needs a value", word);
+	if (option != '?')
+		return option;
+	/* Inside a cluster such as -zq, optind has not moved yet. */
+	if (optind == before || strncmp(word, "--", 2) != 0)
+		tool_usage_error("unknown option '-%c'; try --help", optopt);
+	if (optopt)
+		tool_usage_error("option '%s' takes no value", word);
+	tool_usage_error("unknown or ambiguous option '%s'; try --help", word);
+}
+
+/* Returns what follows the digits, or NULL. strtoull() alone would take signs and spaces. */
+static const char *parse_digits(const char *text, uint64_t *value)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)*text))
+		return NULL;
+	errno = 0;
+	*value = strtoull(text, &end, 10);
+	return errno ? NULL : end;
+}
+
+uint64_t tool_parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
+{
+	uint64_t value;
+	const char *rest = parse_digits(text, &value);
+
+	if (!rest || *rest || value < min || value > max)
+		tool_usage_error("%s must be a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+				 what, min, max, text);
+	return value;
+}
+
+/* Returns 0 if @suffix is no unit. */
+static uint64_t parse_unit(const char *suffix)
+{
+	static const char *const units[] = { "", "k", "M", "G" };
+
+	for (size_t i = 0; i < sizeof(units) / sizeof(*units); i++)
+		if (strcasecmp(suffix, units[i]) == 0)
+			return UINT64_C(1) << (10 * i);
+	return 0;
+}
+
+uint64_t tool_parse_size(const char *what, const char *text, uint64_t min, uint64_t max)
+{
+	uint64_t value;
+	const char *rest = parse_digits(text, &value);
+	uint64_t unit = rest ? parse_unit(rest) : 0;
+
+	if (!unit || value > max / unit || value * unit < min)
+		tool_usage_error("%s must be from %" PRIu64 " to %" PRIu64
+				 " bytes, with an optional k, M or G, not '%s'",
+				 what, min, max, text);
+	return value * unit;
+}
+
+void tool_check_port(const char *text, unsigned int min)
+{
+	if (!isalpha((unsigned char)*text))
+		tool_parse_number("the port", text, min, UINT16_MAX);
+	else if (!getservbyname(text, "tcp"))
+		tool_usage_error("the port '%s' is neither a number nor a known service", text);
+}

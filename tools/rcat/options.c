@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: MIT */
+#include "options.h"
+#include "common/message.h"
+#include "common/parse.h"
+
+#include <limits.h>
+
+#define MAX_BLOCK_SIZE (1U << 30)
+#define MAX_WINDOW 4096
+
+enum {
+	OPT_SEND_ONLY = UCHAR_MAX + 1,
+	OPT_RECV_ONLY,
+	OPT_PROGRESS
+};
+
+static const char help[] =
+	"usage: rcat {-c ADDR | -s | -S ADDR} [OPTION...]\n"
+	"Copy standard input to the peer, and the peer to standard output, over RDMA.\n"
+	"\n"
+	"  -c, --client ADDR      connect to ADDR\n"
+	"  -s, --server           listen on all addresses\n"
+	"  -S ADDR                listen on ADDR\n"
+	"  -p, --port PORT        the port (1235); with 0 a server picks one\n"
+	"  -m, --multi            receive from any number of clients, side by side\n"
+	"  -w, --wait SECONDS     keep trying to connect for this long\n"
+	"      --send-only        take no data from the peer\n"
+	"      --recv-only        leave standard input alone\n"
+	"  -b, --block-size SIZE  the most data in a message (1M); suffixes k, M, G\n"
+	"  -r, --recv-num N       blocks that the peer may have in flight (4)\n"
+	"  -x, --srq              share the server's receive buffers among its clients\n"
+	"      --progress         show bytes and rate on standard error\n"
+	"  -d                     print the connection's counters at its end\n"
+	"  -D, --stats PREFIX     serve them on a Unix socket whose path starts with PREFIX\n"
+	"  -v, --verbose          log more; up to three times\n"
+	"  -q, --quiet            print only errors, and what was asked for\n"
+	"  -h, --help             print this\n"
+	"  -@, --version          print the version\n"
+	"\n"
+	"VAHANA_PROVIDER is auto, verbs or tcp. The exit status is 0 or an errno value.\n";
+
+static const char shorts[] = ":c:sS:p:mw:b:r:xdD:vqh@";
+
+static const struct option longs[] = {
+	{ "client", required_argument, NULL, 'c' },
+	{ "server", no_argument, NULL, 's' },
+	{ "port", required_argument, NULL, 'p' },
+	{ "multi", no_argument, NULL, 'm' },
+	{ "wait", required_argument, NULL, 'w' },
+	{ "send-only", no_argument, NULL, OPT_SEND_ONLY },
+	{ "recv-only", no_argument, NULL, OPT_RECV_ONLY },
+	{ "block-size", required_argument, NULL, 'b' },
+	{ "recv-num", required_argument, NULL, 'r' },
+	{ "srq", no_argument, NULL, 'x' },
+	{ "progress", no_argument, NULL, OPT_PROGRESS },
+	{ "stats", required_argument, NULL, 'D' },
+	{ "verbose", no_argument, NULL, 'v' },
+	{ "quiet", no_argument, NULL, 'q' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, '@' },
+	{ 0 },
+};
+
+/* @node is NULL for -s, which leaves the address of an earlier -S in force. */
+static void set_role(struct options *o, bool server, char *node)
+{
+	if (o->node && o->server != server)
+		tool_usage_error("-c cannot be used with -s or -S");
+	if (node && !*node)
+		tool_usage_error("the address is empty");
+	if (node || !o->node)
+		o->node = node ? node : "::";
+	o->server = server;
+}
+
+static void apply(struct options *o, int option, char *value)
+{
+	switch (option) {
+	case 'c':
+		set_role(o, false, value);
+		break;
+	case 's':
+		set_role(o, true, NULL);
+		break;
+	case 'S':
+		set_role(o, true, value);
+		break;
+	case 'p':
+		o->port = value;
+		break;
+	case 'm':
+		o->multi = true;
+		break;
+	case 'w':
+		o->wait_seconds = tool_parse_number("the time to wait", value, 0, INT_MAX);
+		break;
+	case OPT_SEND_ONLY:
+		o->send_only = true;
+		break;
+	case OPT_RECV_ONLY:
+		o->recv_only = true;
+		break;
+	case 'b':
+		o->block_size = tool_parse_size("the block size", value, 1, MAX_BLOCK_SIZE);
+		break;
+	case 'r':
+		o->window = tool_parse_number("the number of receives", value, 1, MAX_WINDOW);
+		break;
+	case 'x':
+		o->srq = true;
+		break;
+	case OPT_PROGRESS:
+		o->progress = true;
+		break;
+	case 'd':
+		o->counters = true;
+		break;
+	case 'D':
+		o->stats_prefix = value;
+		break;
+	case 'v':
+		o->verbosity++;
+		break;
+	case 'q':
+		o->verbosity = 0;
+		tool_set_quiet(true);
+		break;
+	case 'h':
+		tool_show_help(help);
+	case '@':
+		tool_show_version();
+	}
+}
+
+static void check(const struct options *o)
+{
+	if (!o->node)
+		tool_usage_error("one of -c ADDR, -s and -S ADDR is needed; try --help");
+	if (o->send_only && o->recv_only)
+		tool_usage_error("--send-only cannot be used with --recv-only");
+	if (o->multi && !o->server)
+		tool_usage_error("-m is for servers");
+	if (o->multi && o->send_only)
+		tool_usage_error("-m only receives, so it cannot be used with --send-only");
+	if (o->wait_seconds && o->server)
+		tool_usage_error("-w is for clients");
+	tool_check_port(o->port, o->server ? 0 : 1);
+}
+
+void options_parse(struct options *o, int argc, char **argv)
+{
+	int option;
+
+	/* These make seven blocks, which fit under the usual memlock limit of 8 MiB. */
+	*o = (struct options){ .port = "1235", .block_size = 1 << 20, .window = 4 };
+	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1)
+		apply(o, option, optarg);
+	if (optind < argc)
+		tool_usage_error("unexpected argument '%s'; try --help", argv[optind]);
+	check(o);
+	o->recv_only |= o->multi;
+}

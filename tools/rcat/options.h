@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RCAT_OPTIONS_H
+#define RCAT_OPTIONS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct options {
+	char *node;
+	char *port;
+	char *stats_prefix;
+	uint32_t block_size;
+	uint32_t window;
+	unsigned int wait_seconds;
+	unsigned int verbosity;
+	bool server;
+	bool multi;
+	bool srq;
+	bool counters;
+	bool progress;
+	bool send_only;
+	bool recv_only; /* also set by multi */
+};
+
+/* Returns only if there is something to do. */
+void options_parse(struct options *options, int argc, char **argv);
+
+#endif /* RCAT_OPTIONS_H */

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+#include "progress.h"
+#include "common/clock.h"
+#include "common/message.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static _Atomic uint64_t sent, received;
+static double start_time;
+static pthread_t thread;
+
+/* The thread runs while this is set. Only the thread that starts it changes it. */
+static bool running;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t stopped;
+
+void progress_add_sent(size_t bytes)
+{
+	sent += bytes;
+}
+
+void progress_add_received(size_t bytes)
+{
+	received += bytes;
+}
+
+/* On a terminal each line replaces the one before. */
+static void show(double bytes_per_second, bool last)
+{
+	const char *end = "\n";
+
+	if (isatty(STDERR_FILENO))
+		end = last ? "\033[K\n" : "\033[K\r";
+	fprintf(stderr, "rcat: %" PRIu64 " bytes sent, %" PRIu64 " received, %.1f s, %.1f MB/s%s",
+		(uint64_t)sent, (uint64_t)received, tool_now() - start_time, bytes_per_second / 1e6,
+		end);
+}
+
+/* Returns false once it is time to stop. */
+static bool wait_a_second(void)
+{
+	struct timespec until;
+	bool again;
+
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	until.tv_sec++;
+	pthread_mutex_lock(&lock);
+	while (running && pthread_cond_timedwait(&stopped, &lock, &until) == 0)
+		;
+	again = running;
+	pthread_mutex_unlock(&lock);
+	return again;
+}
+
+static void *progress_main(void *unused)
+{
+	double then = start_time;
+	uint64_t before = 0;
+
+	while (wait_a_second()) {
+		uint64_t total = sent + received;
+		double now = tool_now();
+
+		show((total - before) / (now - then), false);
+		before = total;
+		then = now;
+	}
+	return NULL;
+}
+
+int progress_start(void)
+{
+	pthread_condattr_t attr;
+	int err;
+
+	pthread_condattr_init(&attr);
+	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
+	pthread_cond_init(&stopped, &attr);
+	pthread_condattr_destroy(&attr);
+
+	start_time = tool_now();
+	running = true;
+	err = pthread_create(&thread, NULL, progress_main, NULL);
+	if (!err)
+		return 0;
+	running = false;
+	return tool_perror(err, "cannot start a thread");
+}
+
+void progress_stop(void)
+{
+	if (!running)
+		return;
+	pthread_mutex_lock(&lock);
+	running = false;
+	pthread_cond_signal(&stopped);
+	pthread_mutex_unlock(&lock);
+	pthread_join(thread, NULL);
+	show((sent + received) / (tool_now() - start_time), true);
+}

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: MIT */
+#include "sender.h"
+#include "progress.h"
+#include "stream.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* A block is free again once it has reached the peer's memory, well before its ACK. */
+unsigned int sender_depth(const struct options *options)
+{
+	return MAX(2, options->window / 2);
+}
+
+/* A stack, so that the next read goes to the block most likely to be in the cache. */
+static void push_free(struct sender *tx, struct block *block)
+{
+	block->next = tx->free;
+	tx->free = block;
+}
+
+int sender_init(struct session *s)
+{
+	struct sender *tx = &s->tx;
+	int err;
+
+	if (!s->self.sends)
+		return 0;
+	tx->terminal = isatty(STDIN_FILENO);
+	tx->wake_fd = eventfd(0, EFD_CLOEXEC);
+	if (tx->wake_fd < 0)
+		return tool_perror(errno, "cannot make an eventfd");
+	err = pool_create(&tx->pool, s->trans, sender_depth(s->options), s->self.block_size);
+	if (err)
+		return err;
+	for (unsigned int i = 0; i < tx->pool->count; i++)
+		push_free(tx, &tx->pool->blocks[i]);
+	input_grow_pipe(s->self.block_size);
+	return 0;
+}
+
+void sender_fini(struct session *s)
+{
+	pool_destroy(s->tx.pool);
+	if (s->tx.wake_fd >= 0)
+		close(s->tx.wake_fd);
+}
+
+static void on_sent(msk_trans_t *trans, msk_data_t *data, void *block)
+{
+	struct session *s = trans->private_data;
+
+	pthread_mutex_lock(&s->lock);
+	push_free(&s->tx, block);
+	pthread_mutex_unlock(&s->lock);
+	pthread_cond_signal(&s->tx.changed);
+}
+
+/* Returns NULL after a failure. A close is none: it frees every block. */
+static struct block *take_block(struct session *s)
+{
+	struct block *block;
+
+	pthread_mutex_lock(&s->lock);
+	while (!s->tx.free && !s->error)
+		pthread_cond_wait(&s->tx.changed, &s->lock);
+	block = s->error ? NULL : s->tx.free;
+	if (block)
+		s->tx.free = block->next;
+	pthread_mutex_unlock(&s->lock);
+	return block;
+}
+
+/* With the lock held. Returns false if that can no longer happen. */
+static bool wait_unacked_below(struct session *s, uint32_t limit)
+{
+	while (s->tx.unacked >= limit && !s->closed && !s->error)
+		pthread_cond_wait(&s->tx.changed, &s->lock);
+	return s->tx.unacked < limit && !s->error;
+}
+
+bool sender_take_reply(struct session *s, const struct message *reply)
+{
+	uint32_t interval = hello_ack_interval(&s->peer);
+	struct sender *tx = &s->tx;
+
+	if (reply->type == MESSAGE_DONE) {
+		if (!tx->ended || tx->done || reply->position != tx->position)
+			return false;
+		tx->done = true;
+		pthread_cond_signal(&s->changed);
+		return true;
+	}
+	if (tx->unacked < interval)
+		return false;
+	tx->unacked -= interval;
+	pthread_cond_signal(&tx->changed);
+	return true;
+}
+
+/* An old peer would take a lone NUL for an answer, so keep other bytes with it. */
+static ssize_t read_for_old_peer(struct session *s, uint8_t *buffer, size_t size)
+{
+	ssize_t count;
+
+	if (size > 2 && input_waiting() == size + 1)
+		size--;
+	count = input_read(buffer, size, s->tx.wake_fd);
+	if (count < 0 || !is_old_answer(buffer, count))
+		return count;
+
+	count = size > 1 ? input_read(buffer + 1, size - 1, s->tx.wake_fd) : 0;
+	if (count > 0)
+		return count + 1;
+	if (count < 0 && count != -EAGAIN)
+		return count;
+	session_fail(s, EILSEQ,
+		     "the peer speaks mooshika's protocol, which cannot carry a lone NUL");
+	return -EILSEQ;
+}
+
+/*
+ * Whether to stop waiting for input once the peer's direction has ended: nobody should have to
+ * press ^D after a download, or close a pipe whose data would have nowhere to go.
+ */
+static bool ends_with_peer(const struct session *s)
+{
+	return s->tx.terminal ? s->self.receives : !s->peer.receives;
+}
+
+/* Returns as input_read() does; a failure has been dealt with. */
+static ssize_t fill(struct session *s, struct block *block)
+{
+	size_t size = MIN(s->self.block_size, s->peer.block_size);
+	uint8_t *buffer = block->data.data;
+	ssize_t count = s->peer.old ? read_for_old_peer(s, buffer, size)
+				    : input_read(buffer + HEADER_SIZE, size, s->tx.wake_fd);
+
+	/* An old peer that hangs up has missed nothing, as long as our input has never stirred. */
+	if (count == -EAGAIN)
+		return ends_with_peer(s) || (s->peer.old && !s->tx.position) ? 0 : count;
+	if (count < 0)
+		session_fail(s, -count, "cannot read standard input: %s", strerror(-count));
+	return count;
+}
+
+static bool send_block(struct session *s, struct block *block, uint32_t count)
+{
+	uint64_t position = s->tx.position;
+	bool allowed;
+
+	if (!s->peer.receives) {
+		session_fail(s, EPIPE, "there is input to send, but the peer only sends");
+		return false;
+	}
+	pthread_mutex_lock(&s->lock);
+	allowed = wait_unacked_below(s, s->peer.window);
+	if (allowed) {
+		s->tx.unacked++;
+		s->tx.position += count;
+	}
+	pthread_mutex_unlock(&s->lock);
+	if (!allowed)
+		return false;
+
+	block->data.size = count;
+	if (!s->peer.old) {
+		header_encode(block->data.data, MESSAGE_DATA, position);
+		block->data.size += HEADER_SIZE;
+	}
+	progress_add_sent(count);
+	return session_send(s, block, on_sent);
+}
+
+/* END waits for the last ACK, so that DONE finds our one spare receive free. */
+static void finish(struct session *s)
+{
+	bool needs_end = !s->peer.old && s->peer.receives, settled;
+
+	pthread_mutex_lock(&s->lock);
+	settled = wait_unacked_below(s, hello_ack_interval(&s->peer));
+	s->tx.ended = settled && needs_end;
+	s->tx.done = settled && !needs_end;
+	pthread_cond_signal(&s->changed);
+	pthread_mutex_unlock(&s->lock);
+	if (settled && needs_end)
+		session_send_control(s, CONTROL_END, s->tx.position);
+}
+
+static void *sender_main(void *session)
+{
+	struct session *s = session;
+	struct block *block;
+
+	while ((block = take_block(s))) {
+		ssize_t count = fill(s, block);
+
+		if (count == 0)
+			finish(s);
+		if (count <= 0 || !send_block(s, block, count))
+			break;
+	}
+	return NULL;
+}
+
+void sender_peer_ended(struct session *s)
+{
+	if (s->self.sends && ends_with_peer(s))
+		eventfd_write(s->tx.wake_fd, 1);
+}
+
+void sender_start(struct session *s)
+{
+	int err;
+
+	if (!s->self.sends)
+		return;
+	if (!s->peer.sends)
+		sender_peer_ended(s);
+	err = pthread_create(&s->tx.thread, NULL, sender_main, s);
+	if (err)
+		session_fail(s, err, "cannot start a thread: %s", strerror(err));
+	s->tx.started = !err;
+}
+
+/* The thread takes a last look at the input, and so finds out whether any is left unsent. */
+void sender_stop(struct session *s)
+{
+	if (!s->tx.started)
+		return;
+	eventfd_write(s->tx.wake_fd, 1);
+	pthread_join(s->tx.thread, NULL);
+}

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: MIT */
+#include "session.h"
+#include "common/transport.h"
+#include "receiver.h"
+#include "sender.h"
+#include "stream.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define BACKLOG 128
+
+static void on_disconnect(msk_trans_t *trans)
+{
+	struct session *s = trans->private_data;
+
+	pthread_mutex_lock(&s->lock);
+	s->closed = true;
+	s->stats = trans->stats;
+	pthread_cond_signal(&s->changed);
+	pthread_cond_signal(&s->tx.changed);
+	pthread_mutex_unlock(&s->lock);
+}
+
+msk_trans_attr_t session_attributes(const struct options *o)
+{
+	return (msk_trans_attr_t){
+		.disconnect_callback = on_disconnect,
+		.debug = tool_debug_bits(o->verbosity) | (o->counters ? MSK_DEBUG_SPEED : 0),
+		.server = o->server ? BACKLOG : MSK_CLIENT,
+		.sq_depth = sender_depth(o) + CONTROL_COUNT,
+		.rq_depth = receiver_depth(o),
+		.use_srq = o->srq,
+		.node = o->node,
+		.port = o->port,
+		.stats_prefix = o->stats_prefix,
+	};
+}
+
+int session_create(struct session **session, const struct options *o, msk_trans_t *trans)
+{
+	struct session *s = malloc(sizeof(*s));
+	int err;
+
+	if (!s) {
+		msk_destroy_trans(&trans);
+		return tool_perror(ENOMEM, "cannot start a session");
+	}
+	*s = (struct session){
+		.options = o,
+		.trans = trans,
+		.self.sends = !o->recv_only && !input_is_empty(),
+		.self.receives = !o->send_only,
+		.self.block_size = o->block_size,
+		.self.window = o->window,
+		.tx = { .wake_fd = -1, .changed = PTHREAD_COND_INITIALIZER },
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+	};
+	trans->private_data = s;
+
+	err = pool_create(&s->control, trans, CONTROL_COUNT, 0);
+	if (!err)
+		err = sender_init(s);
+	if (!err)
+		err = receiver_init(s);
+	if (err)
+		session_destroy(s);
+	else
+		*session = s;
+	return err;
+}
+
+/* Callbacks use s->trans until the library has made the last of them. */
+static void close_transport(struct session *s)
+{
+	msk_trans_t *trans = s->trans;
+
+	msk_destroy_trans(&trans);
+	s->trans = NULL;
+}
+
+void session_destroy(struct session *s)
+{
+	close_transport(s);
+	receiver_fini(s);
+	sender_fini(s);
+	pool_destroy(s->control);
+	free(s);
+}
+
+static void say_hello(struct session *s)
+{
+	uint8_t hello[HELLO_SIZE];
+
+	hello_encode(hello, &s->self);
+	msk_set_private_data(s->trans, hello, sizeof(hello));
+}
+
+/* Learn which protocol the peer speaks, and which directions carry data. */
+static int read_hello(struct session *s)
+{
+	msk_data_t *ack = &s->control->blocks[CONTROL_ACK].data;
+	size_t size;
+	const void *hello = msk_get_private_data(s->trans, &size);
+	const char *fault = hello_decode(&s->peer, hello, size);
+
+	if (fault) {
+		s->error = EPROTO;
+		return tool_error(EPROTO, "the peer at %s %s",
+				  tool_format_address(msk_get_dst_addr(s->trans)).text, fault);
+	}
+	if (s->peer.old) {
+		/* It does not tell its block size, so the user has to match it. */
+		s->peer.block_size = s->self.block_size;
+		s->self.window = 1;
+		ack->data[0] = 0;
+		ack->size = 1;
+	} else {
+		header_encode(ack->data, MESSAGE_ACK, 0);
+		ack->size = HEADER_SIZE;
+	}
+	s->tx.done = !s->self.sends;
+	s->rx.ended = s->rx.done = !s->peer.sends || !s->self.receives;
+	return 0;
+}
+
+int session_connect(struct session *s, bool *reported)
+{
+	int err;
+
+	say_hello(s);
+	/* The server's first message may beat us to its hello. The lock holds that callback back.
+	 */
+	pthread_mutex_lock(&s->lock);
+	err = msk_finalize_connect(s->trans);
+	*reported = !err;
+	if (!err)
+		err = read_hello(s);
+	pthread_mutex_unlock(&s->lock);
+	return err;
+}
+
+int session_accept(struct session *s)
+{
+	int err = read_hello(s);
+
+	if (err)
+		return err;
+	if (!s->peer.old)
+		say_hello(s);
+	err = msk_finalize_accept(s->trans);
+	return err ? tool_setup_error(s->trans, err) : 0;
+}
+
+void session_fail(struct session *s, int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	pthread_mutex_lock(&s->lock);
+	if (!s->error) {
+		s->error = err;
+		vsnprintf(s->complaint, sizeof(s->complaint), format, args);
+	}
+	pthread_cond_signal(&s->changed);
+	pthread_cond_signal(&s->tx.changed);
+	pthread_mutex_unlock(&s->lock);
+	va_end(args);
+}
+
+/*
+ * A send that fails ends the connection, and only what the peer has confirmed by then counts. The
+ * send's own status does not: a peer that closes at once can have it flushed after it arrived.
+ */
+bool session_send(struct session *s, struct block *block, ctx_callback_t done)
+{
+	int err = msk_post_send(s->trans, &block->data, done, done, block);
+
+	/* EINVAL says that the connection is ending. */
+	if (err && err != EINVAL)
+		session_fail(s, err, "cannot send: %s", strerror(err));
+	return !err;
+}
+
+void session_send_control(struct session *s, enum control which, uint64_t position)
+{
+	struct block *block = &s->control->blocks[which];
+
+	if (which != CONTROL_ACK) {
+		header_encode(block->data.data, which == CONTROL_END ? MESSAGE_END : MESSAGE_DONE,
+			      position);
+		block->data.size = HEADER_SIZE;
+	}
+	session_send(s, block, NULL);
+}
+
+/*
+ * The old protocol's only end is a disconnect, which cuts off both directions. So hang up only if
+ * the data flows from here alone; if the peer has sent some, or we had none, leave that to it.
+ */
+static bool is_complete(const struct session *s)
+{
+	if (s->peer.old && !s->rx.done)
+		return s->tx.done && s->tx.position && !s->rx.position;
+	return s->tx.done && s->rx.done;
+}
+
+static void wait_for_end(struct session *s)
+{
+	struct block *block;
+
+	pthread_mutex_lock(&s->lock);
+	for (;;) {
+		block = receiver_dequeue(s);
+		if (block) {
+			pthread_mutex_unlock(&s->lock);
+			receiver_deliver(s, block);
+			pthread_mutex_lock(&s->lock);
+		} else if (s->error || s->closed || is_complete(s)) {
+			break;
+		} else {
+			pthread_cond_wait(&s->changed, &s->lock);
+		}
+	}
+	s->rx.ended = true;
+	pthread_mutex_unlock(&s->lock);
+}
+
+static void check_outcome(struct session *s)
+{
+	const char *sentence;
+	int reason = msk_get_reason(s->trans, &sentence);
+	bool sent, received;
+
+	pthread_mutex_lock(&s->lock);
+	sent = s->tx.done;
+	received = s->rx.done || (s->peer.old && (!reason || reason == ECONNRESET));
+	pthread_mutex_unlock(&s->lock);
+	if (!sent || !received)
+		session_fail(s, reason ? reason : EIO, "the connection to %s ended before %s: %s",
+			     tool_format_address(msk_get_dst_addr(s->trans)).text,
+			     received ? "all input was confirmed" : "the peer's data did",
+			     sentence);
+}
+
+void session_run(struct session *s)
+{
+	receiver_start(s);
+	sender_start(s);
+	wait_for_end(s);
+	sender_stop(s);
+	check_outcome(s);
+	/* This lets our DONE go out first. */
+	close_transport(s);
+}
+
+int session_report(const struct session *s)
+{
+	if (s->options->counters)
+		tool_print_stats(&s->stats);
+	return s->error ? tool_error(s->error, "%s", s->complaint) : 0;
+}
