@@ -18,6 +18,7 @@ package_table() {
 		test	tshark			command -v tshark
 		test	iproute2		command -v ip
 		test	bsdutils		command -v script
+		test	netcat-openbsd		command -v nc
 		guest	qemu-system-x86		command -v qemu-system-x86_64
 		guest	busybox-static		command -v busybox && ! ldd "$(command -v busybox)"
 		guest	cpio			command -v cpio

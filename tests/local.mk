@@ -10,6 +10,10 @@ TESTS += tests/harness/selftest.sh
 PLAIN_TESTS += tests/harness/selftest.sh
 EXTRA_DIST += run scripts tests/guest tests/harness .clang-format .clang-tidy
 
+include tests/support/local.mk
+include tests/tools/local.mk
+include tests/interop/local.mk
+
 # The rest is for ./run, which builds the suites first and runs them itself.
 COMPILE_FLAGS = $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -I$(top_srcdir)/src \
 	-I$(top_srcdir)/tools $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS)

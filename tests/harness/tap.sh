@@ -13,8 +13,11 @@ export address VAHANA_PROVIDER=${VAHANA_PROVIDER:-tcp}
 # How long to wait for something that must happen. Only a failing case waits this long.
 patience=120
 
+server='' port=''
+
+# Not to stderr, which the caller may have redirected for the command under test.
 fail() {
-	echo "$*" >&2
+	echo "$*" >>"$scratch/output"
 	exit 1
 }
 
@@ -62,14 +65,24 @@ expect_one_line() {
 	(($(wc -l <"$1") == 1)) || fail "$1 is not a single line"
 }
 
-# wait_for_port PID FILE: print the port, once a server has written "listening on ...:PORT" to FILE.
-wait_for_port() {
-	wait_until listens_or_ended "$@"
-	sed -En 's/.*listening on .*:([0-9]+).*/\1/p' "$2" | grep . || fail "the server did not start"
+# start NAME COMMAND...: run COMMAND in the background on the caller's stdin and stdout, with its
+# stderr in NAME.err, and set the variable NAME to its process ID.
+start() {
+	: >"$1.err"
+	"${@:2}" <&0 2>>"$1.err" &
+	printf -v "$1" %d $!
+}
+
+# serve COMMAND...: start it as "server", and set $port from its line "listening on ADDRESS:PORT".
+serve() {
+	start server "$@"
+	wait_until listens_or_ended
+	port=$(sed -En 's/.*: listening on .*:([0-9]+) .*/\1/p' server.err)
+	[[ $port ]] || fail "the server did not start"
 }
 
 listens_or_ended() {
-	grep -qs 'listening on' "$2" || has_ended "$1"
+	grep -q ': listening on .* provider)' server.err || has_ended "$server"
 }
 
 end_case() {
@@ -117,7 +130,7 @@ run_tests() {
 	for name; do
 		mkdir "$scratch/case"
 		# Not part of a condition, which would turn set -e off inside.
-		run_case "$name" >"$scratch/output" 2>&1
+		run_case "$name" >>"$scratch/output" 2>&1
 		report_case $((++number)) "${name#test_}" $? || result=1
 		rm -rf "${scratch:?}"/*
 	done

@@ -1,0 +1,21 @@
+RCAT_SUITES = \
+	tests/tools/rcat-failures.sh \
+	tests/tools/rcat-multi.sh \
+	tests/tools/rcat-old-peer.sh \
+	tests/tools/rcat-transfer.sh \
+	tests/tools/rcat-wire.sh
+TESTS += $(RCAT_SUITES) tests/tools/rcat-options.sh
+GUEST_TESTS += $(RCAT_SUITES)
+EXTRA_DIST += $(RCAT_SUITES) tests/tools/rcat-options.sh tests/tools/rcat-lib.sh
+
+check_PROGRAMS += tests/bin/old-rcat
+tests_bin_old_rcat_SOURCES = tests/tools/old-rcat.c
+tests_bin_old_rcat_CPPFLAGS = $(PEER_CPPFLAGS)
+tests_bin_old_rcat_LDADD = $(PEER_LIBS)
+tests_bin_old_rcat_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/bin/scripted-peer
+tests_bin_scripted_peer_SOURCES = tests/tools/scripted-peer.c
+tests_bin_scripted_peer_CPPFLAGS = $(PEER_CPPFLAGS)
+tests_bin_scripted_peer_LDADD = $(PEER_LIBS)
+tests_bin_scripted_peer_LDFLAGS = -no-install

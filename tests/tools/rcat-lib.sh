@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# What rcat's suites share.
+
+# shellcheck source=tests/harness/tap.sh
+. "$(dirname "$0")/../harness/tap.sh"
+
+# shellcheck disable=SC2034 # for the suites
+readonly ENOMEM=12 EISDIR=21 EINVAL=22 ENOSPC=28 EPIPE=32 EPROTO=71 EILSEQ=84 EADDRINUSE=98 \
+	ECONNRESET=104 ECONNREFUSED=111
+# shellcheck disable=SC2034 # start sets it
+client=''
+
+rcat_server() {
+	serve rcat -S "$address" -p 0 "$@"
+}
+
+rcat_client() {
+	start client rcat -c "$address" -p "$port" "$@"
+}
+
+# expect_exits SERVER-STATUS CLIENT-STATUS
+expect_exits() {
+	expect_exit "$2" "$client"
+	expect_exit "$1" "$server"
+}
+
+# random_file NAME SIZE
+random_file() {
+	head -c "$2" /dev/urandom >"$1"
+}
+
+# A FIFO that gives no end of file, as descriptor 3.
+open_idle_pipe() {
+	mkfifo idle
+	exec 3<>idle
+}
+
+# exchange 'SERVER OPTIONS' 'CLIENT OPTIONS': the file up goes to the server, and down comes back.
+# shellcheck disable=SC2086 # lists of words
+exchange() {
+	touch up down
+	rcat_server ${1:-} <down >up.copy
+	rcat_client ${2:-} <up >down.copy
+	expect_copies
+}
+
+expect_copies() {
+	expect_exits 0 0
+	cmp up up.copy
+	cmp down down.copy
+}

@@ -1,0 +1,76 @@
+#!/bin/bash
+# rcat's command line.
+
+# shellcheck source=tests/tools/rcat-lib.sh
+. "$(dirname "$0")/rcat-lib.sh"
+
+# refused REGEX ARGUMENT...
+refused() {
+	expect_status $EINVAL rcat "${@:2}" >out 2>rcat.err
+	expect_one_line rcat.err "^rcat: .*$1"
+	[[ ! -s out ]]
+}
+
+test_help_and_version() {
+	rcat -h >short
+	rcat --help >long
+	cmp short long
+	expect_text long '^usage: rcat'
+	rcat -@ >short
+	rcat --version >long
+	cmp short long
+	expect_one_line long '^rcat \(Vahana\) [0-9]+\.[0-9]+'
+}
+
+test_unknown_options() {
+	refused "'-z'" -s -z
+	refused "'-z'" --server -zq
+	refused "'--bogus'" -s --bogus
+	refused "'-p' needs a value" -s -p
+	refused "'--multi=1' takes no value" -s --multi=1
+	refused "argument 'stray'" -s stray
+}
+
+test_options_that_conflict() {
+	refused 'one of -c'
+	refused '-c cannot' -c "$address" -s
+	refused '-m is for servers' -c "$address" -m
+	refused '-w is for clients' -s -w 1
+	refused '--send-only' -s --send-only --recv-only
+	refused '--send-only' -s --send-only -m
+}
+
+test_bad_values() {
+	local value
+
+	for value in 0 '' -1 ' 1' 1x 1kk 1.5M 2G 17179869184G 99999999999999999999; do
+		refused 'block size' -s -b "$value"
+	done
+	for value in 0 4097 1k; do
+		refused 'number of receives' -s -r "$value"
+	done
+	for value in 0 65536 -1 '' no-such-service; do
+		refused port -c "$address" -p "$value"
+	done
+	refused 'time to wait' -c "$address" -w soon
+	refused 'address is empty' -c ''
+}
+
+test_a_bad_provider() {
+	VAHANA_PROVIDER=pigeon refused "VAHANA_PROVIDER.*'pigeon'" -S "$address" -p 0
+}
+
+test_control_characters_are_escaped() {
+	refused 'a\\x1b\[2J\\x0ab' -s $'a\e[2J\nb'
+}
+
+test_mooshikas_long_options() {
+	echo hello >up
+	serve rcat --server -S "$address" --port 0 --block-size 1k --recv-num 2 --srq \
+		--stats "$PWD/stats" >up.copy
+	rcat --client "$address" --port "$port" <up
+	expect_exit 0 "$server"
+	cmp up up.copy
+}
+
+run_tests "$@"
