@@ -18,3 +18,5 @@ include src/local.mk
 include tools/local.mk
 include tests/local.mk
 include tests/contract/local.mk
+include tests/docs/local.mk
+include tests/tcp/local.mk

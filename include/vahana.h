@@ -63,7 +63,8 @@ const void *msk_get_private_data(msk_trans_t *trans, size_t *size);
  * Why the transport failed to bind or connect, or why its connection ended.
  * @param sentence if not NULL, gets one printable line, valid until destroy; "" while all is well.
  * @return 0 while all is well; ECONNRESET if the peer closed or died; ECANCELED if it was closed
- * here; else the errno value of the failure.
+ * here; else the errno value of the failure. On verbs, a peer that dies during a transfer may also
+ * show as EREMOTEIO or ETIMEDOUT.
  */
 int msk_get_reason(msk_trans_t *trans, const char **sentence);
 

@@ -114,6 +114,7 @@ static inline void conn_schedule(struct conn *conn)
 	if (unlikely(this_worker != conn->worker)) {
 		worker_hand_over(conn);
 	} else if (!conn->scheduled) {
+		assume(conn->worker);
 		conn->scheduled = true;
 		list_append(&conn->worker->run, &conn->run_node);
 	}

@@ -31,7 +31,7 @@ struct domain *domain_new(struct engine *engine);
 void domain_free(struct domain *domain);
 
 /* cm. The engine's domain for @device, opened if need be. */
-int domain_for_device(struct engine *engine, void *device, struct domain **domain);
+int domain_for_device(struct engine *engine, void *device, struct domain **out);
 
 /* The domain that holds @mr, with a reference to its engine; NULL if it is none of ours. */
 struct domain *domain_get_by_region(const struct ibv_mr *mr);

@@ -29,7 +29,7 @@ struct engine {
 };
 
 /* Reads $VAHANA_PROVIDER, but starts nothing yet: options may still change. */
-int engine_new(int worker_count, struct engine **engine);
+int engine_new(int worker_count, struct engine **out);
 void engine_free(struct engine *engine);
 
 static inline void engine_get(struct engine *engine)

@@ -84,6 +84,7 @@ static inline struct request *fifo_unlink(struct fifo *fifo, struct request **li
 {
 	struct request *req = *link;
 
+	assume(req);
 	*link = req->next;
 	if (!req->next)
 		fifo->tail = link;

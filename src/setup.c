@@ -30,6 +30,8 @@ static void describe_failure(struct conn *conn, int err, const char *cause)
 	char peer[ADDRESS_TEXT_SIZE];
 
 	lock(&conn->lock);
+	/* The worker may have seen the receives flushed first, which is only the effect. */
+	conn->reason = 0;
 	if (pub->server == MSK_SERVER_CHILD)
 		conn_set_reason(conn, err, "cannot accept %s: %s", address_text(&conn->dst, peer),
 				cause);

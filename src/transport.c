@@ -213,7 +213,7 @@ PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 	if (!trans)
 		return EINVAL;
 	lock(&conn->lock);
-	reason = conn->reason;
+	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn->reason;
 	unlock(&conn->lock);
 	if (reason && sentence)
 		*sentence = conn->sentence;

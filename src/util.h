@@ -18,6 +18,9 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
+/* An invariant that the analyzers cannot see. It costs nothing, and UBSan checks it. */
+#define assume(x) ((x) ? (void)0 : __builtin_unreachable())
+
 /* For the members of public structs, which cannot be _Atomic but are shared all the same. */
 #define READ_ONCE(x) __atomic_load_n(&(x), __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value) __atomic_store_n(&(x), value, __ATOMIC_RELAXED)

@@ -78,7 +78,7 @@ static void worker_sleep(struct worker *worker)
 
 static void worker_idle(struct worker *worker)
 {
-	if (spin_on(&worker->spin, READ_ONCE(worker->engine->spin_us)))
+	if (spin_on(&worker->spin, worker->engine->spin_us))
 		return;
 	worker_sleep(worker);
 	spin_woke(&worker->spin);

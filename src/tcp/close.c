@@ -30,11 +30,8 @@ static int spill_terminate(struct tcp_link *link)
 	};
 	struct tcp_tx *tx = &link->tx;
 
-	free(tx->spill);
-	tx->spill = malloc(MAX_HEADER_SIZE + MAX_TERMINATE_SIZE + MAX_TRAILER_SIZE);
-	if (!tx->spill)
+	if (!tcp_spill_space(tx))
 		return ENOMEM;
-	tx->spill_head = 0;
 	tx->spill_tail = (uint32_t)frame_encode(tx->spill, &seg, link->terminate, link->crc);
 	link->terminate_size = 0;
 	return tcp_flush_spill(link);

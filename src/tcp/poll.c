@@ -242,27 +242,25 @@ void tcp_leave_poller(struct tcp_link *link)
 
 void tcp_stop(struct engine *engine)
 {
-	for (int i = 0; i < engine->worker_count && engine->workers[i].priv; i++) {
-		struct tcp_poller *poller = engine->workers[i].priv;
+	struct tcp_poller *pollers = engine->priv;
 
-		while (poller->spare_count)
-			free(poller->spares[--poller->spare_count]);
-		free(poller);
-	}
+	for (int i = 0; i < engine->worker_count; i++)
+		while (pollers[i].spare_count)
+			free(pollers[i].spares[--pollers[i].spare_count]);
+	free(pollers);
 }
 
 int tcp_start(struct engine *engine)
 {
-	for (int i = 0; i < engine->worker_count; i++) {
-		struct tcp_poller *poller = calloc(1, sizeof(*poller));
+	struct tcp_poller *pollers = calloc((size_t)engine->worker_count, sizeof(*pollers));
 
-		if (!poller) {
-			tcp_stop(engine);
-			return ENOMEM;
-		}
-		list_init(&poller->hungry);
-		list_init(&poller->kicked);
-		engine->workers[i].priv = poller;
+	if (!pollers)
+		return ENOMEM;
+	engine->priv = pollers;
+	for (int i = 0; i < engine->worker_count; i++) {
+		list_init(&pollers[i].hungry);
+		list_init(&pollers[i].kicked);
+		engine->workers[i].priv = &pollers[i];
 	}
 	return 0;
 }

@@ -45,6 +45,7 @@ struct tcp_poller {
 	atomic_bool any_kicked;
 	struct lock kick_lock; /* no other is taken under it */
 	struct list kicked; /* links with work that no event will announce */
+	char gap[CACHE_LINE]; /* before the next worker's */
 };
 
 /* The state of the inbound stream, under the poll lock. */
@@ -228,6 +229,8 @@ void tcp_rx_stop(struct tcp_link *link, int err, const char *why) COLD;
 void tcp_send(struct conn *conn);
 /* Complete the requests at the head of the send queue that are finished. */
 void tcp_retire(struct conn *conn);
+/* The spill, emptied, with room for any frame; NULL without the memory. */
+uint8_t *tcp_spill_space(struct tcp_tx *tx);
 /* Write what the spill holds. 0 once it is empty, else EAGAIN or the failure. */
 int tcp_flush_spill(struct tcp_link *link);
 

@@ -137,6 +137,7 @@ static void commit_frame(struct tcp_link *link, struct frame_note note)
 		return;
 	}
 	req = queue_take(&link->conn->sq);
+	assume(req);
 	if (req->op != OP_WRITE)
 		tx->msn[req->op == OP_SEND ? QUEUE_SEND : QUEUE_READ]++;
 }
@@ -153,15 +154,22 @@ void tcp_retire(struct conn *conn)
 		conn_schedule(conn);
 }
 
+uint8_t *tcp_spill_space(struct tcp_tx *tx)
+{
+	uint8_t *space = tx->spill ?: malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
+
+	tx->spill = space;
+	tx->spill_head = 0;
+	tx->spill_tail = 0;
+	return space;
+}
+
 static int spill(struct tcp_tx *tx, const struct batch *batch, uint32_t sent,
 		 const struct batch_frame *frame)
 {
-	if (!tx->spill)
-		tx->spill = malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
-	if (!tx->spill)
+	if (!tcp_spill_space(tx))
 		return ENOMEM;
 	batch_copy(batch, sent, frame->end, tx->spill);
-	tx->spill_head = 0;
 	tx->spill_tail = frame->end - sent;
 	tx->spilled = frame->note;
 	return EAGAIN;

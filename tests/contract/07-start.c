@@ -57,6 +57,20 @@ TEST(p07_a_failed_finalize_fails_the_receives)
 			 0);
 }
 
+/* On verbs the refusal and the flush of the receives race to the library. */
+TEST(p07_a_refusal_is_reported_as_one)
+{
+	struct end *listener = listen_with(NULL);
+
+	destroy(listener);
+	for (int i = 0; i < 12; i++) {
+		struct end *client = dial(listener, NULL);
+
+		assert_ok(post_recv(ops_new(client, 1, 8)));
+		assert_int_equal(msk_finalize_connect(client->t), ECONNREFUSED);
+	}
+}
+
 TEST(p07_the_client_leaves_before_the_answer)
 {
 	struct pair p =

@@ -12,6 +12,7 @@
 enum kind {
 	GATE,
 	PROCESS,
+	DESCRIPTOR,
 	END,
 	JOB,
 	OPS,
@@ -51,6 +52,13 @@ static struct entry *entry_of(void *object)
 void *scratch(size_t size)
 {
 	return enter(MEMORY, size);
+}
+
+int owned_descriptor(int fd)
+{
+	assert_true(fd >= 0);
+	*(int *)enter(DESCRIPTOR, sizeof(fd)) = fd;
+	return fd;
 }
 
 bool keep_waiting(int *rounds)
@@ -502,6 +510,8 @@ static int close_entry(struct entry *entry)
 			reap(*(pid_t *)object);
 		}
 		return 0;
+	case DESCRIPTOR:
+		return close(*(int *)object) != 0;
 	case END:
 		destroy(object);
 		return 0;

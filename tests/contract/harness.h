@@ -98,6 +98,7 @@ struct pair {
 
 /* All that is made here is cleaned up after the test. */
 void *scratch(size_t size);
+int owned_descriptor(int fd);
 struct job *job_start(int (*run)(void *arg), void *arg);
 int job_result(struct job *job);
 /* Wait until it is blocked, so that it is safe to destroy what it is using. */
@@ -107,8 +108,9 @@ bool on_verbs(void);
 char *test_address(void);
 enum msk_state state_of(const struct end *end);
 
-/* @attr may be NULL; node, port, server and disconnect_callback are filled in if they are 0. */
-struct end *end_new(const msk_trans_attr_t *attr, int server, const char *port);
+/* Attributes may be NULL; node, port, server and disconnect_callback are filled in if they are 0.
+ */
+struct end *end_new(const msk_trans_attr_t *given, int server, const char *port);
 struct end *listen_with(const msk_trans_attr_t *attr);
 /* A client, after msk_connect(). */
 struct end *dial(const struct end *listener, const msk_trans_attr_t *attr);
@@ -135,8 +137,8 @@ msk_rloc_t op_rloc(const struct op *op);
 /* Chain @count of them by next. */
 void ops_chain(struct op *ops, int count);
 
-void op_succeeded(msk_trans_t *trans, msk_data_t *data, void *arg);
-void op_failed(msk_trans_t *trans, msk_data_t *data, void *arg);
+void op_succeeded(msk_trans_t *t, msk_data_t *data, void *op);
+void op_failed(msk_trans_t *t, msk_data_t *data, void *op);
 /* Enter a post with those two callbacks in the ledger, if @result is 0. */
 int op_posted(struct op *op, int result);
 int post_recv(struct op *op);

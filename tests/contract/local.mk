@@ -1,8 +1,19 @@
 if HAVE_CMOCKA
+check_LTLIBRARIES += tests/contract/libharness.la
 check_PROGRAMS += tests/bin/contract
 TESTS += tests/bin/contract
 GUEST_TESTS += tests/bin/contract
 endif
+
+# For any suite written with harness.h, which brings its main().
+SUITE_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -I$(top_srcdir)/tests
+SUITE_LIBS = tests/contract/libharness.la libvahana.la $(CMOCKA_LIBS) $(IBVERBS_LIBS)
+tests_contract_libharness_la_CPPFLAGS = $(SUITE_CPPFLAGS)
+tests_contract_libharness_la_SOURCES = \
+	tests/contract/child.c \
+	tests/contract/harness.c \
+	tests/contract/harness.h \
+	tests/contract/main.c
 
 tests_bin_contract_SOURCES = \
 	tests/contract/01-once.c \
@@ -16,11 +27,7 @@ tests_bin_contract_SOURCES = \
 	tests/contract/10-shared.c \
 	tests/contract/11-memory.c \
 	tests/contract/12-guest.c \
-	tests/contract/api.c \
-	tests/contract/child.c \
-	tests/contract/harness.c \
-	tests/contract/harness.h \
-	tests/contract/main.c
-tests_bin_contract_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS)
-tests_bin_contract_LDADD = libvahana.la $(CMOCKA_LIBS) $(IBVERBS_LIBS)
+	tests/contract/api.c
+tests_bin_contract_CPPFLAGS = $(SUITE_CPPFLAGS)
+tests_bin_contract_LDADD = $(SUITE_LIBS)
 tests_bin_contract_LDFLAGS = -no-install

@@ -2,11 +2,12 @@
 # Inside the guest: bring up Soft-RoCE, run the job's command, and leave its status in /job.
 set -eu
 
-address=192.0.2.1
+address=192.0.2.1 address6=2001:db8::1
 
 ip link set lo up
 ip link add roce0 mtu 9000 type dummy
 ip address add $address/24 dev roce0
+ip address add $address6/64 dev roce0 nodad
 ip link set roce0 up
 rdma link add rxe0 type rxe netdev roce0
 # udev's rules do this on a real system.
@@ -16,7 +17,8 @@ ulimit -l unlimited
 command=() terminal=
 # shellcheck source=/dev/null
 . /job/command
-export HOME=/root VAHANA_PROVIDER=verbs VAHANA_TEST_ADDR=$address PS1='guest:\w\$ '
+export HOME=/root VAHANA_PROVIDER=verbs PS1='guest:\w\$ '
+export VAHANA_TEST_ADDR=$address VAHANA_TEST_ADDR6=$address6
 
 status=0
 touch /job/started

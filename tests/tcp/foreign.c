@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT */
+/* The tcp provider with the kinds of iWARP peer that it never meets in itself. */
+#include "raw.h"
+
+static const struct mpa_frame revision_1 = { .revision = 1 };
+static const struct mpa_frame plain = { .revision = 2, .enhanced = true, .ird = 2, .ord = 2 };
+
+static void assert_server_waits_its_turn(const struct mpa_frame *request)
+{
+	struct raw *raw = raw_client(listen_with(NULL), request);
+	struct op *in = ops_new(raw->end, 1, 8), *out = ops_new(raw->end, 1, 8);
+
+	assert_true(raw->peer.revision == request->revision && !raw->peer.peer_to_peer);
+	assert_int_equal(raw->peer.enhanced, request->enhanced);
+	assert_ok(post_recv(in));
+	assert_ok(post_send(out));
+	assert_true(raw_is_quiet(raw));
+	raw_message(raw, "hi", 2);
+	assert_int_equal(raw_next(raw).opcode, RDMAP_SEND);
+	eventually(in->ok && out->ok);
+	assert_memory_equal(in->d.data, "hi", 2);
+}
+
+TEST(revision_1_client)
+{
+	assert_server_waits_its_turn(&revision_1);
+}
+
+TEST(client_without_peer_to_peer)
+{
+	assert_server_waits_its_turn(&plain);
+}
+
+TEST(markers_are_refused)
+{
+	struct raw *raw = raw_dial(listen_with(NULL));
+
+	raw_send_mpa(raw, &(struct mpa_frame){ .revision = 1, .markers = true });
+	raw_read_mpa(raw, true);
+	assert_true(raw->peer.reject && !raw->peer.markers);
+}
+
+/* raw_next() checks each CRC. */
+TEST(crc_when_the_peer_asks)
+{
+	struct raw *raw =
+		raw_client(listen_with(NULL), &(struct mpa_frame){ .revision = 1, .crc = true });
+	struct op *in = ops_new(raw->end, 1, 50001), *out = ops_new(raw->end, 1, 100001);
+	size_t total = 0;
+
+	assert_true(raw->peer.crc);
+	op_fill(out, 1);
+	assert_ok(post_recv(in));
+	raw_message(raw, out->d.data, 50001);
+	assert_ok(post_send(out));
+	raw_read_request(raw, op_rloc(out));
+	while (total < 2 * (size_t)100001)
+		total += raw_next(raw).size;
+	eventually(in->ok);
+	assert_true(op_holds(in, 50001, 1));
+}
+
+TEST(frames_split_at_every_byte)
+{
+	struct raw *raw =
+		raw_client(listen_with(NULL), &(struct mpa_frame){ .revision = 1, .crc = true });
+	struct op *in = ops_new(raw->end, 2, 16);
+
+	post_all(post_recv, in, 2);
+	raw->trickle = true;
+	raw_frame(raw, (struct segment){ .opcode = RDMAP_SEND, .msn = 1, .size = 3 }, "abc");
+	raw_frame(raw, (struct segment){ .opcode = RDMAP_WRITE, .last = true }, NULL);
+	raw_frame(raw, (struct segment){ RDMAP_SEND, true, 2, { 1 }, 3 }, "de");
+	raw_frame(raw, (struct segment){ RDMAP_SEND_SOLICITED, true, 0, { 2 }, 0 }, NULL);
+	eventually(count_ok(in, 2) == 2);
+	assert_true(in[0].d.size == 5 && in[1].d.size == 0);
+	assert_memory_equal(in[0].d.data, "abcde", 5);
+}
+
+TEST(client_whose_rtr_is_a_read)
+{
+	struct mpa_frame request = plain;
+	struct raw *raw;
+
+	request.peer_to_peer = true;
+	request.rtr = RTR_READ | RTR_SEND;
+	raw = raw_client(listen_with(NULL), &request);
+	assert_int_equal(raw->peer.rtr, RTR_READ);
+	raw_read_request(raw, (msk_rloc_t){ 0 });
+	assert_int_equal(raw_next(raw).opcode, RDMAP_READ_RESPONSE);
+}
+
+TEST(server_whose_rtr_is_a_read)
+{
+	struct mpa_frame reply = plain;
+	struct segment seg;
+	struct raw *raw;
+	struct op *local;
+
+	reply.peer_to_peer = true;
+	reply.rtr = RTR_READ;
+	reply.ird = 1;
+	raw = raw_server(&reply);
+	assert_ok(job_result(raw->finalizing));
+	local = ops_new(raw->end, 1, 3);
+	assert_ok(post_read(local, local));
+
+	/* With a depth of 1, the real read must wait for the answer to the empty one. */
+	seg = raw_next(raw);
+	assert_true(seg.opcode == RDMAP_READ_REQUEST && seg.msn == 1 && raw_is_quiet(raw));
+	raw_respond(raw, NULL, 0);
+	assert_int_equal(raw_next(raw).msn, 2);
+	raw_respond(raw, "xyz", 3);
+	eventually(local->ok);
+	assert_memory_equal(local->d.data, "xyz", 3);
+}
+
+TEST(server_that_serves_no_reads)
+{
+	struct raw *raw = raw_server(&(struct mpa_frame){ .revision = 2, .enhanced = true });
+	struct op *local;
+
+	assert_ok(job_result(raw->finalizing));
+	local = ops_new(raw->end, 1, 3);
+	assert_int_equal(post_read(local, local), ENOTSUP);
+}
+
+TEST(servers_that_cannot_be_served)
+{
+	const struct mpa_frame send_rtr = {
+		.revision = 2, .enhanced = true, .peer_to_peer = true, .rtr = RTR_SEND
+	};
+	const struct mpa_frame greedy = { .revision = 2, .enhanced = true, .ord = 1000 };
+	struct raw *raw = raw_server(&send_rtr);
+
+	assert_int_equal(job_result(raw->finalizing), EPROTO);
+	assert_int_equal(raw_terminate_code(raw), FAULT_NO_RTR);
+	raw = raw_server(&greedy);
+	assert_int_equal(job_result(raw->finalizing), EPROTO);
+	assert_int_equal(raw_terminate_code(raw), FAULT_READ_DEPTH);
+	raw = raw_server(&(struct mpa_frame){ .revision = 1, .markers = true });
+	assert_int_equal(job_result(raw->finalizing), EPROTONOSUPPORT);
+	raw = raw_server(&(struct mpa_frame){ .revision = 9 });
+	assert_int_equal(job_result(raw->finalizing), EPROTO);
+}
