@@ -159,9 +159,10 @@ struct msk_trans_attr {
 int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr);
 
 /**
- * Close and free *trans, and set it to NULL. Sends already posted go out first, while they make
- * progress. It returns after the transport's last callback, or at once if called from a callback.
- * A child not yet accepted is refused. Harmless on NULL, and during another destroy.
+ * Close and free *trans. Sends already posted go out first, while they make progress. It returns
+ * after the transport's last callback, or at once if called from a callback, and only then sets
+ * *trans to NULL. A child not yet accepted is refused. Harmless on NULL, and during another
+ * destroy.
  */
 void msk_destroy_trans(msk_trans_t **trans);
 

@@ -187,8 +187,7 @@ bool conn_end_quietly(struct conn *conn)
 	if (conn->phase == PHASE_FLUSHING) {
 		/* More may have been posted since: the state says connected until now. */
 		cancel_pending(conn);
-		if (conn_state(conn) == MSK_CONNECTED &&
-		    (!conn->done.head || conn->done.head->status))
+		if (conn_state(conn) == MSK_CONNECTED && !conn->done.head)
 			conn_stop_posts(conn, MSK_CLOSING);
 	}
 	return stepped;

@@ -89,6 +89,9 @@ static COLD void deliver_slowly(struct conn *conn, struct request *req)
 	uint64_t start = timed ? now_ns() : 0, called, end;
 	enum ibv_wc_status status = req->status;
 
+	/* Nothing learns of a failure while the state still says connected. */
+	if (status && conn_state(conn) == MSK_CONNECTED)
+		conn_stop_posts(conn, MSK_CLOSING);
 	log_completion(conn, req);
 	if (status)
 		account_failure(conn, req);
@@ -110,8 +113,6 @@ static ALWAYS_INLINE void deliver(struct conn *conn)
 
 		conn->done_count--;
 		if (unlikely(req->status | (READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))) {
-			if (req->status && conn_state(conn) == MSK_CONNECTED)
-				conn_stop_posts(conn, MSK_CLOSING);
 			deliver_slowly(conn, req);
 		} else {
 			account_success(conn, req);

@@ -59,7 +59,8 @@ void tcp_check_deadlines(struct tcp_link *link)
 	if (unlikely(rx->stopped))
 		return;
 	if (unlikely(link->peer_gone)) {
-		if (link->timer.expired != receives_expired || rx->mark != rx->msn[QUEUE_SEND])
+		if (!timer_running(&link->timer) || link->timer.expired != receives_expired ||
+		    rx->mark != rx->msn[QUEUE_SEND])
 			start(link, receives_expired, rx->msn[QUEUE_SEND], STALL_LIMIT);
 	} else if (!timer_running(&link->timer) && incomplete(rx)) {
 		/* It is left to run out even if the message ends: a busy stream never touches it.

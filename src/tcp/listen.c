@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A listening socket, and its clients until their request is whole. */
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "acceptor.h"
@@ -13,6 +14,7 @@ struct tcp_listener {
 	struct conn *conn;
 	struct list unfinished;
 	int unfinished_count;
+	int unfinished_limit;
 };
 
 static void unlist(struct handshake *hs)
@@ -90,13 +92,23 @@ static void client_accepted(struct acceptor *acceptor, int fd)
 		tcp_link_free(link);
 		return;
 	}
-	if (listener->unfinished_count == MAX_UNFINISHED)
+	if (listener->unfinished_count == listener->unfinished_limit)
 		drop_oldest(listener, "too many requests are unfinished");
 	link->handshake->listener = listener;
 	list_append(&listener->unfinished, &link->handshake->node);
 	listener->unfinished_count++;
 	link->timer.expired = request_expired;
 	timer_start(acceptor->loop, &link->timer, (uint64_t)listener->conn->pub.timeout * MSEC);
+}
+
+/* They must leave the process most of its descriptors, too. */
+static int unfinished_limit(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return MAX_UNFINISHED;
+	return (int)min(files.rlim_cur / 4 + 1, MAX_UNFINISHED);
 }
 
 int tcp_listen(struct conn *conn)
@@ -117,6 +129,7 @@ int tcp_listen(struct conn *conn)
 		return err;
 	}
 	listener->conn = conn;
+	listener->unfinished_limit = unfinished_limit();
 	list_init(&listener->unfinished);
 	conn->link = listener;
 	conn->device = conn->engine;

@@ -199,15 +199,17 @@ bool tcp_arm(struct worker *worker)
 uint64_t tcp_advance(struct conn *conn)
 {
 	struct tcp_link *link = conn->link;
-	uint64_t written;
+	uint64_t acknowledged;
 
 	read_link(link);
 	write_link(link, true);
 	lock(&conn->lock);
-	written = link->tx.bytes;
-	unlock(&conn->lock);
 	/* The socket takes more only in large steps; acknowledgements show a slow reader sooner. */
-	return written - tcp_unacknowledged(link->watch.fd) + link->rx.response_bytes;
+	acknowledged = link->tx.bytes - tcp_unacknowledged(link->watch.fd);
+	/* Answering the peer's reads is no progress: it could keep those up for ever. */
+	acknowledged = min(acknowledged, link->tx.own_bytes);
+	unlock(&conn->lock);
+	return acknowledged + link->rx.response_bytes;
 }
 
 int tcp_hand_to_worker(struct tcp_link *link)

@@ -89,6 +89,16 @@ struct tcp_link *tcp_link_new(int fd)
 	return link;
 }
 
+uint8_t *tcp_spill_space(struct tcp_tx *tx)
+{
+	uint8_t *space = tx->spill ?: malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
+
+	tx->spill = space;
+	tx->spill_head = 0;
+	tx->spill_tail = 0;
+	return space;
+}
+
 void tcp_link_free(struct tcp_link *link)
 {
 	timer_stop(&link->timer);

@@ -110,6 +110,7 @@ struct tcp_tx {
 	bool gated; /* a responder says nothing before it has had a frame */
 	int error; /* the socket is dead, but what it has received is still delivered */
 	uint64_t bytes;
+	uint64_t own_bytes; /* those of them that our own requests have had to wait for */
 
 	bool responding; /* the current message is a read response, not a request */
 	uint32_t offset; /* of its next frame */
@@ -164,6 +165,8 @@ static inline struct tcp_domain *tcp_domain_of(const struct domain *domain)
 /* socket.c */
 struct tcp_link *tcp_link_new(int fd);
 void tcp_link_free(struct tcp_link *link);
+/* The spill, emptied, with room for any frame; NULL without the memory. */
+uint8_t *tcp_spill_space(struct tcp_tx *tx);
 int tcp_watch(struct tcp_link *link, struct loop *loop, uint32_t events,
 	      void (*ready)(struct watch *watch, uint32_t events));
 void tcp_unwatch(struct tcp_link *link);
@@ -229,8 +232,6 @@ void tcp_rx_stop(struct tcp_link *link, int err, const char *why) COLD;
 void tcp_send(struct conn *conn);
 /* Complete the requests at the head of the send queue that are finished. */
 void tcp_retire(struct conn *conn);
-/* The spill, emptied, with room for any frame; NULL without the memory. */
-uint8_t *tcp_spill_space(struct tcp_tx *tx);
 /* Write what the spill holds. 0 once it is empty, else EAGAIN or the failure. */
 int tcp_flush_spill(struct tcp_link *link);
 

@@ -154,16 +154,6 @@ void tcp_retire(struct conn *conn)
 		conn_schedule(conn);
 }
 
-uint8_t *tcp_spill_space(struct tcp_tx *tx)
-{
-	uint8_t *space = tx->spill ?: malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
-
-	tx->spill = space;
-	tx->spill_head = 0;
-	tx->spill_tail = 0;
-	return space;
-}
-
 static int spill(struct tcp_tx *tx, const struct batch *batch, uint32_t sent,
 		 const struct batch_frame *frame)
 {
@@ -218,6 +208,8 @@ static int write_plan(struct tcp_link *link, const struct plan *plan)
 	tx->busy = false;
 	tx->responses_in_hand = 0;
 	tx->bytes += sent;
+	if (!tx->responding || has_requests(link))
+		tx->own_bytes = tx->bytes;
 	for (int i = 0; i < whole; i++)
 		commit_frame(link, batch.frames[i].note);
 	return err;

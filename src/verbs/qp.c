@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The life of a queue pair. */
+#include <sched.h>
+
 #include "verbs.h"
 
 /* How long a queue pair in the error state gets to give back its requests. siw never does. */
@@ -137,12 +139,28 @@ void verbs_close(struct conn *conn)
 	verbs_check_flushed(link);
 }
 
+/* A handshake that fails after the answer leaves a live queue pair, which may hold a shared buffer.
+ */
+static void flush_half_open(struct verbs_link *link)
+{
+	uint64_t limit = now_ns() + FLUSH_LIMIT;
+
+	set_qp_state(link, IBV_QPS_ERR);
+	post_marker(link);
+	while (link->marker_out && now_ns() < limit) {
+		verbs_cq_drain(link->cq);
+		sched_yield();
+	}
+}
+
 void verbs_qp_destroy(struct verbs_link *link)
 {
 	struct conn *conn = link->conn;
 
 	if (!link->qp)
 		return;
+	if (conn->shared && !conn->established && !link->unanswered)
+		flush_half_open(link);
 	/* Some drivers discard its completions with it, and others leave them to name freed memory.
 	 */
 	verbs_cq_drain(link->cq);

@@ -112,7 +112,8 @@ TEST(p04_a_waiting_callback_sees_the_end)
 	destroy(p.client);
 	eventually(p.server->disconnects);
 	assert_int_equal(in[0].result, ECONNRESET);
-	assert_true(in[1].ok && in[1].state == MSK_CONNECTED);
+	/* A loop on the state would never end if the deferred message kept it connected. */
+	assert_true(in[1].ok && in[1].state == MSK_CLOSING);
 }
 
 static void destroy_in_callback(struct op *op)

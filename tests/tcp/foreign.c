@@ -143,3 +143,19 @@ TEST(servers_that_cannot_be_served)
 	raw = raw_server(&(struct mpa_frame){ .revision = 9 });
 	assert_int_equal(job_result(raw->finalizing), EPROTO);
 }
+
+TEST(a_peers_reads_do_not_hold_up_a_destroy)
+{
+	struct raw *raw = raw_client(listen_with(NULL), &plain);
+	struct op *local = ops_new(raw->end, 1, 8);
+	struct job *destroying;
+
+	raw_read_request(raw, (msk_rloc_t){ 0 });
+	assert_ok(post_read(local, local));
+	destroying = destroy_in_background(raw->end);
+	for (int i = 0; i < 100 && !destroying->done; i++) {
+		raw_read_request(raw, (msk_rloc_t){ 0 });
+		settle();
+	}
+	assert_true(destroying->done && local->failed);
+}
