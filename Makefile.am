@@ -18,5 +18,6 @@ include src/local.mk
 include tools/local.mk
 include tests/local.mk
 include tests/contract/local.mk
+include tests/bench/local.mk
 include tests/docs/local.mk
 include tests/tcp/local.mk

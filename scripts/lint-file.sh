@@ -28,6 +28,10 @@ case $file in
 	[[ $file == tests/* ]] || analyze
 	;;
 *.sh | run | .ci/run | tests/guest/init) check shellcheck -x "$file" ;;
+*.py)
+	check /usr/bin/flake8 --max-line-length 100 "$file"
+	check /usr/bin/mypy --strict --cache-dir "$LINT_BUILD/mypy/$(basename "$file")" "$file"
+	;;
 docs/man/*.[1-9]) check mandoc -T lint -W warning "$file" ;;
 esac
 exit $status

@@ -28,9 +28,20 @@ package_table() {
 		guest	ibverbs-providers	test -e /etc/libibverbs.d/rxe.driver
 		guest	rdmacm-utils		command -v rping
 		debug	gdb			command -v gdb
+		bench	python3			test -x /usr/bin/python3
+		bench	ucx-utils		command -v ucx_perftest
+		bench	libfabric-bin		command -v fi_pingpong
+		bench	perftest		command -v ib_send_lat
+		bench	netcat-openbsd		command -v nc
+		bench	iproute2		command -v ip
+		bench	gnuplot-nox		command -v gnuplot
+		bench	valgrind		command -v valgrind
+		bench	strace			command -v strace
 		lint	bear			command -v bear
 		lint	clang-format		command -v clang-format
 		lint	clang-tidy		command -v clang-tidy
+		lint	flake8			test -x /usr/bin/flake8
+		lint	mypy			test -x /usr/bin/mypy
 		lint	git			command -v git
 		lint	mandoc			command -v mandoc
 		lint	shellcheck		command -v shellcheck

@@ -24,3 +24,16 @@ bin_rcat_SOURCES = \
 	tools/rcat/session.c tools/rcat/session.h \
 	tools/rcat/stream.c tools/rcat/stream.h \
 	tools/rcat/wire.c tools/rcat/wire.h
+
+bin_PROGRAMS += bin/rperf
+dist_man_MANS += docs/man/rperf.1
+bin_rperf_CPPFLAGS = $(TOOL_CPPFLAGS)
+bin_rperf_LDADD = $(TOOL_LIBS)
+bin_rperf_SOURCES = \
+	tools/rperf/main.c \
+	tools/rperf/client.c tools/rperf/server.c tools/rperf/report.c tools/rperf/roles.h \
+	tools/rperf/buffers.c tools/rperf/buffers.h \
+	tools/rperf/histogram.c tools/rperf/histogram.h \
+	tools/rperf/load.c tools/rperf/load.h \
+	tools/rperf/options.c tools/rperf/options.h \
+	tools/rperf/protocol.c tools/rperf/protocol.h

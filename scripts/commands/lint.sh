@@ -3,7 +3,7 @@
 #
 # usage: ./run lint [FILE|DIRECTORY...]
 # C gets -Werror, clang-format and clang-tidy, and outside tests/ GCC's analyzer too. Shell gets
-# ShellCheck, and manual pages get mandoc.
+# ShellCheck, Python gets flake8 and mypy, and manual pages get mandoc.
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Measure Vahana beside its peers, and print medians, spreads and ratios
+#
+# usage: ./run bench [--rounds N] [PART...]
+# The parts are tcp, rcat and sweep on the host, and verbs and counts in the guest; all five by
+# default, which takes about a quarter of an hour on an otherwise idle machine. Each contender runs
+# five times. The sweep draws sweep.svg in the build directory.
+
+# shellcheck source=scripts/lib.sh
+. "$VAHANA_TOP/scripts/lib.sh"
+
+rounds=5 parts=()
+while (($#)); do
+	case $1 in
+	--rounds) rounds=${2:?--rounds needs a number} && shift ;;
+	tcp | rcat | sweep | verbs | counts) parts+=("$1") ;;
+	*) die "bench: no part or option '$1'; try ./run bench --help" ;;
+	esac
+	shift
+done
+[[ $rounds =~ ^[1-9][0-9]*$ ]] || die "bench: --rounds takes a number, not '$rounds'"
+((${#parts[@]})) || parts=(tcp rcat sweep verbs counts)
+
+# Some peers listen on every address, so they get a network of their own where that is allowed.
+on_host() {
+	local -x PATH=$PATH VAHANA_PROVIDER=tcp VAHANA_TEST_ADDR=127.0.0.1
+
+	PATH=$(build_path plain):$PATH:/usr/sbin
+	if unshare -rn true 2>/dev/null; then
+		unshare -rn sh -c 'ip link set lo up && exec "$@"' sh "$@"
+	else
+		say "cannot make a network namespace: using the host's loopback"
+		"$@"
+	fi
+}
+
+need build bench
+build plain check-programs
+for part in "${parts[@]}"; do
+	command=(/usr/bin/python3 -B "$top/tests/bench/bench.py" "$part" "$rounds" "$builds/sweep.svg")
+	printf '\n## %s\n\n' "$part"
+	case $part in
+	verbs | counts) "$top/run" vm --no-build --timeout 3600 "${command[@]}" ;;
+	*) on_host "${command[@]}" ;;
+	esac
+done

@@ -1,0 +1,113 @@
+"""One part of ./run bench, which sets the scene. It prints Markdown, and asserts nothing."""
+
+import argparse
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import counts
+import sweep
+from compare import Case, Comparison, Rival, compare
+from contenders import (MIB, UCX_LARGE, copy_rate, crowd, floor, libfabric_latency, perftest, rperf,
+                        ucx_latency, ucx_rate)
+
+UCX_WIDE = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M"
+
+
+def ours(field: str, options: str) -> Case:
+    return Case("Vahana", partial(rperf, field, options))
+
+
+def latency(title: str, case: Case, rivals: list[Rival]) -> Comparison:
+    return Comparison(title, "µs", 1, case, rivals, lower_is_better=True)
+
+
+def ucx_bandwidth(test: str) -> Rival:
+    def measure(settings: str) -> float:
+        return ucx_rate(test, MIB, 3000, settings) * MIB
+
+    return Rival([Case(f"UCX `{test}`{note}", partial(measure, settings)) for note, settings in (
+        ("", ""), (", 1 MiB segments", UCX_WIDE), (", 1 MiB segments, eager", UCX_LARGE))], 1)
+
+
+def tcp() -> list[Comparison]:
+    alone = ours("p50_us", "-m latency -b 64")
+    tag_bw = Case("UCX `tag_bw`", partial(ucx_rate, "tag_bw", 64, 300000))
+    socket = Case("bare socket", partial(floor, "bytes_per_second", "stream", MIB))
+    return [
+        latency("64 B one-way latency", alone, [
+            Rival([Case("bare socket", partial(floor, "p50_us", "latency", 64))], 1.15),
+            Rival([Case(f"UCX `{test}`", partial(ucx_latency, test, 64, 100000))
+                   for test in ("tag_lat", "ucp_am_lat")], 1),
+            Rival([Case(f"libfabric `{name}`, {kind} (mean)", partial(libfabric_latency, name, kind))
+                   for name, kind in (("tcp", "msg"), ("tcp", "rdm"))], 1)]),
+        latency("The same beside 1000 idle connections",
+                ours("p50_us", "-m latency -b 64 --idle 1000"),
+                [Rival([alone], 1.2)]),
+        Comparison("64 B sends from callbacks", "M/s", 1e6, ours("per_second", "-m stream -b 64"),
+                   [Rival([tag_bw], 15)]),
+        Comparison("64 B sends from a thread", "M/s", 1e6,
+                   ours("per_second", "-m stream -b 64 --thread"), [Rival([tag_bw], 3)]),
+        *(Comparison(f"1 MiB {op}s", "GB/s", 1e9,
+                     ours("bytes_per_second", f"-m stream -b 1M -o {op}"),
+                     [Rival([socket], 0.9), ucx_bandwidth(test)])
+          for op, test in (("send", "tag_bw"), ("write", "ucp_put_bw"), ("read", "ucp_get"))),
+        Comparison("Round trips of four pairs on two CPUs", "k/s", 1e3,
+                   Case("Vahana", partial(crowd, "-m latency -b 64")),
+                   [Rival([Case("spinning off", partial(crowd, "-m latency -b 64 --spin 0"))], 0.9)]),
+    ]
+
+
+def rcat(path: Path) -> list[Comparison]:
+    with path.open("wb") as file:
+        for _ in range(4096):
+            file.write(b"x" * MIB)
+    return [Comparison(f"rcat, 4 GiB from a {'pipe' if piped else 'file'}", "GB/s", 1e9,
+                       Case("rcat", partial(copy_rate, "rcat", path, piped)),
+                       [Rival([Case("OpenBSD nc", partial(copy_rate, "nc", path, piped))], 1)])
+            for piped in (False, True)]
+
+
+def verbs() -> list[Comparison]:
+    """perftest keeps 128 sends in flight and 512 receives posted; rperf is given the same."""
+    def rate(size: int, count: int) -> float:
+        return perftest("ib_send_bw", 4, size, count) * 1e6
+
+    def bandwidth(count: int) -> float:
+        return perftest("ib_send_bw", 3, MIB, count) * MIB
+
+    return [
+        latency("64 B one-way latency", ours("p50_us", "-m latency -b 64"),
+                [Rival([Case("`ib_send_lat -R`", partial(perftest, "ib_send_lat", 4, 64, 5000))],
+                       1.15)]),
+        Comparison("64 B sends", "k/s", 1e3, ours("per_second", "-m stream -b 64"),
+                   [Rival([Case("`ib_send_bw -R`", partial(rate, 64, 20000))], 1.5)]),
+        Comparison("1 MiB sends", "MB/s", 1e6, ours("bytes_per_second", "-m stream -b 1M"),
+                   [Rival([Case("`ib_send_bw -R`", partial(bandwidth, 150))], 0.95)]),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["tcp", "rcat", "sweep", "verbs", "counts"])
+    parser.add_argument("rounds", type=int)
+    parser.add_argument("plot", type=Path)
+    args = parser.parse_args()
+
+    if args.part == "tcp":
+        compare(tcp(), args.rounds)
+        print()
+        counts.report_tcp()
+    elif args.part == "rcat":
+        with tempfile.TemporaryDirectory() as directory:
+            compare(rcat(Path(directory, "input")), args.rounds)
+    elif args.part == "sweep":
+        sweep.draw(args.rounds, args.plot)
+    elif args.part == "verbs":
+        compare(verbs(), args.rounds)
+    else:
+        counts.report_verbs()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Comparisons: run every contender in turn, several times, and print medians and ratios."""
+
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False)
+class Case:
+    name: str
+    measure: Callable[[], float]
+    samples: list[float] = field(default_factory=list)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+
+@dataclass
+class Rival:
+    """A peer, in each of the settings worth trying, and the ratio to it that we aim for."""
+    settings: Sequence[Case]
+    target: float
+
+
+@dataclass
+class Comparison:
+    title: str
+    unit: str
+    scale: float
+    ours: Case
+    rivals: Sequence[Rival]
+    lower_is_better: bool = False
+
+    def cases(self) -> list[Case]:
+        return [self.ours, *(case for rival in self.rivals for case in rival.settings)]
+
+    def cell(self, case: Case) -> str:
+        low, mid, high = (x / self.scale for x in (min(case.samples), case.median,
+                                                   max(case.samples)))
+        return f"{mid:.3g} ({low:.3g} to {high:.3g})"
+
+    def rows(self) -> list[str]:
+        rows = []
+        for rival in self.rivals:
+            best = (min if self.lower_is_better else max)(rival.settings, key=lambda c: c.median)
+            ratio = self.ours.median / best.median
+            met = ratio <= rival.target if self.lower_is_better else ratio >= rival.target
+            ours = "| " if rows else f"{self.title}, {self.unit} | {self.cell(self.ours)}"
+            target = f"{'≤' if self.lower_is_better else '≥'} {rival.target:g}"
+            rows.append(f"| {ours} | {best.name} | {self.cell(best)} | {ratio:.2f} | "
+                        f"{target}{'' if met else ', missed'} |")
+        return rows
+
+
+def take_samples(cases: Sequence[Case], rounds: int) -> None:
+    """Round by round, so that a slow spell of the machine falls on all alike."""
+    for number in range(rounds):
+        print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
+        for case in dict.fromkeys(cases):
+            case.samples.append(case.measure())
+
+
+def compare(comparisons: Sequence[Comparison], rounds: int) -> None:
+    take_samples([case for comparison in comparisons for case in comparison.cases()], rounds)
+    print("| Measure | Vahana | Peer | Peer's figure | Ratio | Target |")
+    print("|---|---|---|---|---|---|")
+    for comparison in comparisons:
+        print("\n".join(comparison.rows()))

@@ -1,0 +1,98 @@
+"""One measurement by each program. Latencies are in microseconds, and rates per second."""
+
+import contextlib
+import json
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from process import (ADDRESS, BOTH_CPUS, ON_VERBS, Command, new_port, output_of, run, run_pair,
+                     serving, started)
+
+MIB = 1 << 20
+MILLISECONDS = 2000 if ON_VERBS else 1000
+# UCX cuts messages into 8 KiB unless it is told otherwise.
+UCX_LARGE = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M UCX_RNDV_THRESH=inf"
+
+
+def rperf_server(port: int) -> Command:
+    return ["rperf", "-q", "-S", ADDRESS, "-p", port, "--once"]
+
+
+def rperf_client(port: int, options: str) -> Command:
+    return ["rperf", "-q", "-c", ADDRESS, "-p", port, "--json", "-t", MILLISECONDS,
+            *options.split()]
+
+
+def rperf(field: str, options: str) -> float:
+    port = new_port()
+    return float(json.loads(run_pair(rperf_server(port), rperf_client(port, options), port))[field])
+
+
+def crowd(options: str) -> float:
+    """The total rate of four pairs of processes that share the two CPUs."""
+    ports = [new_port() for _ in range(4)]
+    with contextlib.ExitStack() as stack:
+        for port in ports:
+            stack.enter_context(serving(rperf_server(port), port, BOTH_CPUS))
+        clients = [stack.enter_context(started(rperf_client(port, options), BOTH_CPUS,
+                                               subprocess.PIPE)) for port in ports]
+        return sum(float(json.loads(output_of(client))["per_second"]) for client in clients)
+
+
+def floor(field: str, mode: str, size: int, milliseconds: int = MILLISECONDS) -> float:
+    port = new_port()
+    rest = [mode, size, port, milliseconds]
+    return float(json.loads(run_pair(["floor", "server", *rest], ["floor", "client", *rest],
+                                     port))[field])
+
+
+def ucx(test: str, size: int, count: int, settings: str = "") -> dict[str, Any]:
+    port = new_port()
+    command = ["env", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo", "UCX_WARN_UNUSED_ENV_VARS=n",
+               *settings.split(), "ucx_perftest", "-p", port]
+    output = run_pair(command, [*command, ADDRESS, "-t", test, "-s", size, "-n", count,
+                                "-w", count // 10, "-f", "-v"], port)
+    names, values = output.splitlines()[-2:]
+    return dict(zip(names.split(","), values.split(",")))
+
+
+def ucx_latency(test: str, size: int, count: int, settings: str = "") -> float:
+    return float(ucx(test, size, count, settings)["50.0_percentile_lat"])
+
+
+def ucx_rate(test: str, size: int, count: int, settings: str = "") -> float:
+    return float(ucx(test, size, count, settings)["overall_mr"])
+
+
+def libfabric_latency(provider: str, endpoint: str) -> float:
+    """fi_pingpong gives only the mean."""
+    port = new_port()
+    command = ["fi_pingpong", "-p", provider, "-e", endpoint, "-S", 64, "-I", 100000]
+    output = run_pair([*command, "-B", port], [*command, "-P", port, ADDRESS], port)
+    return float(output.splitlines()[-1].split()[6])
+
+
+def perftest(program: str, column: int, size: int, count: int) -> float:
+    port = new_port()
+    command = [program, "-R", "-F", "-p", port, "-s", size, "-n", count]
+    for line in run_pair(command, [*command, ADDRESS], port).splitlines():
+        words = line.split()
+        if words[:2] == [str(size), str(count)]:
+            return float(words[column])
+    raise RuntimeError(f"{program} printed no result")
+
+
+def copy_rate(program: str, path: Path, piped: bool) -> float:
+    """Bytes per second from a file, or through a pipe, to /dev/null."""
+    port = new_port()
+    server, client = {
+        "rcat": (f"rcat -q -S {ADDRESS} -p {port}", f"rcat -q -c {ADDRESS} -p {port}"),
+        "nc": (f"nc -l {ADDRESS} {port}", f"nc -N {ADDRESS} {port}"),
+    }[program]
+    with serving(server.split(), port, BOTH_CPUS) as process:
+        start = time.monotonic()
+        run(["sh", "-c", f'cat "$0" | {client}' if piped else f'{client} <"$0"', path], BOTH_CPUS)
+        output_of(process)
+        return path.stat().st_size / (time.monotonic() - start)

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+#include "buffers.h"
+#include "common/message.h"
+#include "common/transport.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
+
+int buffers_init(struct buffers *b, msk_trans_t *trans, const struct test *test, uint32_t count)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE), total;
+
+	b->size = test->size;
+	b->stride = test->verify ? test->size : 0;
+	total = roundup(b->stride * (count - 1) + b->size, page);
+	b->memory = aligned_alloc(page, total);
+	if (!b->memory)
+		return tool_error(ENOMEM, "cannot allocate %zu MiB of buffers", total >> 20);
+	/* Untouched pages would all be the kernel's one page of zeros, and flatter the result. */
+	memset(b->memory, 1, total);
+	return tool_register(trans, b->memory, total, ACCESS, &b->mr);
+}
+
+void buffers_fini(struct buffers *b)
+{
+	if (b->mr)
+		msk_dereg_mr(b->mr);
+	free(b->memory);
+}
+
+msk_data_t buffers_at(const struct buffers *b, uint32_t index)
+{
+	return (msk_data_t){ .data = b->memory + index * b->stride,
+			     .size = b->size,
+			     .max_size = b->size,
+			     .mr = b->mr };
+}
+
+/* It differs with each seed and each position, even in its first byte. */
+static uint64_t word_at(uint64_t seed, uint32_t offset)
+{
+	return htole64((seed + 1 + ((uint64_t)offset << 29) + offset / 8) *
+		       UINT64_C(0x9e3779b97f4a7c15));
+}
+
+void pattern_fill(const msk_data_t *data, uint64_t seed)
+{
+	for (uint32_t at = 0; at < data->size; at += 8) {
+		uint64_t word = word_at(seed, at);
+
+		memcpy(data->data + at, &word, MIN(8, data->size - at));
+	}
+}
+
+bool pattern_holds(const msk_data_t *data, uint64_t seed)
+{
+	for (uint32_t at = 0; at < data->size; at += 8) {
+		uint64_t word = word_at(seed, at);
+
+		if (memcmp(data->data + at, &word, MIN(8, data->size - at)) != 0)
+			return false;
+	}
+	return data->size == data->max_size;
+}

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: MIT */
+/* The client: setting up one test, timing it, and taking it down. */
+#include "common/clock.h"
+#include "common/message.h"
+#include "common/transport.h"
+#include "load.h"
+#include "roles.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct client {
+	const struct options *options;
+	struct run run;
+	msk_trans_t *control;
+	char port[sizeof("65535")];
+	struct load *loads; /* the idle ones first */
+	struct load *active;
+	uint32_t opened;
+};
+
+static void on_disconnect(msk_trans_t *trans)
+{
+	struct run *run = trans->private_data;
+
+	run->stop = true;
+	sem_post(&run->finished);
+}
+
+static int start_connecting(struct client *c, msk_trans_t **trans, msk_trans_attr_t *attr)
+{
+	int err;
+
+	attr->node = c->options->node;
+	attr->debug = tool_debug_bits(c->options->verbosity);
+	err = tool_open(trans, attr);
+	if (err)
+		return err;
+	(*trans)->private_data = &c->run;
+	err = msk_connect(*trans);
+	return err ? tool_setup_error(*trans, err) : 0;
+}
+
+static int finish_connecting(msk_trans_t *trans, struct answer *answer)
+{
+	int err = msk_finalize_connect(trans);
+	bool answered = answer_from_peer(trans, answer);
+
+	if (answered && answer->error)
+		return tool_perror(answer->error, "the server cannot run this test");
+	if (err)
+		return tool_setup_error(trans, err);
+	return answered ? 0 : tool_error(EPROTO, "the server is no rperf of this version");
+}
+
+static int open_control(struct client *c)
+{
+	msk_trans_attr_t attr = { .port = c->options->port };
+	struct answer answer = { 0 };
+	int err = start_connecting(c, &c->control, &attr);
+
+	if (err)
+		return err;
+	test_offer(c->control, c->run.test);
+	err = finish_connecting(c->control, &answer);
+	snprintf(c->port, sizeof(c->port), "%u", answer.port);
+	return err;
+}
+
+static int open_load(struct client *c, struct load *load)
+{
+	msk_trans_attr_t attr = test_attributes(c->run.test);
+	bool idle = load < c->active;
+	struct answer answer;
+	int err;
+
+	attr.port = c->port;
+	attr.pd = load == c->loads ? NULL : c->loads->trans->pd;
+	attr.disconnect_callback = idle ? NULL : on_disconnect;
+	load->run = &c->run;
+	err = start_connecting(c, &load->trans, &attr);
+	if (!err && !idle)
+		err = load_init(load);
+	if (!err)
+		err = finish_connecting(load->trans, &answer);
+	if (!err && !idle)
+		load_aim(load, &answer.memory);
+	return err;
+}
+
+static int open_all(struct client *c)
+{
+	const struct test *test = c->run.test;
+	int err = open_control(c);
+
+	while (!err && c->opened < test->idle + test->connections)
+		err = open_load(c, &c->loads[c->opened++]);
+	return err ?: msk_set_option(c->loads->trans, MSK_OPT_SPIN_US, test->spin_us);
+}
+
+static int check_loads(struct client *c)
+{
+	for (uint32_t i = 0; i < c->run.test->connections; i++) {
+		const char *why;
+		int err = msk_get_reason(c->active[i].trans, &why);
+
+		if (err)
+			return tool_error(err, "a connection ended during the test: %s", why);
+		if (c->active[i].fenced && c->active[i].corrupt)
+			return tool_error(EBADMSG, "a payload arrived corrupt");
+	}
+	return 0;
+}
+
+/* Nothing finishes before the time is up, except by failing. */
+static void await_time(struct run *run, uint64_t ms)
+{
+	struct timespec until;
+	uint64_t ns;
+
+	clock_gettime(CLOCK_MONOTONIC, &until);
+	ns = (uint64_t)until.tv_nsec + ms * 1000000;
+	until.tv_sec += (time_t)(ns / 1000000000);
+	until.tv_nsec = (long)(ns % 1000000000);
+	if (!sem_clockwait(&run->finished, CLOCK_MONOTONIC, &until))
+		sem_post(&run->finished);
+	run->stop = true;
+}
+
+/* Run for @ms, or if that is 0, up to the limit. */
+static int run_once(struct client *c, uint64_t ms)
+{
+	uint32_t count = c->run.test->connections, started = 0;
+	int err = 0;
+
+	c->run.stop = false;
+	while (!err && started < count)
+		err = load_start(&c->active[started++]);
+	if (!err && ms)
+		await_time(&c->run, ms);
+	for (uint32_t i = 0; !err && i < count; i++)
+		while (sem_wait(&c->run.finished))
+			;
+	c->run.stop = true;
+	for (uint32_t i = 0; i < started; i++)
+		load_join(&c->active[i]);
+	return err ?: check_loads(c);
+}
+
+static int measure(struct client *c, struct result *result)
+{
+	const struct options *o = c->options;
+	int err = o->count ? 0 : run_once(c, o->time_ms / 10 + 1);
+	double start = tool_now();
+	long provider;
+
+	if (!err)
+		err = run_once(c, o->count ? 0 : o->time_ms);
+	if (err)
+		return err;
+	result->seconds = tool_now() - start;
+	for (struct load *load = c->active; load < c->loads + c->opened; load++) {
+		result->operations += load->posted - load->first;
+		if (load->times)
+			histogram_merge(&result->times, load->times);
+	}
+	msk_get_option(c->control, MSK_OPT_PROVIDER, &provider);
+	result->provider = msk_provider_name(provider);
+	return 0;
+}
+
+static void close_all(struct client *c)
+{
+	for (uint32_t i = 0; i < c->opened; i++) {
+		msk_trans_t *trans = c->loads[i].trans;
+
+		msk_destroy_trans(&trans);
+	}
+	for (uint32_t i = 0; i < c->opened; i++)
+		load_fini(&c->loads[i]);
+	msk_destroy_trans(&c->control);
+}
+
+int client_run(const struct options *o, struct result *result)
+{
+	const struct test *test = &result->test;
+	struct client c = {
+		.options = o,
+		.run.test = test,
+		.run.from_thread = o->from_thread && test->mode == MODE_STREAM,
+		.run.limit = o->count ?: UINT64_MAX,
+		.loads = calloc(test->idle + test->connections, sizeof(struct load)),
+	};
+	static bool announced;
+	int err;
+
+	if (!c.loads)
+		return tool_perror(ENOMEM, "cannot prepare the test");
+	c.active = c.loads + test->idle;
+	result->from_thread = c.run.from_thread;
+	sem_init(&c.run.finished, 0, 0);
+	err = open_all(&c);
+	if (!err && !announced)
+		tool_announce(c.control);
+	announced = true;
+	if (!err)
+		err = measure(&c, result);
+	close_all(&c);
+	free(c.loads);
+	return err;
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+#include "common/message.h"
+#include "roles.h"
+
+#include <sys/resource.h>
+
+#define STREAM_DEPTH 50
+
+static struct test test_at(const struct options *o, const unsigned int *index)
+{
+	uint32_t value[AXES];
+	struct test t;
+
+	for (int axis = 0; axis < AXES; axis++)
+		value[axis] = o->sweep[axis].at[index[axis]];
+	t = (struct test){
+		.mode = value[AXIS_MODE],
+		.op = value[AXIS_OP],
+		.verify = o->verify,
+		.size = value[AXIS_SIZE],
+		.connections = value[AXIS_CONNECTIONS],
+		.idle = o->idle,
+		.workers = value[AXIS_WORKERS],
+		.spin_us = o->spin_us,
+	};
+	t.depth = value[AXIS_DEPTH] ?: t.mode == MODE_LATENCY ? 1 : STREAM_DEPTH;
+	/* The server's buffer for an echo is free again only once the echo has completed. */
+	t.receives = o->receives ?: t.mode == MODE_LATENCY ? 2 * t.depth + 2 : t.depth;
+	return t;
+}
+
+/* Like an odometer. False once it has gone round. */
+static bool advance(const struct options *o, unsigned int *index)
+{
+	for (int axis = AXES - 1; axis >= 0; axis--) {
+		if (++index[axis] < o->sweep[axis].count)
+			return true;
+		index[axis] = 0;
+	}
+	return false;
+}
+
+static int sweep(const struct options *o)
+{
+	unsigned int index[AXES] = { 0 };
+	static struct result result;
+	int err;
+
+	do {
+		result = (struct result){ .test = test_at(o, index) };
+		err = client_run(o, &result) ?: report(o, &result);
+	} while (!err && advance(o, index));
+	return err;
+}
+
+/* On tcp each connection takes a descriptor. */
+static void allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+
+	tool_init("rperf");
+	options_parse(&options, argc, argv);
+	allow_many_files();
+	return options.server ? server_run(&options) : sweep(&options);
+}

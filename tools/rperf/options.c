@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: MIT */
+#include "options.h"
+#include "common/message.h"
+#include "common/parse.h"
+
+#include <string.h>
+
+const char *const mode_names[] = { "latency", "stream", NULL };
+const char *const operation_names[] = { "send", "write", "read", NULL };
+
+static const char help[] =
+	"usage: rperf -s | -S ADDRESS [-p PORT] [--once]\n"
+	"       rperf -c ADDRESS [-p PORT] [OPTION...]\n"
+	"Measure latency, message rate and bandwidth. A LIST has commas; a test is run for each\n"
+	"combination.\n"
+	"\n"
+	"  -s, --server              listen on all addresses; -S: on one\n"
+	"      --once                exit after one test\n"
+	"  -c, --client ADDRESS      run tests against that server\n"
+	"  -p, --port PORT           (1236)\n"
+	"  -m, --mode LIST           latency, stream (both)\n"
+	"  -o, --operation LIST      send, write, read (send)\n"
+	"  -b, --size LIST           bytes, with k, M or G; FROM:TO doubles (64,4k,64k,1M)\n"
+	"  -d, --depth LIST          operations in flight (latency: 1, stream: 50)\n"
+	"  -n, --connections LIST    (1)\n"
+	"  -w, --workers LIST        at each end (1)\n"
+	"  -r, --receives N          kept posted by the server (as the depth; latency: twice that)\n"
+	"      --idle N              connections that carry nothing (0)\n"
+	"      --spin MICROSECONDS   at each end (the library's choice)\n"
+	"  -t, --time MILLISECONDS   for each test, after a warm-up (1000)\n"
+	"      --count N             so many operations on each connection instead, and no warm-up\n"
+	"      --thread              post streams from a thread, not from callbacks\n"
+	"      --verify              check every payload\n"
+	"      --json                print a JSON object on a line for each test\n"
+	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
+
+enum {
+	ONCE = 256,
+	IDLE,
+	SPIN,
+	COUNT,
+	THREAD,
+	VERIFY,
+	JSON
+};
+
+static const struct option long_options[] = {
+	{ "server", no_argument, NULL, 's' },
+	{ "once", no_argument, NULL, ONCE },
+	{ "client", required_argument, NULL, 'c' },
+	{ "port", required_argument, NULL, 'p' },
+	{ "mode", required_argument, NULL, 'm' },
+	{ "operation", required_argument, NULL, 'o' },
+	{ "size", required_argument, NULL, 'b' },
+	{ "depth", required_argument, NULL, 'd' },
+	{ "connections", required_argument, NULL, 'n' },
+	{ "workers", required_argument, NULL, 'w' },
+	{ "receives", required_argument, NULL, 'r' },
+	{ "idle", required_argument, NULL, IDLE },
+	{ "spin", required_argument, NULL, SPIN },
+	{ "time", required_argument, NULL, 't' },
+	{ "count", required_argument, NULL, COUNT },
+	{ "thread", no_argument, NULL, THREAD },
+	{ "verify", no_argument, NULL, VERIFY },
+	{ "json", no_argument, NULL, JSON },
+	{ "verbose", no_argument, NULL, 'v' },
+	{ "quiet", no_argument, NULL, 'q' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, '@' },
+	{ 0 },
+};
+
+static void add(struct values *values, uint64_t value)
+{
+	if (values->count == MAX_VALUES)
+		tool_usage_error("a list may have %d values at most", MAX_VALUES);
+	values->at[values->count++] = (uint32_t)value;
+}
+
+static void parse_names(struct values *values, const char *what, char *list,
+			const char *const *names)
+{
+	char *word;
+
+	values->count = 0;
+	while ((word = strsep(&list, ","))) {
+		unsigned int i = 0;
+
+		while (names[i] && strcmp(names[i], word) != 0)
+			i++;
+		if (!names[i])
+			tool_usage_error("there is no %s '%s'; try --help", what, word);
+		add(values, i);
+	}
+}
+
+static void parse_numbers(struct values *values, const char *what, char *list, uint32_t most,
+			  uint64_t (*parse)(const char *, const char *, uint64_t, uint64_t))
+{
+	char *to;
+
+	values->count = 0;
+	while ((to = strsep(&list, ","))) {
+		uint64_t value = parse(what, strsep(&to, ":"), 1, most);
+		uint64_t last = to ? parse(what, to, value, most) : value;
+
+		for (; value <= last; value *= 2)
+			add(values, value);
+	}
+}
+
+static bool take_test_option(struct options *o, int option)
+{
+	struct values *sweep = o->sweep;
+
+	switch (option) {
+	case 'm':
+		parse_names(&sweep[AXIS_MODE], "mode", optarg, mode_names);
+		break;
+	case 'o':
+		parse_names(&sweep[AXIS_OP], "operation", optarg, operation_names);
+		break;
+	case 'b':
+		parse_numbers(&sweep[AXIS_SIZE], "a size", optarg, MAX_SIZE, tool_parse_size);
+		break;
+	case 'd':
+		parse_numbers(&sweep[AXIS_DEPTH], "a depth", optarg, MAX_DEPTH, tool_parse_number);
+		break;
+	case 'n':
+		parse_numbers(&sweep[AXIS_CONNECTIONS], "--connections", optarg, MAX_CONNECTIONS,
+			      tool_parse_number);
+		break;
+	case 'w':
+		parse_numbers(&sweep[AXIS_WORKERS], "--workers", optarg, MAX_WORKERS,
+			      tool_parse_number);
+		break;
+	case 'r':
+		o->receives = tool_parse_number("--receives", optarg, 1, MAX_DEPTH);
+		break;
+	case IDLE:
+		o->idle = tool_parse_number("--idle", optarg, 0, MAX_CONNECTIONS);
+		break;
+	case SPIN:
+		o->spin_us = (int32_t)tool_parse_number("--spin", optarg, 0, MAX_SPIN_US);
+		break;
+	case 't':
+		o->time_ms = tool_parse_number("--time", optarg, 1, 3600000);
+		break;
+	case COUNT:
+		o->count = tool_parse_number("--count", optarg, 1, UINT32_MAX);
+		break;
+	case THREAD:
+		o->from_thread = true;
+		break;
+	case VERIFY:
+		o->verify = true;
+		break;
+	case JSON:
+		o->json = true;
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
+
+static void take_option(struct options *o, int option)
+{
+	switch (option) {
+	case 's':
+	case 'S':
+	case 'c':
+		if (o->node)
+			tool_usage_error("give only one of -c, -s and -S");
+		o->server = option != 'c';
+		o->node = option == 's' ? "::" : optarg;
+		break;
+	case 'p':
+		o->port = optarg;
+		break;
+	case ONCE:
+		o->once = true;
+		break;
+	case 'v':
+		o->verbosity++;
+		break;
+	case 'q':
+		tool_set_quiet(true);
+		break;
+	case 'h':
+		tool_show_help(help);
+	default:
+		tool_show_version();
+	}
+}
+
+void options_parse(struct options *o, int argc, char **argv)
+{
+	bool describes_tests = false;
+	int option;
+
+	*o = (struct options){
+		.port = "1236",
+		.sweep = {
+			[AXIS_MODE] = { { MODE_LATENCY, MODE_STREAM }, 2 },
+			[AXIS_OP] = { { OP_SEND }, 1 },
+			[AXIS_WORKERS] = { { 1 }, 1 },
+			[AXIS_CONNECTIONS] = { { 1 }, 1 },
+			[AXIS_DEPTH] = { { 0 }, 1 },
+			[AXIS_SIZE] = { { 64, 4096, 65536, 1048576 }, 4 },
+		},
+		.spin_us = -1,
+		.time_ms = 1000,
+	};
+	while ((option = tool_next_option(argc, argv, ":sS:c:p:m:o:b:d:n:w:r:t:vqh@",
+					  long_options)) != -1) {
+		if (take_test_option(o, option))
+			describes_tests = true;
+		else
+			take_option(o, option);
+	}
+	if (optind < argc)
+		tool_usage_error("unexpected argument '%s'; try --help", argv[optind]);
+	if (!o->node)
+		tool_usage_error("give -c ADDRESS or -s; try --help");
+	if (o->server && describes_tests)
+		tool_usage_error(
+			"the client describes the tests; the server takes no options for them");
+	if (!o->server && o->once)
+		tool_usage_error("--once is for the server");
+	tool_check_port(o->port, o->server ? 0 : 1);
+}

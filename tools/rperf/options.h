@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RPERF_OPTIONS_H
+#define RPERF_OPTIONS_H
+
+#include "protocol.h"
+
+#define MAX_VALUES 64
+
+/* The values that one parameter takes in a sweep. */
+struct values {
+	uint32_t at[MAX_VALUES];
+	unsigned int count;
+};
+
+/* In the order of their loops, outermost first. */
+enum axis {
+	AXIS_MODE,
+	AXIS_OP,
+	AXIS_WORKERS,
+	AXIS_CONNECTIONS,
+	AXIS_DEPTH, /* 0 is the mode's default */
+	AXIS_SIZE,
+	AXES
+};
+
+struct options {
+	bool server;
+	bool once;
+	char *node;
+	char *port;
+	unsigned int verbosity;
+
+	struct values sweep[AXES];
+	uint32_t receives;
+	uint32_t idle;
+	int32_t spin_us;
+	uint64_t time_ms;
+	uint64_t count;
+	bool from_thread;
+	bool verify;
+	bool json;
+};
+
+extern const char *const mode_names[];
+extern const char *const operation_names[];
+
+void options_parse(struct options *options, int argc, char **argv);
+
+#endif /* RPERF_OPTIONS_H */

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+#include "common/message.h"
+#include "roles.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+static const struct {
+	const char *name;
+	double fraction;
+} quantiles[] = { { "p50_us", 0.5 }, { "p99_us", 0.99 }, { "p999_us", 0.999 } };
+
+#define QUANTILES (sizeof(quantiles) / sizeof(*quantiles))
+
+/* A send's echo is a second send, so each takes half; the others' answer is part of them. */
+static double latency_us(const struct result *r, size_t which)
+{
+	return histogram_quantile(&r->times, quantiles[which].fraction) /
+	       (r->test.op == OP_SEND ? 2000 : 1000);
+}
+
+static void print_json(const struct result *r, double rate)
+{
+	const struct test *t = &r->test;
+
+	printf("{\"provider\": \"%s\", \"mode\": \"%s\", \"operation\": \"%s\", \"size\": %u, "
+	       "\"depth\": %u, \"connections\": %u, \"idle\": %u, \"workers\": %u, "
+	       "\"posted_from\": \"%s\", \"verified\": %s, \"operations\": %" PRIu64 ", "
+	       "\"seconds\": %.6f, \"per_second\": %.1f, \"bytes_per_second\": %.0f",
+	       r->provider, mode_names[t->mode], operation_names[t->op], t->size, t->depth,
+	       t->connections, t->idle, t->workers, r->from_thread ? "thread" : "callback",
+	       t->verify ? "true" : "false", r->operations, r->seconds, rate, rate * t->size);
+	for (size_t i = 0; i < QUANTILES && t->mode == MODE_LATENCY; i++)
+		printf(", \"%s\": %.3f", quantiles[i].name, latency_us(r, i));
+	puts("}");
+}
+
+static void print_row(const struct result *r, double rate)
+{
+	const struct test *t = &r->test;
+	static bool headed;
+
+	if (!headed)
+		printf("%-7s %-5s %10s %5s %5s %7s %11s %9s %9s %9s %9s\n", "mode", "op", "size",
+		       "depth", "conns", "workers", "ops/s", "MB/s", "p50 us", "p99 us",
+		       "p99.9 us");
+	headed = true;
+	printf("%-7s %-5s %10u %5u %5u %7u %11.0f %9.1f", mode_names[t->mode],
+	       operation_names[t->op], t->size, t->depth, t->connections, t->workers, rate,
+	       rate * t->size / 1e6);
+	for (size_t i = 0; i < QUANTILES && t->mode == MODE_LATENCY; i++)
+		printf(" %9.2f", latency_us(r, i));
+	putchar('\n');
+}
+
+int report(const struct options *options, const struct result *r)
+{
+	double rate = (double)r->operations / r->seconds;
+
+	if (options->json)
+		print_json(r, rate);
+	else
+		print_row(r, rate);
+	return fflush(stdout) ? tool_perror(errno, "cannot write to standard output") : 0;
+}
