@@ -26,8 +26,8 @@ enum msk_option {
 	 */
 	MSK_OPT_PROVIDER = 1,
 	/**
-	 * The longest that a worker polls for more work before it sleeps, in microseconds, up to a
-	 * second. 0 never spins; -1, the default, lets the library choose.
+	 * How long a worker polls for more work before it sleeps, in microseconds, up to a second.
+	 * With -1, the default, it spins for about 100, and only while that pays.
 	 */
 	MSK_OPT_SPIN_US = 2
 };

@@ -6,17 +6,28 @@
 #include "util.h"
 
 struct spin {
-	unsigned int polls; /* empty ones since the last work */
-	uint64_t since; /* when they began */
+	unsigned int polls; /* empty ones since the last work or sleep */
+	unsigned int misses; /* spins in a row that ended in sleep */
+	unsigned int skips; /* times still to sleep without spinning, because of those */
+	unsigned int crowding; /* how often the CPU has been found wanted lately */
+	unsigned int clear_probes;
+	uint64_t since; /* when the empty polls began */
+	uint64_t window; /* how long to spin, by default */
+	uint64_t next_probe;
+	uint64_t quiet_until;
 };
 
-/* After an empty poll: true to poll again. @limit_us is MSK_OPT_SPIN_US. */
+/* On the worker's thread. */
+void spin_init(struct spin *spin);
+/* After an empty poll: true to poll again, false to sleep. @limit_us is MSK_OPT_SPIN_US. */
 bool spin_on(struct spin *spin, long limit_us);
-void spin_woke(struct spin *spin);
 
 static inline void spin_worked(struct spin *spin)
 {
-	spin->polls = 0;
+	if (spin->polls) {
+		spin->polls = 0;
+		spin->misses = 0;
+	}
 }
 
 #endif

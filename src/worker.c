@@ -78,10 +78,8 @@ static void worker_sleep(struct worker *worker)
 
 static void worker_idle(struct worker *worker)
 {
-	if (spin_on(&worker->spin, worker->engine->spin_us))
-		return;
-	worker_sleep(worker);
-	spin_woke(&worker->spin);
+	if (!spin_on(&worker->spin, worker->engine->spin_us))
+		worker_sleep(worker);
 }
 
 /* Serve each connection once. Those that are scheduled meanwhile wait until after a poll. */
@@ -102,6 +100,7 @@ static void *worker_main(void *arg)
 	struct worker *worker = arg;
 
 	this_worker = worker;
+	spin_init(&worker->spin);
 	while (!worker->stop) {
 		bool busy = worker_poll(worker);
 

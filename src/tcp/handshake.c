@@ -65,6 +65,7 @@ static int establish(struct tcp_link *link)
 	link->tx.max_reads = reads_allowed(&link->handshake->frame);
 	if (!link->tx.max_reads)
 		conn->max_read_sge = 0;
+	tcp_tune(link->watch.fd, &conn->src, &conn->dst);
 	free(link->handshake);
 	link->handshake = NULL;
 	err = tcp_hand_to_worker(link);

@@ -4,11 +4,13 @@
 
 /* Empty reads of the hot socket between two looks at the others. */
 #define HOT_TRIES 8
+/* After so many reads in a row, it pays to spare the sender telling epoll of each message. */
+#define HOT_STREAK 16
 
 void tcp_update_events(struct tcp_link *link)
 {
-	uint32_t events =
-		EPOLLRDHUP | (link->muted ? 0 : EPOLLIN) | (link->tx.blocked ? EPOLLOUT : 0);
+	uint32_t events = EPOLLRDHUP | (link->muted || link->polled ? 0 : EPOLLIN) |
+			  (link->tx.blocked ? EPOLLOUT : 0);
 
 	if (events == link->events || !link->loop)
 		return;
@@ -64,10 +66,10 @@ static void write_link(struct tcp_link *link, bool writable)
 	unlock(&conn->lock);
 }
 
-static void set_muted(struct tcp_link *link, bool muted)
+static void set_flag(struct tcp_link *link, bool *flag, bool value)
 {
 	lock(&link->conn->lock);
-	link->muted = muted;
+	*flag = value;
 	tcp_update_events(link);
 	unlock(&link->conn->lock);
 }
@@ -82,9 +84,8 @@ static bool read_link(struct tcp_link *link)
 		link->rx.owes_output = false;
 		write_link(link, false);
 	}
-	/* muted changes under the poll lock too. */
 	if (unlikely(link->muted) && !link->rx.stalled)
-		set_muted(link, false);
+		set_flag(link, &link->muted, false);
 	/* No event will tell of the rest of what a departed peer has sent. */
 	if (unlikely(link->peer_gone) && !link->rx.stalled && !link->rx.stopped)
 		tcp_kick(link);
@@ -105,8 +106,39 @@ static void note_peer_gone(struct tcp_link *link)
 static void mute_if_stuck(struct tcp_link *link)
 {
 	if (link->idle_wakeup)
-		set_muted(link, true);
+		set_flag(link, &link->muted, true);
 	link->idle_wakeup = true;
+}
+
+static void end_streak(struct tcp_poller *poller)
+{
+	if (poller->hot && poller->hot->polled)
+		set_flag(poller->hot, &poller->hot->polled, false);
+	poller->hot_streak = 0;
+}
+
+/* A socket is hot once it has been ready twice with no other in between. */
+static void note_ready(struct tcp_poller *poller, struct tcp_link *link)
+{
+	if (poller->last_ready == link) {
+		poller->hot = link;
+		return;
+	}
+	end_streak(poller);
+	poller->hot = NULL;
+	poller->last_ready = link;
+}
+
+/* Finding data in the socket itself saves the answer a system call. */
+static bool read_hot(struct tcp_poller *poller)
+{
+	struct tcp_link *link = poller->hot;
+
+	if (!read_link(link))
+		return false;
+	if (!link->polled && ++poller->hot_streak >= HOT_STREAK)
+		set_flag(link, &link->polled, true);
+	return true;
 }
 
 static void link_ready(struct watch *watch, uint32_t events)
@@ -124,8 +156,7 @@ static void link_ready(struct watch *watch, uint32_t events)
 	} else if (link->rx.stalled || link->rx.stopped) {
 		mute_if_stuck(link);
 	} else {
-		poller->hot = poller->last_ready == link ? link : NULL;
-		poller->last_ready = link;
+		note_ready(poller, link);
 		read_link(link);
 	}
 }
@@ -179,20 +210,20 @@ bool tcp_poll(struct worker *worker)
 		feed_hungry(poller);
 		busy = true;
 	}
-	/* Finding data in the socket itself saves the answer a system call. */
 	if (poller->hot && poller->hot_tries && !poller->hot->rx.stalled) {
-		busy |= read_link(poller->hot);
+		busy |= read_hot(poller);
 		poller->hot_tries = busy ? 0 : poller->hot_tries - 1;
 		return busy;
 	}
 	busy |= loop_run(&worker->loop, false) > 0;
-	poller->hot_tries = busy ? 0 : HOT_TRIES;
+	poller->hot_tries = busy ? 1 : HOT_TRIES;
 	return busy;
 }
 
-/* The sockets are in the loop at all times, and all other work comes with a poke. */
+/* All work but that of the sockets comes with a poke. */
 bool tcp_arm(struct worker *worker)
 {
+	end_streak(worker->priv);
 	return true;
 }
 

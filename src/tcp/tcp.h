@@ -35,6 +35,7 @@ struct tcp_domain {
 struct tcp_poller {
 	struct tcp_link *hot; /* worth reading without asking epoll */
 	struct tcp_link *last_ready;
+	unsigned int hot_streak; /* reads of it that found something, since the last sleep */
 	unsigned int hot_tries; /* left before the next look at the other sockets */
 	struct list hungry; /* links that wait for a shared receive */
 	uint8_t *spares[SPARE_BUFFERS]; /* staging buffers */
@@ -140,7 +141,8 @@ struct tcp_link {
 	/* Under the conn lock. */
 	struct tcp_tx tx;
 	uint32_t events; /* watched for */
-	bool muted; /* not for input, which is stalled */
+	bool muted; /* not for input, which is stalled; changed under the poll lock too */
+	bool polled; /* likewise, since the worker is spinning on it */
 	bool wants_receive; /* the next post must kick it */
 	uint8_t terminate[MAX_TERMINATE_SIZE];
 	uint8_t terminate_size;
@@ -173,6 +175,8 @@ void tcp_unwatch(struct tcp_link *link);
 /* A socket bound to *@addr, which is updated; or a negative errno value. */
 int tcp_bound_socket(sockaddr_union_t *addr, bool listener);
 int tcp_socket_address(int fd, bool peer, sockaddr_union_t *addr);
+/* Once both of its addresses are known. */
+void tcp_tune(int fd, const sockaddr_union_t *src, const sockaddr_union_t *dst);
 int tcp_socket_error(int fd);
 /* Bytes that the peer has not acknowledged, a FIN counting as one. */
 unsigned int tcp_unacknowledged(int fd);
@@ -212,7 +216,7 @@ void tcp_recv(struct conn *conn);
 void tcp_shared_post(struct shared *shared);
 /* conn. Have the worker read and write it. */
 void tcp_kick(struct tcp_link *link);
-/* conn. Watch for what tx.blocked and muted call for. */
+/* conn. Watch for what tx.blocked, muted and polled call for. */
 void tcp_update_events(struct tcp_link *link);
 
 /* rx.c; poll. Read and act on what has come in; true if anything moved. */

@@ -22,6 +22,11 @@ def latency(title: str, case: Case, rivals: list[Rival]) -> Comparison:
     return Comparison(title, "µs", 1, case, rivals, lower_is_better=True)
 
 
+def bare_socket(field: str, mode: str, size: int) -> list[Case]:
+    return [Case(f"bare socket, {congestion}", partial(floor, field, mode, size, congestion))
+            for congestion in ("default", "reno")]
+
+
 def ucx_bandwidth(test: str) -> Rival:
     def measure(settings: str) -> float:
         return ucx_rate(test, MIB, 3000, settings) * MIB
@@ -33,10 +38,10 @@ def ucx_bandwidth(test: str) -> Rival:
 def tcp() -> list[Comparison]:
     alone = ours("p50_us", "-m latency -b 64")
     tag_bw = Case("UCX `tag_bw`", partial(ucx_rate, "tag_bw", 64, 300000))
-    socket = Case("bare socket", partial(floor, "bytes_per_second", "stream", MIB))
+    socket = bare_socket("bytes_per_second", "stream", MIB)
     return [
         latency("64 B one-way latency", alone, [
-            Rival([Case("bare socket", partial(floor, "p50_us", "latency", 64))], 1.15),
+            Rival(bare_socket("p50_us", "latency", 64), 1.15),
             Rival([Case(f"UCX `{test}`", partial(ucx_latency, test, 64, 100000))
                    for test in ("tag_lat", "ucp_am_lat")], 1),
             Rival([Case(f"libfabric `{name}`, {kind} (mean)", partial(libfabric_latency, name, kind))
@@ -50,7 +55,7 @@ def tcp() -> list[Comparison]:
                    ours("per_second", "-m stream -b 64 --thread"), [Rival([tag_bw], 3)]),
         *(Comparison(f"1 MiB {op}s", "GB/s", 1e9,
                      ours("bytes_per_second", f"-m stream -b 1M -o {op}"),
-                     [Rival([socket], 0.9), ucx_bandwidth(test)])
+                     [Rival(socket, 0.9), ucx_bandwidth(test)])
           for op, test in (("send", "tag_bw"), ("write", "ucp_put_bw"), ("read", "ucp_get"))),
         Comparison("Round trips of four pairs on two CPUs", "k/s", 1e3,
                    Case("Vahana", partial(crowd, "-m latency -b 64")),

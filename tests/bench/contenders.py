@@ -41,9 +41,10 @@ def crowd(options: str) -> float:
         return sum(float(json.loads(output_of(client))["per_second"]) for client in clients)
 
 
-def floor(field: str, mode: str, size: int, milliseconds: int = MILLISECONDS) -> float:
+def floor(field: str, mode: str, size: int, congestion: str,
+          milliseconds: int = MILLISECONDS) -> float:
     port = new_port()
-    rest = [mode, size, port, milliseconds]
+    rest = [mode, size, port, milliseconds, congestion]
     return float(json.loads(run_pair(["floor", "server", *rest], ["floor", "client", *rest],
                                      port))[field])
 

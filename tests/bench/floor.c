@@ -2,8 +2,9 @@
 /*
  * The floor for the tcp provider: a bare, busy-polled socket on loopback, with no framing.
  *
- * usage: floor server|client latency|stream SIZE PORT MILLISECONDS
+ * usage: floor server|client latency|stream SIZE PORT MILLISECONDS CONGESTION
  *
+ * CONGESTION is the name of a congestion control, or "default".
  * The client prints what rperf --json would, as far as it applies.
  */
 #include <arpa/inet.h>
@@ -29,7 +30,7 @@ static int check(int result, const char *what)
 	return result;
 }
 
-static int open_socket(bool server, uint16_t port)
+static int open_socket(bool server, uint16_t port, const char *congestion)
 {
 	struct sockaddr_in addr = { .sin_family = AF_INET,
 				    .sin_port = htons(port),
@@ -44,6 +45,9 @@ static int open_socket(bool server, uint16_t port)
 		check(connect(fd, (struct sockaddr *)&addr, sizeof(addr)), "connect");
 	}
 	check(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)), "setsockopt");
+	if (strcmp(congestion, "default") != 0)
+		check(setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, congestion, strlen(congestion)),
+		      congestion);
 	return fd;
 }
 
@@ -104,9 +108,8 @@ int main(int argc, char **argv)
 	int fd;
 
 	tool_init("floor");
-	if (argc != 6)
-		tool_usage_error(
-			"usage: floor server|client latency|stream SIZE PORT MILLISECONDS");
+	if (argc != 7)
+		tool_usage_error("it takes six arguments; see its source");
 	server = !strcmp(argv[1], "server");
 	latency = !strcmp(argv[2], "latency");
 	size = tool_parse_size("the size", argv[3], 1, 1 << 30);
@@ -114,7 +117,8 @@ int main(int argc, char **argv)
 	if (!buffer)
 		return tool_perror(ENOMEM, "the buffer");
 	memset(buffer, 1, size);
-	fd = open_socket(server, (uint16_t)tool_parse_number("the port", argv[4], 1, 65535));
+	fd = open_socket(server, (uint16_t)tool_parse_number("the port", argv[4], 1, 65535),
+			 argv[6]);
 	if (!server)
 		measure(fd, latency,
 			(double)tool_parse_number("the time", argv[5], 1, 60000) / 1000);

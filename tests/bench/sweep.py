@@ -34,10 +34,10 @@ def cases_at(size: int) -> list[Case]:
     options = f"-b {size} -t {MILLISECONDS}"
     measures = [
         partial(rperf, "p50_us", f"-m latency {options}"),
-        partial(floor, "p50_us", "latency", size, MILLISECONDS),
+        partial(floor, "p50_us", "latency", size, "reno", MILLISECONDS),
         lambda: min(ucx_latency("tag_lat", size, count, s) for s in ("", UCX_LARGE)),
         partial(rperf, "per_second", f"-m stream {options}"),
-        partial(floor, "per_second", "stream", size, MILLISECONDS),
+        partial(floor, "per_second", "stream", size, "reno", MILLISECONDS),
         lambda: max(ucx_rate("tag_bw", size, count, s) for s in ("", UCX_LARGE)),
     ]
     return [Case(name, measure) for name, measure in zip(SERIES * 2, measures)]
