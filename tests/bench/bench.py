@@ -8,10 +8,8 @@ from pathlib import Path
 import counts
 import sweep
 from compare import Case, Comparison, Rival, compare
-from contenders import (MIB, UCX_LARGE, copy_rate, crowd, floor, libfabric_latency, perftest, rperf,
-                        ucx_latency, ucx_rate)
-
-UCX_WIDE = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M"
+from contenders import (MIB, UCX_LARGE, UCX_REAL_MEMORY, copy_rate, crowd, floor,
+                        libfabric_latency, perftest, rperf, ucx_latency, ucx_rate)
 
 
 def ours(field: str, options: str) -> Case:
@@ -27,36 +25,38 @@ def bare_socket(field: str, mode: str, size: int) -> list[Case]:
             for congestion in ("default", "reno")]
 
 
-def ucx_bandwidth(test: str) -> Rival:
+def ucx_bandwidth(test: str, count: int) -> list[Rival]:
     def measure(settings: str) -> float:
-        return ucx_rate(test, MIB, 3000, settings) * MIB
+        return ucx_rate(test, MIB, count, settings) * MIB
 
-    return Rival([Case(f"UCX `{test}`{note}", partial(measure, settings)) for note, settings in (
-        ("", ""), (", 1 MiB segments", UCX_WIDE), (", 1 MiB segments, eager", UCX_LARGE))], 1)
+    tunings = (("", ""), (", 1 MiB segments, eager", UCX_LARGE))
+    return [Rival([Case(f"UCX `{test}`{tuned}, {source}", partial(measure, f"{tuning} {memory}"))
+                   for tuned, tuning in tunings], 1)
+            for source, memory in (("real memory", UCX_REAL_MEMORY), ("zero page", ""))]
 
 
 def tcp() -> list[Comparison]:
-    alone = ours("p50_us", "-m latency -b 64")
-    tag_bw = Case("UCX `tag_bw`", partial(ucx_rate, "tag_bw", 64, 300000))
-    socket = bare_socket("bytes_per_second", "stream", MIB)
+    tag_bw = Case("UCX `tag_bw`", partial(ucx_rate, "tag_bw", 64, 80000))
     return [
-        latency("64 B one-way latency", alone, [
+        latency("64 B one-way latency", ours("p50_us", "-m latency -b 64"), [
             Rival(bare_socket("p50_us", "latency", 64), 1.15),
-            Rival([Case(f"UCX `{test}`", partial(ucx_latency, test, 64, 100000))
+            Rival([Case(f"UCX `{test}`", partial(ucx_latency, test, 64, 30000))
                    for test in ("tag_lat", "ucp_am_lat")], 1),
             Rival([Case(f"libfabric `{name}`, {kind} (mean)", partial(libfabric_latency, name, kind))
                    for name, kind in (("tcp", "msg"), ("tcp", "rdm"))], 1)]),
         latency("The same beside 1000 idle connections",
                 ours("p50_us", "-m latency -b 64 --idle 1000"),
-                [Rival([alone], 1.2)]),
+                [Rival([Case("alone", partial(rperf, "p50_us", "-m latency -b 64"))], 1.2)]),
         Comparison("64 B sends from callbacks", "M/s", 1e6, ours("per_second", "-m stream -b 64"),
                    [Rival([tag_bw], 15)]),
         Comparison("64 B sends from a thread", "M/s", 1e6,
                    ours("per_second", "-m stream -b 64 --thread"), [Rival([tag_bw], 3)]),
         *(Comparison(f"1 MiB {op}s", "GB/s", 1e9,
                      ours("bytes_per_second", f"-m stream -b 1M -o {op}"),
-                     [Rival(socket, 0.9), ucx_bandwidth(test)])
-          for op, test in (("send", "tag_bw"), ("write", "ucp_put_bw"), ("read", "ucp_get"))),
+                     [Rival(bare_socket("bytes_per_second", "stream", MIB), 0.9),
+                      *ucx_bandwidth(test, count)])
+          for op, test, count in (("send", "tag_bw", 1200), ("write", "ucp_put_bw", 1200),
+                                  ("read", "ucp_get", 300))),
         Comparison("Round trips of four pairs on two CPUs", "k/s", 1e3,
                    Case("Vahana", partial(crowd, "-m latency -b 64")),
                    [Rival([Case("spinning off", partial(crowd, "-m latency -b 64 --spin 0"))], 0.9)]),
@@ -74,7 +74,6 @@ def rcat(path: Path) -> list[Comparison]:
 
 
 def verbs() -> list[Comparison]:
-    """perftest keeps 128 sends in flight and 512 receives posted; rperf is given the same."""
     def rate(size: int, count: int) -> float:
         return perftest("ib_send_bw", 4, size, count) * 1e6
 

@@ -45,9 +45,9 @@ class Comparison:
         rows = []
         for rival in self.rivals:
             best = (min if self.lower_is_better else max)(rival.settings, key=lambda c: c.median)
-            ratio = self.ours.median / best.median
+            ratio = statistics.median(a / b for a, b in zip(self.ours.samples, best.samples))
             met = ratio <= rival.target if self.lower_is_better else ratio >= rival.target
-            ours = "| " if rows else f"{self.title}, {self.unit} | {self.cell(self.ours)}"
+            ours = " | " if rows else f"{self.title}, {self.unit} | {self.cell(self.ours)}"
             target = f"{'≤' if self.lower_is_better else '≥'} {rival.target:g}"
             rows.append(f"| {ours} | {best.name} | {self.cell(best)} | {ratio:.2f} | "
                         f"{target}{'' if met else ', missed'} |")
@@ -55,7 +55,7 @@ class Comparison:
 
 
 def take_samples(cases: Sequence[Case], rounds: int) -> None:
-    """Round by round, so that a slow spell of the machine falls on all alike."""
+    """Round by round, so that a slow spell of the machine falls on both sides of a ratio."""
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
         for case in dict.fromkeys(cases):

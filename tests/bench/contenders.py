@@ -11,9 +11,12 @@ from process import (ADDRESS, BOTH_CPUS, ON_VERBS, Command, new_port, output_of,
                      serving, started)
 
 MIB = 1 << 20
-MILLISECONDS = 2000 if ON_VERBS else 1000
+MILLISECONDS = 2000 if ON_VERBS else 400
 # UCX cuts messages into 8 KiB unless it is told otherwise.
 UCX_LARGE = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M UCX_RNDV_THRESH=inf"
+# ucx_perftest never writes its buffer, and so sends the kernel's one page of zeros over and over,
+# from the first-level cache. This has malloc() fill the buffer, as rperf and the floor do.
+UCX_REAL_MEMORY = "UCX_ALLOC_PRIO=heap MALLOC_PERTURB_=1"
 
 
 def rperf_server(port: int) -> Command:
@@ -70,7 +73,7 @@ def ucx_rate(test: str, size: int, count: int, settings: str = "") -> float:
 def libfabric_latency(provider: str, endpoint: str) -> float:
     """fi_pingpong gives only the mean."""
     port = new_port()
-    command = ["fi_pingpong", "-p", provider, "-e", endpoint, "-S", 64, "-I", 100000]
+    command = ["fi_pingpong", "-p", provider, "-e", endpoint, "-S", 64, "-I", 30000]
     output = run_pair([*command, "-B", port], [*command, "-P", port, ADDRESS], port)
     return float(output.splitlines()[-1].split()[6])
 

@@ -5,10 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from compare import Case, take_samples
-from contenders import MIB, UCX_LARGE, floor, rperf, ucx_latency, ucx_rate
+from contenders import MIB, UCX_LARGE, UCX_REAL_MEMORY, floor, rperf, ucx_latency, ucx_rate
 
 SIZES = [64 << shift for shift in range(0, 15, 2)]
-MILLISECONDS = 300
+MILLISECONDS = 150
+UCX_SETTINGS = [UCX_REAL_MEMORY, f"{UCX_REAL_MEMORY} {UCX_LARGE}"]
 SERIES = ["Vahana", "bare socket", "UCX"]
 
 PLOT = """
@@ -30,15 +31,15 @@ unset multiplot
 
 def cases_at(size: int) -> list[Case]:
     """Three latencies, then three rates. UCX has two settings for each, and the better counts."""
-    count = max(500, min(30000, 1024 * MIB // size // 2))
+    count = max(300, min(10000, 256 * MIB // size))
     options = f"-b {size} -t {MILLISECONDS}"
     measures = [
         partial(rperf, "p50_us", f"-m latency {options}"),
         partial(floor, "p50_us", "latency", size, "reno", MILLISECONDS),
-        lambda: min(ucx_latency("tag_lat", size, count, s) for s in ("", UCX_LARGE)),
+        lambda: min(ucx_latency("tag_lat", size, count, s) for s in UCX_SETTINGS),
         partial(rperf, "per_second", f"-m stream {options}"),
         partial(floor, "per_second", "stream", size, "reno", MILLISECONDS),
-        lambda: max(ucx_rate("tag_bw", size, count, s) for s in ("", UCX_LARGE)),
+        lambda: max(ucx_rate("tag_bw", size, count, s) for s in UCX_SETTINGS),
     ]
     return [Case(name, measure) for name, measure in zip(SERIES * 2, measures)]
 
