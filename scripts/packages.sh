@@ -15,6 +15,7 @@ package_table() {
 		build	librdmacm-dev		pkg-config librdmacm
 		build	libcmocka-dev		pkg-config cmocka
 		test	g++			command -v c++
+		test	jq			command -v jq
 		test	tshark			command -v tshark
 		test	iproute2		command -v ip
 		test	bsdutils		command -v script

@@ -20,6 +20,7 @@ static PRINTF(3, 0) void set_reason(struct conn *conn, int err, const char *fmt,
 	if (conn->reason)
 		return;
 	conn->reason = err;
+	conn_update_plain(conn);
 	vsnprintf(text, sizeof(text), fmt, args);
 	log_escape(conn->sentence, sizeof(conn->sentence), text);
 	conn_log(conn, MSK_DEBUG_EVENT, "%s", conn->sentence);
@@ -141,7 +142,7 @@ static void cancel_queue(struct conn *conn, struct queue *queue)
 		struct request *req = fifo_pop(&queue->pending);
 
 		req->status = req->status ?: IBV_WC_WR_FLUSH_ERR;
-		conn_push_done(conn, req);
+		fifo_push(&conn->done, req);
 	}
 	queue->unsent = NULL;
 	queue->active = 0;
@@ -209,10 +210,8 @@ static void release_link(struct conn *conn)
 /* Messages may have come in during a handshake that then failed. Nobody gets to see them. */
 static void disown_messages(struct conn *conn)
 {
-	while (conn->shared && conn->done.head) {
-		conn->done_count--;
+	while (conn->shared && conn->done.head)
 		shared_repost(conn->shared, fifo_pop(&conn->done));
-	}
 	for (struct request *req = conn->done.head; req; req = req->next)
 		req->status = IBV_WC_WR_FLUSH_ERR;
 }

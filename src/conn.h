@@ -30,8 +30,9 @@ struct conn {
 	struct lock lock;
 	bool scheduled; /* the worker has it in hand; also set to keep the worker away */
 	bool broken; /* the provider takes no more requests */
+	bool plain; /* connected, with no reason to end and no post asleep */
 	int reason; /* why it ends, or 0 */
-	unsigned int done_count;
+	unsigned int sends_out; /* requests of sq not yet called back */
 	struct fifo done; /* failures come last, and only once the link is closed */
 	struct queue sq, rq;
 
@@ -45,6 +46,7 @@ struct conn {
 	int max_read_sge; /* the provider may lower it; 0 if the peer serves no reads */
 
 	/* The worker's. */
+	struct request *last_due; /* where this turn's callbacks end */
 	struct list run_node;
 	struct conn *next_incoming;
 	struct list orphans; /* shared receives of which this was the last user */
@@ -108,6 +110,13 @@ static inline void conn_set_state(struct conn *conn, enum msk_state state)
 			log_line(conn, __VA_ARGS__);                 \
 	} while (0)
 
+/* conn. It sums up, for the short cut in posting, what is seldom the case. */
+static inline void conn_update_plain(struct conn *conn)
+{
+	conn->plain =
+		conn->established && !conn->reason && !conn->sq.sleepers && !conn->rq.sleepers;
+}
+
 /* conn. Have the worker look at it. */
 static inline void conn_schedule(struct conn *conn)
 {
@@ -118,12 +127,6 @@ static inline void conn_schedule(struct conn *conn)
 		conn->scheduled = true;
 		list_append(&conn->worker->run, &conn->run_node);
 	}
-}
-
-static inline void conn_push_done(struct conn *conn, struct request *req)
-{
-	fifo_push(&conn->done, req);
-	conn->done_count++;
 }
 
 /* For providers, while they set up (cm). After a failure the link is released. */
@@ -151,8 +154,7 @@ struct conn *listener_request(struct conn *listener, void *link, const void *dat
 /* conn. The oldest active request of @queue has succeeded. conn_schedule() must follow. */
 static inline void conn_complete(struct conn *conn, struct queue *queue)
 {
-	queue->active--;
-	conn_push_done(conn, fifo_pop(&queue->pending));
+	fifo_push(&conn->done, queue_finish(queue));
 }
 
 /*

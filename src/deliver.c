@@ -19,11 +19,12 @@ static ALWAYS_INLINE void set_received_sizes(const struct request *req)
 	data->size = left;
 }
 
-static ALWAYS_INLINE void account_success(struct conn *conn, const struct request *req)
+static ALWAYS_INLINE void account_success(struct conn *conn, const struct request *req,
+					  bool receive)
 {
 	struct msk_stats *stats = &conn->pub.stats;
 
-	if (req->op == OP_RECV) {
+	if (receive) {
 		set_received_sizes(req);
 		stats->rx_pkt++;
 		stats->rx_bytes += req->length;
@@ -48,20 +49,20 @@ static void account_failure(struct conn *conn, struct request *req)
 
 /* conn, which is dropped for the callback. The slot is free by then, for it to post again. */
 static ALWAYS_INLINE void call_back(struct conn *conn, struct request *req, ctx_callback_t callback,
-				    enum ibv_wc_status status)
+				    enum ibv_wc_status status, bool receive)
 {
 	msk_data_t *data = req->data;
 	void *arg = req->arg;
 
 	/* Another worker may be finishing a send of the same descriptor. */
 	WRITE_ONCE(data->status, status);
-	if (req->op == OP_RECV && conn->shared) {
+	if (!receive) {
+		conn->sends_out--;
+		queue_put_slot(&conn->sq, req);
+	} else if (conn->shared) {
 		shared_put_slot(conn->shared, req);
 	} else {
-		struct queue *queue = req->op == OP_RECV ? &conn->rq : &conn->sq;
-
-		queue->used--;
-		queue_put_slot(queue, req);
+		queue_put_slot(&conn->rq, req);
 	}
 	unlock(&conn->lock);
 	if (callback)
@@ -96,29 +97,49 @@ static COLD void deliver_slowly(struct conn *conn, struct request *req)
 	if (status)
 		account_failure(conn, req);
 	else
-		account_success(conn, req);
-	req->status = 0;
+		account_success(conn, req, req->op == OP_RECV);
 	called = timed ? now_ns() : 0;
-	call_back(conn, req, status ? req->err_callback : req->callback, status);
+	call_back(conn, req, status ? req->err_callback : req->callback, status,
+		  req->op == OP_RECV);
 	end = timed ? now_ns() : 0;
 	conn->pub.stats.nsec_callback += end - called;
 	conn->pub.stats.nsec_compevent += end - start;
 }
 
-/* Only what is done by now: a send that completes at once could otherwise chain for ever. */
-static ALWAYS_INLINE void deliver(struct conn *conn)
+static ALWAYS_INLINE void deliver_success(struct conn *conn, struct request *req, bool receive)
 {
-	for (unsigned int budget = conn->done_count; budget && conn->done.head; budget--) {
-		struct request *req = fifo_pop(&conn->done);
+	account_success(conn, req, receive);
+	call_back(conn, req, req->callback, IBV_WC_SUCCESS, receive);
+}
 
-		conn->done_count--;
-		if (unlikely(req->status | (READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))) {
-			deliver_slowly(conn, req);
-		} else {
-			account_success(conn, req);
-			call_back(conn, req, req->callback, IBV_WC_SUCCESS);
-		}
+static ALWAYS_INLINE struct request *take_due(struct conn *conn)
+{
+	struct request *req = conn->done.head;
+
+	if (req == conn->last_due) {
+		conn->last_due = NULL;
+		return fifo_pop(&conn->done);
 	}
+	/* It is not the last, so the tail stays. */
+	assume(req);
+	conn->done.head = req->next;
+	return req;
+}
+
+/* Only what is done by now: a send that completes at once could otherwise chain for ever. */
+static ALWAYS_INLINE void deliver(struct conn *conn, bool debug)
+{
+	conn->last_due = container_of(conn->done.tail, struct request, next);
+	do {
+		struct request *req = take_due(conn);
+
+		if (debug || unlikely(req->status))
+			deliver_slowly(conn, req);
+		else if (req->op == OP_RECV)
+			deliver_success(conn, req, true);
+		else
+			deliver_success(conn, req, false);
+	} while (conn->last_due);
 }
 
 static ALWAYS_INLINE void send_held(struct conn *conn)
@@ -132,7 +153,10 @@ void conn_serve(struct conn *conn)
 	bool again = false;
 
 	lock(&conn->lock);
-	deliver(conn);
+	if (conn->done.head && unlikely(READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))
+		deliver(conn, true);
+	else if (conn->done.head)
+		deliver(conn, false);
 	send_held(conn);
 	if (unlikely(conn->reason)) {
 		if (!conn_end(conn))
@@ -161,7 +185,8 @@ bool conn_serve_waits(struct conn *conn)
 			link = &(*link)->next;
 			continue;
 		}
-		conn->done_count--;
+		if (*link == conn->last_due)
+			conn->last_due = NULL;
 		deliver_slowly(conn, fifo_unlink(&conn->done, link));
 		busy = true;
 	}

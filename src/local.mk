@@ -70,7 +70,8 @@ libvahana_la_SOURCES = \
 	src/worker.c \
 	src/worker.h
 libvahana_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src
-libvahana_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
+# Packing two fields of a request into a vector takes more instructions than it saves.
+libvahana_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-tree-slp-vectorize
 libvahana_la_LIBADD = $(RDMACM_LIBS) $(IBVERBS_LIBS)
 libvahana_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
 	-Wl,--version-script=$(top_srcdir)/src/vahana.map

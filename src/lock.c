@@ -22,9 +22,8 @@ static int futex(atomic_uint *word, int op, unsigned int value, const struct tim
 void lock_contended(struct lock *l)
 {
 	for (int i = 0; i < LOCK_SPINS; i++) {
-		unsigned int seen = atomic_load_explicit(&l->word, memory_order_relaxed);
-
-		if (seen == LOCK_FREE && atomic_compare_exchange_weak(&l->word, &seen, LOCK_HELD))
+		if (atomic_load_explicit(&l->word, memory_order_relaxed) == LOCK_FREE &&
+		    try_lock(l))
 			return;
 		cpu_relax();
 	}

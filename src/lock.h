@@ -10,9 +10,9 @@
 #include "util.h"
 
 enum {
-	LOCK_FREE,
-	LOCK_HELD,
-	LOCK_WANTED
+	LOCK_FREE = 0,
+	LOCK_HELD = 1,
+	LOCK_WANTED = 2 | LOCK_HELD
 };
 
 struct lock {
@@ -33,12 +33,14 @@ struct deadline {
 void lock_contended(struct lock *l);
 void lock_wake(struct lock *l);
 
+static inline bool try_lock(struct lock *l)
+{
+	return !(atomic_fetch_or_explicit(&l->word, LOCK_HELD, memory_order_acquire) & LOCK_HELD);
+}
+
 static inline void lock(struct lock *l)
 {
-	unsigned int expected = LOCK_FREE;
-
-	if (unlikely(!atomic_compare_exchange_strong_explicit(
-		    &l->word, &expected, LOCK_HELD, memory_order_acquire, memory_order_relaxed)))
+	if (unlikely(!try_lock(l)))
 		lock_contended(l);
 }
 

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Posting. The common case, a free slot on a live connection, is inlined into each entry point,
- * where the kind of operation is a constant; all the rest goes through post_slowly().
- */
+/* Posting: the general way, and a short cut for the commonest posts. */
 #include "conn.h"
 #include "shared.h"
 
@@ -19,17 +16,22 @@ struct post {
 	void *arg;
 };
 
+static ALWAYS_INLINE uint32_t size_of(const msk_data_t *data, enum op op)
+{
+	return op == OP_RECV ? data->max_size : data->size;
+}
+
 static ALWAYS_INLINE bool fill_sge(const struct conn *conn, struct ibv_sge *sge,
 				   const msk_data_t *data, uint32_t size)
 {
 	const struct ibv_mr *mr = data->mr;
-	uintptr_t offset;
+	uint64_t offset;
 
 	if (unlikely(!mr || mr->pd != conn->owner))
 		return false;
 	offset = (uintptr_t)data->data - (uintptr_t)mr->addr;
 	*sge = (struct ibv_sge){ .addr = (uintptr_t)data->data, .length = size, .lkey = mr->lkey };
-	return offset <= mr->length && size <= mr->length - offset;
+	return !__builtin_add_overflow(offset, size, &offset) && offset <= mr->length;
 }
 
 static ALWAYS_INLINE int fill_elements(const struct conn *conn, struct request *req,
@@ -44,7 +46,7 @@ static ALWAYS_INLINE int fill_elements(const struct conn *conn, struct request *
 
 		if (unlikely(!data))
 			return EINVAL;
-		size = post->op == OP_RECV ? data->max_size : data->size;
+		size = size_of(data, post->op);
 		if (likely(size)) {
 			if (unlikely(!fill_sge(conn, &req->sge[count], data, size)))
 				return EINVAL;
@@ -88,33 +90,31 @@ static ALWAYS_INLINE int fill(const struct conn *conn, const struct queue *queue
 
 	if (post->count != 1 && unlikely((unsigned int)post->count - 1 >= queue->max_sge))
 		return EINVAL;
-	err = fill_elements(conn, req, post);
-	if (likely(!err) && post->op >= OP_WRITE)
-		err = fill_remote(conn, req, post);
-	req->op = (uint8_t)post->op;
-	req->stage = 0;
 	req->data = post->data;
 	req->callback = post->callback;
 	req->err_callback = post->err_callback;
 	req->arg = post->arg;
-	return err;
+	err = fill_elements(conn, req, post);
+	if (likely(!err) && post->op >= OP_WRITE)
+		err = fill_remote(conn, req, post);
+	if (unlikely(err))
+		return err;
+	req->op = (uint8_t)post->op;
+	req->status = 0;
+	req->stage = 0;
+	return 0;
 }
 
-/* conn */
-static ALWAYS_INLINE void submit(struct conn *conn, struct queue *queue, struct request *req,
-				 enum op op)
+/* conn. For a link that works. */
+static ALWAYS_INLINE void submit(struct conn *conn, enum op op)
 {
-	const struct provider *provider = conn->provider;
-	bool idle = !queue->used++;
-
-	queue_append(queue, req);
-	if (op == OP_RECV && likely(!conn->broken))
-		provider->recv(conn);
-	else if (likely(!conn->broken) &&
-		 (idle || (this_worker != conn->worker && !provider->always_batch)))
-		provider->send(conn);
+	if (op == OP_RECV)
+		conn->provider->recv(conn);
+	else if (++conn->sends_out == 1 ||
+		 (this_worker != conn->worker && !conn->provider->always_batch))
+		conn->provider->send(conn);
 	else
-		conn_schedule(conn); /* the worker sends it with others, or cancels it */
+		conn_schedule(conn); /* the worker sends it with others */
 }
 
 static bool state_allows(const struct conn *conn, enum op op)
@@ -159,21 +159,34 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 }
 
 /* conn, which is released. */
-static COLD int post_slowly(struct conn *conn, struct queue *queue, const struct post *post)
+static int post_locked(struct conn *conn, const struct post *post)
 {
+	struct queue *queue = post->op == OP_RECV ? &conn->rq : &conn->sq;
+	bool sleeps = !queue->free && !this_worker;
 	struct request *req;
 	int err = EINVAL;
 
-	conn_get(conn);
-	if (!this_worker && !queue->free) {
+	if (sleeps) {
 		conn_log(conn, MSK_DEBUG_CTX, "a queue is full: the post sleeps");
+		conn_get(conn);
+		conn->plain = false;
 		await_slot(conn, queue, &conn->lock, post->op);
+		conn_update_plain(conn);
 	}
 	if (state_allows(conn, post->op))
 		err = new_request(conn, queue, post, &req);
 	if (!err)
-		submit(conn, queue, req, post->op);
-	conn_unlock_and_put(conn);
+		queue_append(queue, req);
+	if (!err && !conn->broken) {
+		submit(conn, post->op);
+	} else if (!err) {
+		conn->sends_out += post->op != OP_RECV;
+		conn_schedule(conn); /* the worker cancels it */
+	}
+	if (sleeps)
+		conn_unlock_and_put(conn);
+	else
+		unlock(&conn->lock);
 	return err;
 }
 
@@ -201,74 +214,101 @@ static int post_shared(struct conn *conn, const struct post *post)
 	return err;
 }
 
-static ALWAYS_INLINE int post_any(msk_trans_t *trans, enum op op, msk_data_t *data, int count,
-				  const msk_rloc_t *rloc, ctx_callback_t callback,
-				  ctx_callback_t err_callback, void *arg)
+static int post_any(msk_trans_t *trans, const struct post *post)
 {
-	/* The rare paths get a copy, so that this one can stay in registers. */
-	const struct post post = { op, count, data, rloc, callback, err_callback, arg };
+	struct conn *conn = conn_of(trans);
+
+	if (!trans)
+		return EINVAL;
+	if (post->op == OP_RECV && conn->shared)
+		return post_shared(conn, post);
+	lock(&conn->lock);
+	return post_locked(conn, post);
+}
+
+/* The ways out of the short cut. As tail calls, they leave it no registers to save. */
+static NOINLINE int post_one(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
+			     ctx_callback_t err_callback, void *arg, enum op op)
+{
+	return post_any(trans, &(struct post){ op, 1, data, NULL, callback, err_callback, arg });
+}
+
+static NOINLINE int post_one_locked(struct conn *conn, msk_data_t *data, ctx_callback_t callback,
+				    ctx_callback_t err_callback, void *arg, enum op op)
+{
+	return post_locked(conn, &(struct post){ op, 1, data, NULL, callback, err_callback, arg });
+}
+
+static NOINLINE int refuse(struct conn *conn, int err)
+{
+	unlock(&conn->lock);
+	return err;
+}
+
+/* One element that is not empty, a free slot, and a live connection. */
+static ALWAYS_INLINE int post_quickly(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
+				      ctx_callback_t err_callback, void *arg, enum op op)
+{
+	const struct post post = { op, 1, data, NULL, callback, err_callback, arg };
 	struct conn *conn = conn_of(trans);
 	struct request *req;
 	struct queue *queue;
-	struct post copy;
 	int err;
 
-	if (unlikely(!trans))
-		return EINVAL;
-	if (op == OP_RECV && conn->shared) {
-		copy = post;
-		return post_shared(conn, &copy);
-	}
+	if (unlikely(!trans || (op == OP_RECV && conn->shared) || !try_lock(&conn->lock)))
+		return post_one(trans, data, callback, err_callback, arg, op);
 	queue = op == OP_RECV ? &conn->rq : &conn->sq;
-	lock(&conn->lock);
 	req = queue->free;
-	if (unlikely(!req || queue->sleepers || conn->pub.state != MSK_CONNECTED)) {
-		copy = post;
-		return post_slowly(conn, queue, &copy);
-	}
+	if (unlikely(!req || !conn->plain || !data || !size_of(data, op)))
+		return post_one_locked(conn, data, callback, err_callback, arg, op);
 	err = fill(conn, queue, req, &post);
-	if (likely(!err)) {
-		queue->free = req->next;
-		submit(conn, queue, req, op);
-	}
+	if (unlikely(err))
+		return refuse(conn, err);
+	queue->free = req->next;
+	queue_append(queue, req);
+	submit(conn, op);
 	unlock(&conn->lock);
-	return err;
+	return 0;
 }
 
 PUBLIC int msk_post_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, OP_RECV, data, num_sge, NULL, callback, err_callback, arg);
+	return post_any(
+		trans, &(struct post){ OP_RECV, num_sge, data, NULL, callback, err_callback, arg });
 }
 
 PUBLIC int msk_post_n_send(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, OP_SEND, data, num_sge, NULL, callback, err_callback, arg);
+	return post_any(
+		trans, &(struct post){ OP_SEND, num_sge, data, NULL, callback, err_callback, arg });
 }
 
 PUBLIC int msk_post_n_read(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, OP_READ, data, num_sge, rloc, callback, err_callback, arg);
+	return post_any(
+		trans, &(struct post){ OP_READ, num_sge, data, rloc, callback, err_callback, arg });
 }
 
 PUBLIC int msk_post_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			    ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, OP_WRITE, data, num_sge, rloc, callback, err_callback, arg);
+	return post_any(trans, &(struct post){ OP_WRITE, num_sge, data, rloc, callback,
+					       err_callback, arg });
 }
 
 PUBLIC int msk_post_recv(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 			 ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, OP_RECV, data, 1, NULL, callback, err_callback, arg);
+	return post_quickly(trans, data, callback, err_callback, arg, OP_RECV);
 }
 
 PUBLIC int msk_post_send(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 			 ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, OP_SEND, data, 1, NULL, callback, err_callback, arg);
+	return post_quickly(trans, data, callback, err_callback, arg, OP_SEND);
 }
 
 PUBLIC int msk_post_read(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc,

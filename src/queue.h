@@ -40,9 +40,9 @@ struct request {
 	uint32_t length; /* of all elements; for a receive that is done, of the message */
 	uint8_t op;
 	uint8_t num_sge;
-	uint8_t status; /* enum ibv_wc_status; 0 in every free slot */
-	bool in_backlog; /* allocated for this one post */
+	uint8_t status; /* enum ibv_wc_status */
 	uint8_t stage; /* the provider's, 0 at first */
+	bool in_backlog; /* allocated for this one post */
 	struct ibv_sge sge[];
 };
 
@@ -56,7 +56,6 @@ struct queue {
 	struct request *free;
 	struct fifo pending;
 	struct request *unsent; /* the first in pending that the provider has not taken */
-	unsigned int used; /* requests not yet called back */
 	unsigned int active; /* requests that the provider has taken */
 	unsigned int depth;
 	unsigned int max_sge;
@@ -122,16 +121,35 @@ static inline void queue_append(struct queue *queue, struct request *req)
 		queue->unsent = req;
 }
 
-/* For the provider: the next request to carry out, if there is one and the depth allows it. */
+/* For the provider: how many more it may take, */
+static inline unsigned int queue_room(const struct queue *queue)
+{
+	return queue->depth - queue->active;
+}
+
+/* that it has taken @count, which leaves @next, */
+static inline void queue_took(struct queue *queue, unsigned int count, struct request *next)
+{
+	queue->unsent = next;
+	queue->active += count;
+}
+
+/* or both at once: the next request to carry out, if there is one and room for it. */
 static inline struct request *queue_take(struct queue *queue)
 {
 	struct request *req = queue->unsent;
 
-	if (!req || unlikely(queue->active == queue->depth))
+	if (!req || unlikely(!queue_room(queue)))
 		return NULL;
-	queue->unsent = req->next;
-	queue->active++;
+	queue_took(queue, 1, req->next);
 	return req;
+}
+
+/* The oldest active request has succeeded. */
+static inline struct request *queue_finish(struct queue *queue)
+{
+	queue->active--;
+	return fifo_pop(&queue->pending);
 }
 
 bool request_uses(const struct request *req, const struct ibv_mr *mr);

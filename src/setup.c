@@ -134,6 +134,7 @@ void conn_established(struct conn *conn)
 	conn_log(conn, MSK_DEBUG_EVENT, "connected with %s", address_text(&conn->dst, peer));
 	lock(&conn->lock);
 	conn->established = true;
+	conn_update_plain(conn);
 	conn->phase = PHASE_RUNNING;
 	conn_set_state(conn, MSK_CONNECTED);
 	/* Messages, and even the end, may have come already. */

@@ -69,7 +69,7 @@ void shared_complete(struct conn *conn, struct request *req, uint32_t length)
 	lock(&conn->lock);
 	too_late = conn->phase >= PHASE_FLUSHING;
 	if (likely(!too_late)) {
-		conn_push_done(conn, req);
+		fifo_push(&conn->done, req);
 		conn_schedule(conn);
 	}
 	unlock(&conn->lock);

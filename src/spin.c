@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Spinning saves a wake-up, and is worth about as much time as one costs. It stops paying in two
- * ways: work seldom comes that soon, or another thread, perhaps the very peer, wants the CPU.
+ * Spinning saves a wake-up, and is worth about as much time as one costs. It stops paying when work
+ * seldom comes that soon, and when the CPU is wanted: perhaps by the very peer, or by Soft-RoCE's
+ * kernel threads. So a spinner offers the CPU now and then, the more often the more it is taken.
+ * Only where a thread takes it and keeps it is sleeping better, since a sleeper gets it back at
+ * once.
  */
 #include <sched.h>
 #include <unistd.h>
@@ -14,11 +17,11 @@
 #define MIN_WINDOW (100 * USEC)
 #define MAX_WINDOW (5 * MSEC)
 #define MAX_MISSES 7
-
-#define PROBE_INTERVAL 5 /* windows */
-#define FIRST_QUIET 2 /* windows */
-#define MAX_CROWDING 10
-#define CLEAR_PROBES_TO_FORGET 16
+#define MAX_POLLS_PER_OFFER 8192
+/* In windows: how long a thread must keep the CPU to count as a hog. */
+#define HOG_TIME 8
+#define MAX_HOGS 8
+#define OFFERS_TO_FORGET_HOGS 32
 
 void spin_init(struct spin *spin)
 {
@@ -34,23 +37,29 @@ void spin_init(struct spin *spin)
 	spin->window = min(max(least * WINDOW_SYSCALLS, MIN_WINDOW), MAX_WINDOW);
 }
 
-/* Offer the CPU. If anyone takes it, keep from spinning, for twice as long each time. */
-static bool crowded(struct spin *spin, uint64_t now)
+/* False if a hog took it: then keep from spinning, for twice as long each time. */
+static bool offer_cpu(struct spin *spin)
 {
-	uint64_t after;
+	uint64_t before = now_ns(), away;
 
 	sched_yield();
-	after = now_ns();
-	if (after - now < spin->window / 32) {
-		spin->next_probe = after + PROBE_INTERVAL * spin->window;
-		if (++spin->clear_probes == CLEAR_PROBES_TO_FORGET)
-			spin->crowding = 0;
-		return false;
+	away = now_ns() - before;
+	if (away < spin->window / 32)
+		spin->polls_per_offer = min(spin->polls_per_offer + spin->polls_per_offer / 4 + 1,
+					    MAX_POLLS_PER_OFFER);
+	else
+		spin->polls_per_offer /= 4;
+	spin->polls_to_offer = spin->polls_per_offer;
+
+	if (away < HOG_TIME * spin->window) {
+		if (++spin->offers_without_hog == OFFERS_TO_FORGET_HOGS)
+			spin->hogs = 0;
+		return true;
 	}
-	spin->quiet_until = after + (FIRST_QUIET * spin->window << spin->crowding);
-	spin->crowding = min(spin->crowding + 1, MAX_CROWDING);
-	spin->clear_probes = 0;
-	return true;
+	spin->quiet_until = before + (away << spin->hogs);
+	spin->hogs = min(spin->hogs + 1, MAX_HOGS);
+	spin->offers_without_hog = 0;
+	return false;
 }
 
 static bool worth_starting(struct spin *spin)
@@ -64,33 +73,32 @@ static bool worth_starting(struct spin *spin)
 	return !spin->quiet_until;
 }
 
-static bool worth_going_on(struct spin *spin, uint64_t now)
+static bool within(struct spin *spin, uint64_t limit)
 {
-	if (now - spin->since < spin->window)
-		return now < spin->next_probe || !crowded(spin, now);
+	if (spin->polls % POLLS_PER_CLOCK_READ)
+		return true;
+	if (spin->polls == POLLS_PER_CLOCK_READ)
+		spin->since = now_ns();
+	else if (now_ns() - spin->since >= limit)
+		return false;
+	return true;
+}
+
+static bool worth_it(struct spin *spin)
+{
+	if (spin->polls == 1 && !worth_starting(spin))
+		return false;
+	if (within(spin, spin->window))
+		return spin->polls_to_offer-- || offer_cpu(spin);
 	spin->skips = (1U << spin->misses) - 1;
 	spin->misses = min(spin->misses + 1, MAX_MISSES);
 	return false;
 }
 
-static bool decide(struct spin *spin, long limit_us)
-{
-	uint64_t now;
-
-	if (!spin->polls++)
-		return limit_us < 0 ? worth_starting(spin) : limit_us > 0;
-	if (spin->polls % POLLS_PER_CLOCK_READ)
-		return true;
-	now = now_ns();
-	if (spin->polls == POLLS_PER_CLOCK_READ)
-		spin->since = now;
-	return limit_us < 0 ? worth_going_on(spin, now)
-			    : now - spin->since < (uint64_t)limit_us * USEC;
-}
-
 bool spin_on(struct spin *spin, long limit_us)
 {
-	if (decide(spin, limit_us))
+	spin->polls++;
+	if (limit_us < 0 ? worth_it(spin) : limit_us && within(spin, (uint64_t)limit_us * USEC))
 		return true;
 	spin->polls = 0;
 	return false;

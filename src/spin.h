@@ -9,11 +9,12 @@ struct spin {
 	unsigned int polls; /* empty ones since the last work or sleep */
 	unsigned int misses; /* spins in a row that ended in sleep */
 	unsigned int skips; /* times still to sleep without spinning, because of those */
-	unsigned int crowding; /* how often the CPU has been found wanted lately */
-	unsigned int clear_probes;
+	unsigned int polls_per_offer; /* of the CPU */
+	unsigned int polls_to_offer;
+	unsigned int hogs; /* threads that have lately kept it for long */
+	unsigned int offers_without_hog;
 	uint64_t since; /* when the empty polls began */
 	uint64_t window; /* how long to spin, by default */
-	uint64_t next_probe;
 	uint64_t quiet_until;
 };
 

@@ -12,6 +12,7 @@
 
 #define PUBLIC __attribute__((visibility("default")))
 #define COLD __attribute__((cold, noinline))
+#define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
 

@@ -76,6 +76,7 @@ static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 						       const struct ibv_wc *end)
 {
 	struct conn *conn = wr_object(wc->wr_id);
+	struct fifo done;
 
 	lock(&conn->lock);
 	/* The queue pair was reset, and its requests cancelled. */
@@ -83,18 +84,22 @@ static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 		unlock(&conn->lock);
 		return wc + 1;
 	}
+	/* Through a copy, the tail stays in a register. */
+	done.tail = conn->done.tail;
 	do {
-		if (wc->wr_id & WR_RECV) {
+		if (wc->wr_id == wr_id(conn, WR_SEND)) {
+			fifo_push(&done, queue_finish(&conn->sq));
+		} else if (wc->wr_id == wr_id(conn, WR_RECV)) {
 			conn->rq.pending.head->length = received_length(wc);
-			conn_complete(conn, &conn->rq);
+			fifo_push(&done, queue_finish(&conn->rq));
 		} else {
-			conn_complete(conn, &conn->sq);
+			break;
 		}
-		wc++;
-	} while (wc < end && (wc->wr_id | WR_RECV) == wr_id(conn, WR_RECV) && !wc->status);
+	} while (++wc < end && !wc->status);
+	conn->done.tail = done.tail;
 
 	if (unlikely(conn->rq.unsent) && !conn->broken)
-		verbs_recv(conn);
+		verbs_recv_all(conn);
 	conn_schedule(conn);
 	if (unlikely(conn->broken)) {
 		unlock(&conn->lock);

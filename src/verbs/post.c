@@ -35,49 +35,60 @@ static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct verb
  * the peer for as long as it takes, and would hide the completion of all those before it: from
  * callers who wait for them, and from a destroy that must tell a slow peer from a dead one.
  */
-static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req, struct conn *conn)
+static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req, struct conn *conn,
+				    uint32_t max_inline)
 {
-	struct verbs_link *link = conn->link;
-
 	wr->wr_id = wr_id(conn, WR_SEND);
 	wr->next = wr + 1;
 	wr->sg_list = req->sge;
 	wr->num_sge = req->num_sge;
 	wr->opcode = IBV_WR_SEND;
-	wr->send_flags =
-		IBV_SEND_SIGNALED | (req->length <= link->max_inline ? IBV_SEND_INLINE : 0);
-	if (req->op != OP_SEND)
-		fill_remote(wr, req, link);
+	wr->send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
+	if (unlikely(req->length > max_inline))
+		wr->send_flags = IBV_SEND_SIGNALED;
+	if (unlikely(req->op != OP_SEND))
+		fill_remote(wr, req, conn->link);
+}
+
+/* Up to @count requests, at least one, from the head of the unsent ones. Returns their end. */
+static ALWAYS_INLINE struct ibv_send_wr *fill_chain(struct conn *conn, struct ibv_send_wr *wrs,
+						    unsigned int count)
+{
+	uint32_t max_inline = ((struct verbs_link *)conn->link)->max_inline;
+	struct request *req = conn->sq.unsent;
+	struct ibv_send_wr *wr = wrs;
+
+	do {
+		fill_send(wr++, req, conn, max_inline);
+		req = req->next;
+	} while (req && wr < wrs + count);
+	wr[-1].next = NULL;
+	queue_took(&conn->sq, (unsigned int)(wr - wrs), req);
+	return wr;
 }
 
 void verbs_send(struct conn *conn)
 {
+	struct ibv_send_wr wrs[POST_BATCH], *bad = NULL;
 	struct verbs_link *link = conn->link;
-	struct ibv_send_wr wrs[POST_BATCH], *wr, *bad = wrs;
-	struct request *req;
-	int result;
 
-	do {
-		for (wr = wrs; wr < wrs + POST_BATCH && (req = queue_take(&conn->sq)); wr++)
-			fill_send(wr, req, conn);
-		if (wr == wrs)
+	while (conn->sq.unsent && queue_room(&conn->sq)) {
+		struct ibv_send_wr *end =
+			fill_chain(conn, wrs, min(queue_room(&conn->sq), POST_BATCH));
+		int result = ibv_post_send(link->qp, wrs, &bad);
+
+		/* If it was the doorbell that failed, no request is named. */
+		if (unlikely(result)) {
+			post_failed(conn, "ibv_post_send", result, bad ? end - bad : 0);
 			return;
-		wr[-1].next = NULL;
-		result = ibv_post_send(link->qp, wrs, &bad);
-	} while (likely(!result) && conn->sq.unsent);
-	if (unlikely(result))
-		post_failed(conn, "ibv_post_send", result, bad ? wr - bad : 0); /* NULL: doorbell */
+		}
+	}
 }
 
 /* To some devices a length of 0 means 2 GiB, so empty elements are left out. */
 void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch)
 {
 	wr->next = NULL;
-	if (likely(req->num_sge == 1)) {
-		wr->sg_list = req->sge;
-		wr->num_sge = req->length != 0;
-		return;
-	}
 	wr->sg_list = scratch;
 	wr->num_sge = 0;
 	for (int i = 0; i < req->num_sge; i++)
@@ -85,23 +96,44 @@ void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge
 			scratch[wr->num_sge++] = req->sge[i];
 }
 
-/* Receives are never held back, so there is seldom more than one. */
-void verbs_recv(struct conn *conn)
+static ALWAYS_INLINE bool post_recv(struct conn *conn, struct ibv_recv_wr *wr)
 {
 	struct verbs_link *link = conn->link;
+	struct ibv_recv_wr *bad;
+	int result;
+
+	wr->wr_id = wr_id(conn, WR_RECV);
+	result = ibv_post_recv(link->qp, wr, &bad);
+	if (unlikely(result))
+		post_failed(conn, "ibv_post_recv", result, 1);
+	return !result;
+}
+
+NOINLINE void verbs_recv_all(struct conn *conn)
+{
 	struct ibv_sge scratch[QUEUE_MAX_SGE];
-	struct ibv_recv_wr wr, *bad;
+	struct ibv_recv_wr wr;
 	struct request *req;
 
-	while ((req = queue_take(&conn->rq))) {
-		int result;
+	do {
+		req = queue_take(&conn->rq);
+		if (req)
+			verbs_fill_recv(&wr, req, scratch);
+	} while (req && post_recv(conn, &wr));
+}
 
-		wr.wr_id = wr_id(conn, WR_RECV);
-		verbs_fill_recv(&wr, req, scratch);
-		result = ibv_post_recv(link->qp, &wr, &bad);
-		if (unlikely(result)) {
-			post_failed(conn, "ibv_post_recv", result, 1);
-			return;
-		}
+/* Receives are never held back, so unless the queue is full, the new one is the only one. */
+void verbs_recv(struct conn *conn)
+{
+	struct request *req = conn->rq.unsent;
+	struct ibv_recv_wr wr;
+
+	if (unlikely(req->num_sge != 1 || !req->length)) {
+		verbs_recv_all(conn);
+	} else if (likely(queue_take(&conn->rq))) {
+		wr.next = NULL;
+		wr.sg_list = req->sge;
+		wr.num_sge = 1;
+		post_recv(conn, &wr);
 	}
 }

@@ -107,6 +107,7 @@ void verbs_qp_destroy(struct verbs_link *link);
 /* post.c */
 void verbs_send(struct conn *conn);
 void verbs_recv(struct conn *conn);
+void verbs_recv_all(struct conn *conn);
 /* Fill in all but wr_id. @scratch has room for QUEUE_MAX_SGE. */
 void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch);
 

@@ -42,8 +42,8 @@ def tcp() -> list[Comparison]:
             Rival(bare_socket("p50_us", "latency", 64), 1.15),
             Rival([Case(f"UCX `{test}`", partial(ucx_latency, test, 64, 30000))
                    for test in ("tag_lat", "ucp_am_lat")], 1),
-            Rival([Case(f"libfabric `{name}`, {kind} (mean)", partial(libfabric_latency, name, kind))
-                   for name, kind in (("tcp", "msg"), ("tcp", "rdm"))], 1)]),
+            Rival([Case(f"libfabric, {kind} (mean)", partial(libfabric_latency, "tcp", kind))
+                   for kind in ("msg", "rdm")], 1)]),
         latency("The same beside 1000 idle connections",
                 ours("p50_us", "-m latency -b 64 --idle 1000"),
                 [Rival([Case("alone", partial(rperf, "p50_us", "-m latency -b 64"))], 1.2)]),
@@ -59,7 +59,8 @@ def tcp() -> list[Comparison]:
                                   ("read", "ucp_get", 300))),
         Comparison("Round trips of four pairs on two CPUs", "k/s", 1e3,
                    Case("Vahana", partial(crowd, "-m latency -b 64")),
-                   [Rival([Case("spinning off", partial(crowd, "-m latency -b 64 --spin 0"))], 0.9)]),
+                   [Rival([Case("spinning off", partial(crowd, "-m latency -b 64 --spin 0"))],
+                          0.9)]),
     ]
 
 
@@ -80,14 +81,17 @@ def verbs() -> list[Comparison]:
     def bandwidth(count: int) -> float:
         return perftest("ib_send_bw", 3, MIB, count) * MIB
 
+    send_bw = Case("`ib_send_bw -R`", partial(rate, 64, 20000))
     return [
         latency("64 B one-way latency", ours("p50_us", "-m latency -b 64"),
                 [Rival([Case("`ib_send_lat -R`", partial(perftest, "ib_send_lat", 4, 64, 5000))],
                        1.15)]),
         Comparison("64 B sends", "k/s", 1e3, ours("per_second", "-m stream -b 64"),
-                   [Rival([Case("`ib_send_bw -R`", partial(rate, 64, 20000))], 1.5)]),
+                   [Rival([send_bw], 1.5)]),
+        Comparison("The same at perftest's depths, 128 and 512", "k/s", 1e3,
+                   ours("per_second", "-m stream -b 64 -d 128 -r 512"), [Rival([send_bw], 1.5)]),
         Comparison("1 MiB sends", "MB/s", 1e6, ours("bytes_per_second", "-m stream -b 1M"),
-                   [Rival([Case("`ib_send_bw -R`", partial(bandwidth, 150))], 0.95)]),
+                   [Rival([Case("`ib_send_bw -R`", partial(bandwidth, 80))], 0.95)]),
     ]
 
 

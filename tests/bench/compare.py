@@ -42,7 +42,7 @@ class Comparison:
         return f"{mid:.3g} ({low:.3g} to {high:.3g})"
 
     def rows(self) -> list[str]:
-        rows = []
+        rows: list[str] = []
         for rival in self.rivals:
             best = (min if self.lower_is_better else max)(rival.settings, key=lambda c: c.median)
             ratio = statistics.median(a / b for a, b in zip(self.ours.samples, best.samples))

@@ -41,7 +41,8 @@ def crowd(options: str) -> float:
             stack.enter_context(serving(rperf_server(port), port, BOTH_CPUS))
         clients = [stack.enter_context(started(rperf_client(port, options), BOTH_CPUS,
                                                subprocess.PIPE)) for port in ports]
-        return sum(float(json.loads(output_of(client))["per_second"]) for client in clients)
+        outputs = [output_of(client) for client in clients]
+    return sum(float(json.loads(output)["per_second"]) for output in outputs)
 
 
 def floor(field: str, mode: str, size: int, congestion: str,

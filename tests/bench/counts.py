@@ -30,11 +30,11 @@ def traced_echo(tracer: Callable[[Path], list[str]], options: str) -> list[str]:
 
 
 def callgrind(options: str) -> Counter[str]:
-    """Instructions inside the library, empty polls included, and the whole process's allocations."""
+    """The library's instructions and empty polls, and the whole process's allocations."""
     lines = iter(traced_echo(lambda log: [
         "valgrind", "-q", "--vgdb=no", "--tool=callgrind", "--compress-strings=no",
         "--compress-pos=no", f"--callgrind-out-file={log}"], options))
-    totals = Counter({"instructions": 0, "allocations": 0})
+    totals = Counter({"instructions": 0, "allocations": 0, "empty polls": 0})
     ours, callee = False, ""
     for line in lines:
         key, _, value = line.partition("=")
@@ -43,11 +43,19 @@ def callgrind(options: str) -> Counter[str]:
         elif key == "cfn":
             callee = value
         elif key == "calls":
-            totals["allocations"] += int(value.split()[0]) * (callee in ALLOCATORS)
+            calls = int(value.split()[0])
+            totals["allocations"] += calls * (callee in ALLOCATORS)
+            totals["empty polls"] += calls * (callee == "spin_on")
             next(lines)  # the cost of the call, which is the callee's
         elif ours and line[:1].isdigit():
             totals["instructions"] += int(line.split()[1])
     return totals
+
+
+def empty_poll_cost() -> float:
+    asleep, spinning = (callgrind(f"--count 2 --spin {us}") for us in (0, 1000000))
+    return ((spinning["instructions"] - asleep["instructions"]) /
+            (spinning["empty polls"] - asleep["empty polls"]))
 
 
 def system_calls(options: str) -> Counter[str]:
@@ -60,8 +68,8 @@ def system_calls(options: str) -> Counter[str]:
 def doorbells(options: str) -> Counter[str]:
     """One write for each ibv_post_send(). The kernel's own count does not slow the sender."""
     port = new_port()
-    with serving(rperf_server(port), port), started(
-            rperf_client(port, f"-m stream -b 64 {options}"), CLIENT_CPU, subprocess.PIPE) as client:
+    command = rperf_client(port, f"-m stream -b 64 {options}")
+    with serving(rperf_server(port), port), started(command, CLIENT_CPU, subprocess.PIPE) as client:
         os.waitid(os.P_PID, client.pid, os.WEXITED | os.WNOWAIT)
         writes = proc_field(client.pid, "io", "syscw")
         output_of(client)
@@ -73,21 +81,29 @@ def proc_field(pid: int, file: str, name: str) -> int:
     return int(text.split(f"\n{name}:")[1].split()[0])
 
 
-def report_verbs() -> None:
+def print_counts(rows: list[tuple[str, str, str]]) -> None:
     print("| Count | Vahana | Target |\n|---|---|---|")
+    for row in rows:
+        print(f"| {' | '.join(row)} |")
+
+
+def report_verbs() -> None:
+    rows = []
+    empty = empty_poll_cost()
     for depth in (16, 4096):
-        costs = per_message(lambda n: callgrind(f"-d {depth} -r {depth * 2} --count {n}"),
-                            4096, 12288)
-        print(f"| Instructions for an echoed message, {depth} in flight | "
-              f"{costs['instructions']:.0f} | ≤ 350 |")
-        print(f"| Allocations for the same | {costs['allocations']:.3f} | 0 |")
+        cost = per_message(lambda n: callgrind(f"-d {depth} --count {n}"), 4096, 12288)
+        rows += [(f"Instructions for an echoed message, {depth} in flight",
+                  f"{cost['instructions'] - empty * cost['empty polls']:.0f}", "≤ 350"),
+                 ("Allocations for the same", f"{cost['allocations']:.3f}", "0")]
     calls = per_message(lambda n: system_calls(f"-d 16 --count {n}"), 1000, 5000)
-    print(f"| System calls of its own for an echoed message, 16 in flight | {calls['own']:.3f} | 0 |")
-    burst = per_message(lambda n: doorbells(f"-d 64 -r 512 --count {n}"), 1, 64)
-    print(f"| `ibv_post_send` calls for 64 sends from one callback | "
-          f"{1 + 63 * burst['writes']:.0f} | ≤ 8 |")
-    steady = per_message(lambda n: doorbells(f"-d 64 -r 512 --count {n}"), 640, 12800)
-    print(f"| The same, each from the callback of an earlier one | {64 * steady['writes']:.1f} | ≤ 8 |")
+    burst, steady = (per_message(lambda n: doorbells(f"-d 64 -r 512 --count {n}"), *counts)
+                     for counts in ((1, 64), (640, 12800)))
+    print_counts(rows + [
+        ("System calls of its own for the same, 16 in flight", f"{calls['own']:.3f}", "0"),
+        ("`ibv_post_send` calls for 64 sends from one callback",
+         f"{1 + 63 * burst['writes']:.0f}", "≤ 8"),
+        ("The same, each from the callback of an earlier one",
+         f"{64 * steady['writes']:.1f}", "≤ 8")])
 
 
 def idle_cost(idle: int) -> Counter[str]:
@@ -99,5 +115,4 @@ def idle_cost(idle: int) -> Counter[str]:
 
 def report_tcp() -> None:
     memory = per_message(idle_cost, 1000, 3000)
-    print("| Count | Vahana | Target |\n|---|---|---|")
-    print(f"| KiB of memory for an idle accepted connection | {memory['KiB']:.1f} | ≤ 16 |")
+    print_counts([("KiB for an idle accepted connection", f"{memory['KiB']:.1f}", "≤ 16")])

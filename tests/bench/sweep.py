@@ -1,6 +1,7 @@
 """Latency and bandwidth against size, drawn by gnuplot."""
 
 import subprocess
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def cases_at(size: int) -> list[Case]:
     """Three latencies, then three rates. UCX has two settings for each, and the better counts."""
     count = max(300, min(10000, 256 * MIB // size))
     options = f"-b {size} -t {MILLISECONDS}"
-    measures = [
+    measures: list[Callable[[], float]] = [
         partial(rperf, "p50_us", f"-m latency {options}"),
         partial(floor, "p50_us", "latency", size, "reno", MILLISECONDS),
         lambda: min(ucx_latency("tag_lat", size, count, s) for s in UCX_SETTINGS),

@@ -126,6 +126,26 @@ TEST(p02_too_large_for_its_receive)
 	assert_int_equal(msk_get_reason(p.server->t, NULL), EMSGSIZE);
 }
 
+TEST(p02_the_full_read_depth_and_a_short_rnr_timer)
+{
+	struct pair p = pair_new(NULL);
+	struct end *ends[] = { p.client, p.server };
+
+	/* On tcp, tests/tcp/ sees the depth on the wire. */
+	for (int i = 0; i < 2 && on_verbs(); i++) {
+		struct ibv_device_attr device;
+		struct ibv_qp_init_attr init;
+		struct ibv_qp_attr qp;
+
+		assert_ok(ibv_query_device(msk_getpd(ends[i]->t)->context, &device));
+		assert_ok(ibv_query_qp(ends[i]->t->qp, &qp,
+				       IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC, &init));
+		assert_int_equal(qp.max_rd_atomic, device.max_qp_init_rd_atom);
+		assert_in_range(qp.min_rnr_timer, 1, 12);
+	}
+	assert_works(p.client, p.server);
+}
+
 TEST(p02_more_reads_than_the_read_depth)
 {
 	struct pair p = pair_new(&(msk_trans_attr_t){ .sq_depth = 400 });

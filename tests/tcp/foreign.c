@@ -86,6 +86,7 @@ TEST(client_whose_rtr_is_a_read)
 	request.rtr = RTR_READ | RTR_SEND;
 	raw = raw_client(listen_with(NULL), &request);
 	assert_int_equal(raw->peer.rtr, RTR_READ);
+	assert_true(raw->peer.ird == 128 && raw->peer.ord == request.ird);
 	raw_read_request(raw, (msk_rloc_t){ 0 });
 	assert_int_equal(raw_next(raw).opcode, RDMAP_READ_RESPONSE);
 }

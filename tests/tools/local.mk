@@ -8,6 +8,10 @@ TESTS += $(RCAT_SUITES) tests/tools/rcat-options.sh
 GUEST_TESTS += $(RCAT_SUITES)
 EXTRA_DIST += $(RCAT_SUITES) tests/tools/rcat-options.sh tests/tools/rcat-lib.sh
 
+TESTS += tests/tools/rperf.sh
+GUEST_TESTS += tests/tools/rperf.sh
+EXTRA_DIST += tests/tools/rperf.sh
+
 check_PROGRAMS += tests/bin/old-rcat
 tests_bin_old_rcat_SOURCES = tests/tools/old-rcat.c
 tests_bin_old_rcat_CPPFLAGS = $(PEER_CPPFLAGS)

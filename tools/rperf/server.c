@@ -30,7 +30,7 @@ struct session {
 	struct peer *peers;
 };
 
-static void on_message(msk_trans_t *trans, msk_data_t *data, void *peer);
+static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg);
 
 /* Posts fail only when the connection ends, which the client reports. */
 static void repost(msk_trans_t *trans, msk_data_t *data, void *peer)
