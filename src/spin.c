@@ -20,6 +20,8 @@
 #define MAX_POLLS_PER_OFFER 8192
 /* In windows: how long a thread must keep the CPU to count as a hog. */
 #define HOG_TIME 8
+/* A longer absence is a stopped process or a paused machine, and says nothing about hogs. */
+#define MAX_HOG_TIME (100 * MSEC)
 #define MAX_HOGS 8
 #define OFFERS_TO_FORGET_HOGS 32
 
@@ -56,7 +58,7 @@ static bool offer_cpu(struct spin *spin)
 			spin->hogs = 0;
 		return true;
 	}
-	spin->quiet_until = before + (away << spin->hogs);
+	spin->quiet_until = before + (min(away, MAX_HOG_TIME) << spin->hogs);
 	spin->hogs = min(spin->hogs + 1, MAX_HOGS);
 	spin->offers_without_hog = 0;
 	return false;

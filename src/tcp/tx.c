@@ -262,6 +262,8 @@ void tcp_send(struct conn *conn)
 	if (tx->busy || tx->blocked || tx->gated || tx->error)
 		return;
 	err = tcp_flush_spill(link);
+	if (has_requests(link))
+		tx->own_bytes = tx->bytes;
 	if (likely(!err)) {
 		make_plan(link, &plan);
 		if (plan.count)

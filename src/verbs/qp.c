@@ -6,6 +6,8 @@
 
 /* How long a queue pair in the error state gets to give back its requests. siw never does. */
 #define FLUSH_LIMIT (250 * MSEC)
+/* The same where the wait holds up the CM thread. */
+#define HALF_OPEN_LIMIT (20 * MSEC)
 #define WANTED_INLINE 128
 /* Send slots beyond the application's, for the marker. */
 #define OWN_SENDS 1
@@ -143,10 +145,11 @@ void verbs_close(struct conn *conn)
  */
 static void flush_half_open(struct verbs_link *link)
 {
-	uint64_t limit = now_ns() + FLUSH_LIMIT;
+	uint64_t limit = now_ns() + HALF_OPEN_LIMIT;
 
 	set_qp_state(link, IBV_QPS_ERR);
-	post_marker(link);
+	if (!is_iwarp(link->qp->context))
+		post_marker(link);
 	while (link->marker_out && now_ns() < limit) {
 		verbs_cq_drain(link->cq);
 		sched_yield();

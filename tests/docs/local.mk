@@ -1,6 +1,6 @@
 TESTS += tests/docs/readme.sh
 GUEST_TESTS += tests/docs/readme.sh
-EXTRA_DIST += tests/docs/readme.sh $(srcdir)/docs/*.md
+EXTRA_DIST += tests/docs/readme.sh $(srcdir)/docs/*.md docs/sweep.svg
 
 # Each is the block of the README that begins with its name in a comment.
 README_PROGRAM_FILES = tests/docs/server.c tests/docs/client.c
