@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: MIT */
+#include "reading.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pcap/pcap.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* For all flows together. Linux lets a receive window grow to 6 MiB by default. */
+#define MAX_BACKLOG (24 << 20)
+
+void reader_out_of_memory(struct reader *r)
+{
+	if (!r->error)
+		r->error = tool_perror(ENOMEM, "cannot read %s", r->name);
+}
+
+void reader_replace(struct reader *r, struct flow *flow)
+{
+	flow->ending = true;
+	r->busy = flow;
+	r->again = true;
+}
+
+static void free_flow(struct reader *r, struct flow *flow)
+{
+	stream_discard(r, flow);
+	conversation_release(r, flow);
+	flow_destroy(&r->flows, flow);
+}
+
+static void check_end(struct reader *r, struct flow *flow)
+{
+	if (flow->kind == KIND_ROCE)
+		roce_check_end(r, flow);
+	else if (flow->kind != KIND_MOOSHIKA)
+		stream_check_end(r, flow);
+	if (!r->chosen || flow->conversation != r->chosen || is_flawed(flow) || r->cut)
+		return;
+	for (int end = 0; end < 2; end++)
+		if (flow->ends[end].open || flow->ends[end].header_size)
+			r->cut = end == flow->client ? "it ends inside a message of the client"
+						     : "it ends inside a message of the server";
+}
+
+static enum rank rank_of(const struct reader *r, const struct flow *flow)
+{
+	if (flow->conversation && flow->conversation == r->chosen)
+		return RANK_CHOSEN;
+	return flow->conversation && !flow->closed ? RANK_TALKING : RANK_IDLE;
+}
+
+static void step(struct reader *r, struct flow *flow)
+{
+	if (stream_step(r, flow))
+		return;
+	r->busy = NULL;
+	if (flow->ending) {
+		check_end(r, flow);
+		free_flow(r, flow);
+	} else {
+		flow_touch(&r->flows, flow, rank_of(r, flow));
+	}
+}
+
+/*
+ * The gap that has been open longest is taken for a hole. A flow that has one stays, so that the
+ * rest of it does not pass for a new conversation.
+ */
+static void give_up_waiting(struct reader *r, struct flow *flow)
+{
+	r->busy = flow;
+	if (stream_start(flow))
+		return;
+	stream_check_end(r, flow);
+	conversation_flaw(r, flow, "a hole: too many segments wait for an earlier one");
+	stream_discard(r, flow);
+}
+
+static void dispatch(struct reader *r)
+{
+	const struct packet *p = &r->packet;
+
+	r->again = false;
+	if (p->mooshika)
+		mooshika_input(r, p, r->fills_snapshot);
+	else if (p->protocol == IPPROTO_TCP)
+		stream_input(r, p);
+	else if (!p->payload.size)
+		stream_empty_message(r, p);
+	else if (p->to_port == ROCE_PORT)
+		roce_input(r, p);
+}
+
+/* libpcap has one result for all three causes. */
+static void read_failed(struct reader *r)
+{
+	FILE *file = pcap_file(r->pcap);
+
+	if (ferror(file)) {
+		r->error = tool_error(EIO, "cannot read %s: %s", r->name, pcap_geterr(r->pcap));
+	} else if (feof(file)) {
+		r->cut = "it ends inside a record";
+		r->cut_in_record = true;
+	} else {
+		r->error = tool_error(EINVAL, "cannot read record %" PRIu64 " of %s: %s",
+				      r->records + 1, r->name, pcap_geterr(r->pcap));
+	}
+}
+
+static void read_record(struct reader *r)
+{
+	struct pcap_pkthdr *header;
+	const uint8_t *data;
+	int result = pcap_next_ex(r->pcap, &header, &data);
+
+	if (result != 1) {
+		r->ended = true;
+		if (result != PCAP_ERROR_BREAK)
+			read_failed(r);
+		return;
+	}
+	r->records++;
+	if (!packet_decode(&r->packet, pcap_datalink(r->pcap),
+			   (struct span){ data, header->caplen, MAX(header->len, header->caplen) }))
+		return;
+	r->packet.time = (double)header->ts.tv_sec + (double)header->ts.tv_usec / 1e6;
+	r->fills_snapshot = header->caplen == (uint32_t)pcap_snapshot(r->pcap);
+	dispatch(r);
+}
+
+/* Do one thing, which yields at most one message. False at the end. */
+static bool advance(struct reader *r)
+{
+	if (r->busy)
+		step(r, r->busy);
+	else if (r->again)
+		dispatch(r);
+	else if (r->backlog_cost > MAX_BACKLOG)
+		give_up_waiting(r, TAILQ_FIRST(&r->waiting));
+	else if ((r->busy = flows_surplus(&r->flows, r->ended)))
+		r->busy->ending = true;
+	else if (!r->ended)
+		read_record(r);
+	else
+		return false;
+	return true;
+}
+
+int reader_next(struct reader *r, struct capture_message *message)
+{
+	r->ready = (struct capture_message){ 0 };
+	while (!r->error && !r->ready.conversation && advance(r))
+		continue;
+	*message = r->ready;
+	return r->error;
+}
+
+const struct conversation *reader_conversation(const struct reader *r, unsigned int number)
+{
+	if (number == r->options.stream)
+		return r->chosen;
+	return number && number <= MIN(r->count, CAPTURE_MAX_LISTED) ? r->listed[number - 1] : NULL;
+}
+
+const char *reader_cut(const struct reader *r)
+{
+	return r->cut;
+}
+
+static int open_pcap(struct reader *r, FILE *file)
+{
+	char why[PCAP_ERRBUF_SIZE];
+	int first = getc(file), type;
+
+	if (first == EOF)
+		return ferror(file) ? tool_perror(errno ?: EIO, "cannot read %s", r->name)
+				    : tool_error(EINVAL, "%s is empty", r->name);
+	ungetc(first, file);
+	r->pcap = pcap_fopen_offline(file, why);
+	if (!r->pcap)
+		return tool_error(EINVAL, "%s is not a capture: %s", r->name, why);
+	type = pcap_datalink(r->pcap);
+	if (!packet_link_known(type))
+		return tool_error(EINVAL, "%s has the unknown link type %d (%s)", r->name, type,
+				  pcap_datalink_val_to_name(type) ?: "no name");
+	return 0;
+}
+
+/* As pcap_close() does. */
+static void close_file(FILE *file)
+{
+	if (file != stdin)
+		fclose(file);
+}
+
+int reader_open_stream(struct reader **reader, FILE *file, const char *name,
+		       const struct reader_options *options)
+{
+	struct reader *r = calloc(1, sizeof(*r));
+	int err;
+
+	*reader = NULL;
+	if (!r) {
+		close_file(file);
+		return tool_perror(ENOMEM, "cannot read %s", name);
+	}
+	r->name = name;
+	r->options = *options;
+	r->options.stream = options->stream ?: 1;
+	flows_init(&r->flows);
+	TAILQ_INIT(&r->waiting);
+	err = open_pcap(r, file);
+	if (!r->pcap)
+		close_file(file);
+	if (err)
+		reader_close(r);
+	else
+		*reader = r;
+	return err;
+}
+
+int reader_open(struct reader **reader, const char *path, const struct reader_options *options)
+{
+	FILE *file;
+
+	if (!strcmp(path, "-"))
+		return reader_open_stream(reader, stdin, "standard input", options);
+	*reader = NULL;
+	file = fopen(path, "re");
+	if (!file)
+		return tool_perror(errno, "cannot open %s", path);
+	return reader_open_stream(reader, file, path, options);
+}
+
+void reader_close(struct reader *r)
+{
+	struct flow *flow;
+
+	if (!r)
+		return;
+	while ((flow = flows_surplus(&r->flows, true)))
+		free_flow(r, flow);
+	conversations_free(r);
+	if (r->pcap)
+		pcap_close(r->pcap);
+	free(r);
+}

@@ -1,0 +1,11 @@
+READER_SOURCES = \
+	tools/capture/reader.c tools/capture/reader.h tools/capture/reading.h \
+	tools/capture/backlog.c tools/capture/backlog.h \
+	tools/capture/conversation.c \
+	tools/capture/flow.c tools/capture/flow.h \
+	tools/capture/framing.c \
+	tools/capture/iwarp.c \
+	tools/capture/mooshika.c \
+	tools/capture/packet.c tools/capture/packet.h \
+	tools/capture/roce.c \
+	tools/capture/stream.c
