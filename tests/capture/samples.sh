@@ -8,13 +8,13 @@ samples=$VAHANA_SRCDIR/tests/capture/samples
 # sample NAME CONVERSATIONS
 sample() {
 	file=$samples/$1.pcap
-	capture-dump "$file" list >list
-	(($(wc -l <list) == $2)) || fail "not $2 conversations: $(<list)"
+	capture-dump "$file" list >listing
+	(($(wc -l <listing) == $2)) || fail "not $2 conversations: $(<listing)"
 }
 
 # expect_listed STREAM KIND CLIENT_COUNTS SERVER_PORT SERVER_COUNTS
 expect_listed() {
-	expect_text list "^$1 $2 [0-9.:]+ $3 [0-9.]+:$4 $5\$"
+	expect_text listing "^$1 $2 [0-9.:]+ $3 [0-9.]+:$4 $5\$"
 }
 
 # expect_hash SIDE STREAM SHA256
@@ -88,6 +88,21 @@ test_siw_rping() {
 	expect_listed 1 iwarp '6 96' 7174 '6 96'
 	expect_hash client 1 12f4a95071bac307b067b1cea4ec1ca9302decd1451977f2df11ebd06b512958
 	expect_hash server 1 2ea9ab9198d1638007400cd2c3bef1cc745b864b76011a0e1bc52180ac6452d4
+}
+
+# libpcap refuses such a record unless the reader helps it.
+test_mooshika_record_over_256_kib() {
+	local big=$samples/rmitm-big.pcap
+
+	head -c 500000 /dev/urandom >message
+	{
+		head -c 32 "$big"
+		printf '\x5c\xa1\x07\x00%.0s' caplen len # 500060
+		head -c 100 "$big" | tail -c 60
+		cat message
+	} >long.pcap
+	capture-dump - client 1 <long.pcap >got
+	cmp got message
 }
 
 test_pcapng_from_a_pipe() {

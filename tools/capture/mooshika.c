@@ -2,6 +2,29 @@
 /* The files of mooshika's rmitm: a record for each message, and no handshake. */
 #include "reading.h"
 
+#include <pcap/pcap.h>
+#include <string.h>
+
+#define PCAP_MAGIC 0xa1b2c3d4
+#define LINKTYPE_RAW 101
+#define LONGEST_RAW_RECORD 262144
+
+/*
+ * Its records are as long as -t allows, and libpcap refuses one of raw IP that is over 256 KiB.
+ * For D-Bus it takes 128 MiB, and passes the bytes on just as untouched.
+ */
+bool mooshika_allow_long_records(uint8_t *header)
+{
+	struct pcap_file_header h;
+
+	memcpy(&h, header, sizeof(h));
+	if (h.magic != PCAP_MAGIC || h.linktype != LINKTYPE_RAW || h.snaplen <= LONGEST_RAW_RECORD)
+		return false;
+	h.linktype = DLT_DBUS;
+	memcpy(header, &h, sizeof(h));
+	return true;
+}
+
 /* Both of its counters start at 0, and nothing else shows that ports were used again. */
 static bool begins_anew(const struct flow *flow, const struct packet *p)
 {

@@ -123,7 +123,7 @@ static void read_record(struct reader *r)
 		return;
 	}
 	r->records++;
-	if (!packet_decode(&r->packet, pcap_datalink(r->pcap),
+	if (!packet_decode(&r->packet, r->link_type,
 			   (struct span){ data, header->caplen, MAX(header->len, header->caplen) }))
 		return;
 	r->packet.time = (double)header->ts.tv_sec + (double)header->ts.tv_usec / 1e6;
@@ -173,19 +173,26 @@ const char *reader_cut(const struct reader *r)
 static int open_pcap(struct reader *r, FILE *file)
 {
 	char why[PCAP_ERRBUF_SIZE];
-	int first = getc(file), type;
+	uint8_t header[sizeof(struct pcap_file_header)];
+	size_t size = fread(header, 1, sizeof(header), file);
+	bool disguised = size == sizeof(header) && mooshika_allow_long_records(header);
 
-	if (first == EOF)
-		return ferror(file) ? tool_perror(errno ?: EIO, "cannot read %s", r->name)
-				    : tool_error(EINVAL, "%s is empty", r->name);
-	ungetc(first, file);
+	if (ferror(file))
+		return tool_perror(errno ?: EIO, "cannot read %s", r->name);
+	if (!size)
+		return tool_error(EINVAL, "%s is empty", r->name);
+	/* A pipe cannot be rewound, but glibc takes back any number of bytes. */
+	while (size)
+		if (ungetc(header[--size], file) == EOF)
+			return tool_perror(ENOMEM, "cannot read %s", r->name);
 	r->pcap = pcap_fopen_offline(file, why);
 	if (!r->pcap)
 		return tool_error(EINVAL, "%s is not a capture: %s", r->name, why);
-	type = pcap_datalink(r->pcap);
-	if (!packet_link_known(type))
-		return tool_error(EINVAL, "%s has the unknown link type %d (%s)", r->name, type,
-				  pcap_datalink_val_to_name(type) ?: "no name");
+	r->link_type = disguised ? DLT_RAW : pcap_datalink(r->pcap);
+	if (!packet_link_known(r->link_type))
+		return tool_error(EINVAL, "%s has the unknown link type %d (%s)", r->name,
+				  r->link_type,
+				  pcap_datalink_val_to_name(r->link_type) ?: "no name");
 	return 0;
 }
 

@@ -24,6 +24,7 @@ struct reader {
 	struct reader_options options; /* with a stream that is not 0 */
 	const char *name;
 	struct pcap *pcap;
+	int link_type;
 	int error;
 	bool ended;
 	const char *cut;
@@ -98,6 +99,8 @@ bool iwarp_may_begin(const uint8_t *bytes, uint32_t size);
 void iwarp_feed(struct reader *r, struct flow *flow, int end, struct span *bytes);
 
 /* mooshika.c */
+/* True if it has changed the link type in this file @header, which was raw IP. */
+bool mooshika_allow_long_records(uint8_t *header);
 void mooshika_input(struct reader *r, const struct packet *packet, bool fills_snapshot);
 
 /* roce.c */
