@@ -19,5 +19,6 @@ include tools/local.mk
 include tests/local.mk
 include tests/contract/local.mk
 include tests/bench/local.mk
+include tests/capture/local.mk
 include tests/docs/local.mk
 include tests/tcp/local.mk

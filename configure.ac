@@ -21,6 +21,13 @@ VAHANA_LIBRARY([IBVERBS], [ibverbs], [infiniband/verbs.h], [ibv_get_device_list]
 VAHANA_LIBRARY([RDMACM], [rdmacm], [rdma/rdma_cma.h], [rdma_create_id],
 	[AC_MSG_ERROR([librdmacm is missing: install librdmacm-dev (Debian) or rdma-core-devel (RPM)])])
 
+have_pcap=yes
+VAHANA_LIBRARY([PCAP], [pcap], [pcap/pcap.h], [pcap_open_dead], [
+	have_pcap=no
+	AC_MSG_WARN([rmitm and rreplay will not be built: install libpcap-dev (Debian) or libpcap-devel (RPM)])
+])
+AM_CONDITIONAL([HAVE_PCAP], [test "$have_pcap" = yes])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [
 	have_cmocka=no
 	AC_MSG_WARN([make check will skip the C suites: install libcmocka-dev (Debian) or libcmocka-devel (RPM)])

@@ -13,6 +13,7 @@ package_table() {
 		build	pkg-config		command -v pkg-config
 		build	libibverbs-dev		pkg-config libibverbs
 		build	librdmacm-dev		pkg-config librdmacm
+		build	libpcap-dev		pkg-config libpcap
 		build	libcmocka-dev		pkg-config cmocka
 		test	g++			command -v c++
 		test	jq			command -v jq

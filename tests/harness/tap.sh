@@ -11,8 +11,9 @@ address=${VAHANA_TEST_ADDR:-127.0.0.1}
 export address VAHANA_PROVIDER=${VAHANA_PROVIDER:-tcp}
 
 # How long to wait for something that must happen. Only a failing case waits this long.
-patience=120
+patience=${VAHANA_TEST_PATIENCE:-120}
 
+# shellcheck disable=SC2034 # for the suites
 server='' port=''
 
 # Not to stderr, which the caller may have redirected for the command under test.
@@ -73,16 +74,20 @@ start() {
 	printf -v "$1" %d $!
 }
 
-# serve COMMAND...: start it as "server", and set $port from its line "listening on ADDRESS:PORT".
+# listen NAME COMMAND...: start it, and set $port from its line "listening on ADDRESS:PORT".
+listen() {
+	start "$@"
+	wait_until listens_or_ended "$1"
+	port=$(sed -En 's/.*: listening on .*:([0-9]+) .*/\1/p' "$1.err")
+	[[ $port ]] || fail "the $1 did not start"
+}
+
 serve() {
-	start server "$@"
-	wait_until listens_or_ended
-	port=$(sed -En 's/.*: listening on .*:([0-9]+) .*/\1/p' server.err)
-	[[ $port ]] || fail "the server did not start"
+	listen server "$@"
 }
 
 listens_or_ended() {
-	grep -q ': listening on .* provider)' server.err || has_ended "$server"
+	grep -q ': listening on .* provider)' "$1.err" || has_ended "${!1}"
 }
 
 end_case() {

@@ -64,6 +64,8 @@ check_exchange() {
 	expect_payload $SEND 18 $((rounds * 4 * 16))
 	expect_payload $READ_RESPONSE 14 $((rounds * $1))
 	expect_payload $WRITE 14 $((rounds * $1))
+	# rreplay must find the same sends.
+	! command -v rreplay || rreplay --list -f capture | grep -E ' iwarp .* 6 +96 +6 +96$'
 }
 
 # expect_payload OPCODE HEADER-SIZE BYTES: every byte must be in a frame that was decoded.

@@ -12,6 +12,15 @@ TESTS += tests/tools/rperf.sh
 GUEST_TESTS += tests/tools/rperf.sh
 EXTRA_DIST += tests/tools/rperf.sh
 
+CAPTURE_SUITES = tests/tools/rmitm.sh tests/tools/rreplay.sh
+if HAVE_PCAP
+TESTS += $(CAPTURE_SUITES) tests/tools/rmitm-tshark.sh tests/tools/rreplay-files.sh
+PLAIN_TESTS += tests/tools/rmitm-tshark.sh
+GUEST_TESTS += $(CAPTURE_SUITES) tests/tools/rmitm-bridge.sh
+endif
+EXTRA_DIST += $(CAPTURE_SUITES) tests/tools/capture-lib.sh tests/tools/rmitm-bridge.sh \
+	tests/tools/rmitm-tshark.sh tests/tools/rreplay-files.sh
+
 check_PROGRAMS += tests/bin/old-rcat
 tests_bin_old_rcat_SOURCES = tests/tools/old-rcat.c
 tests_bin_old_rcat_CPPFLAGS = $(PEER_CPPFLAGS)

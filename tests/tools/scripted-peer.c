@@ -2,9 +2,9 @@
 /*
  * A peer that says exactly what it is told to, and prints what it hears, both in hex.
  *
- * It connects with HELLO as its private data, and prints the first 16 bytes of the server's. A
- * STEP is a message to send, or "-" to wait for one. After the last, it prints whatever else
- * arrives until the server hangs up.
+ * It connects, or on port 0 accepts, with HELLO as its private data, and prints the first 16 bytes
+ * of the peer's. A STEP is a message to send, "-" to wait for one, "." to hang up, or as the first,
+ * "!" to refuse. After the last, it prints whatever else arrives until the peer hangs up.
  */
 #include "support/peer.h"
 
@@ -32,6 +32,7 @@ static void print_hex(const uint8_t *bytes, size_t size)
 	for (size_t i = 0; i < size; i++)
 		printf("%02x", bytes[i]);
 	putchar('\n');
+	fflush(stdout);
 }
 
 static bool print_next_message(void)
@@ -45,22 +46,28 @@ static bool print_next_message(void)
 	return true;
 }
 
-static void shake_hands(msk_trans_t *trans, const char *hex)
+static void shake_hands(msk_trans_t *trans, const char *hex, bool refuse)
 {
 	uint8_t hello[MSK_MAX_CONNECT_DATA];
 	size_t size = from_hex(hello, sizeof(hello), hex);
 	const void *answer;
+	int err = 0;
 
 	peer_check(msk_set_private_data(trans, hello, size), "set private data");
-	peer_finalize();
+	if (!refuse)
+		err = trans->server ? msk_finalize_accept(trans) : msk_finalize_connect(trans);
 	answer = msk_get_private_data(trans, &size);
 	print_hex(answer, MIN(size, 16));
+	if (err)
+		peer_close();
+	peer_check(err, "handshake");
 }
 
 int main(int argc, char **argv)
 {
 	msk_data_t *outgoing;
 	msk_trans_t *trans;
+	char **step;
 
 	tool_init("scripted-peer");
 	if (argc < 3)
@@ -69,15 +76,15 @@ int main(int argc, char **argv)
 	outgoing = peer_buffer(MAX_MESSAGE, 0);
 	for (int i = 0; i < RECEIVES; i++)
 		peer_post_recv(peer_buffer(MAX_MESSAGE, 0));
-	shake_hands(trans, argv[2]);
+	shake_hands(trans, argv[2], argc > 3 && strcmp(argv[3], "!") == 0);
 
-	for (int i = 3; i < argc; i++) {
-		if (strcmp(argv[i], "-") == 0)
+	for (step = argv + 3; *step && **step != '.' && **step != '!'; step++) {
+		if (strcmp(*step, "-") == 0)
 			print_next_message();
 		else
-			peer_send(outgoing, from_hex(outgoing->data, MAX_MESSAGE, argv[i]));
+			peer_send(outgoing, from_hex(outgoing->data, MAX_MESSAGE, *step));
 	}
-	while (print_next_message())
+	while (!*step && print_next_message())
 		;
 	peer_close();
 	return 0;

@@ -2,6 +2,9 @@
 #ifndef TOOLS_CLOCK_H
 #define TOOLS_CLOCK_H
 
+#include <errno.h>
+#include <pthread.h>
+#include <stdbool.h>
 #include <time.h>
 
 /* Seconds since an arbitrary start. */
@@ -11,6 +14,29 @@ static inline double tool_now(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+static inline struct timespec tool_timespec(double seconds)
+{
+	time_t whole = (time_t)seconds;
+
+	return (struct timespec){ whole, (long)((seconds - whole) * 1e9) };
+}
+
+/* @deadline is a value of tool_now(). False once it has passed. */
+static inline bool tool_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, double deadline)
+{
+	struct timespec at = tool_timespec(deadline);
+
+	return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &at) != ETIMEDOUT;
+}
+
+static inline void tool_sleep_until(double deadline)
+{
+	struct timespec at = tool_timespec(deadline);
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &at, NULL) == EINTR)
+		;
 }
 
 #endif /* TOOLS_CLOCK_H */

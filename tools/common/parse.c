@@ -27,6 +27,35 @@ int tool_next_option(int argc, char **argv, const char *shorts, const struct opt
 	tool_usage_error("unknown or ambiguous option '%s'; try --help", word);
 }
 
+void tool_common_option(int option, const char *help, unsigned int *verbosity)
+{
+	if (option == 'h')
+		tool_show_help(help);
+	if (option == '@')
+		tool_show_version();
+	*verbosity = option == 'v' ? *verbosity + 1 : 0;
+	tool_set_quiet(option == 'q');
+}
+
+void tool_no_more_arguments(int argc, char **argv)
+{
+	if (optind < argc)
+		tool_usage_error("unexpected argument '%s'; try --help", argv[optind]);
+}
+
+struct tool_place tool_parse_place(int option, int argc, char **argv)
+{
+	struct tool_place place = { "::", optarg };
+
+	if (option != 's') {
+		if (!*optarg || optind == argc || *argv[optind] == '-')
+			tool_usage_error("-%c needs an address and a port", option);
+		place = (struct tool_place){ optarg, argv[optind++] };
+	}
+	tool_check_port(place.port, option == 'c');
+	return place;
+}
+
 /* Returns what follows the digits, or NULL. strtoull() alone would take signs and spaces. */
 static const char *parse_digits(const char *text, uint64_t *value)
 {
@@ -47,6 +76,17 @@ uint64_t tool_parse_number(const char *what, const char *text, uint64_t min, uin
 	if (!rest || *rest || value < min || value > max)
 		tool_usage_error("%s must be a number from %" PRIu64 " to %" PRIu64 ", not '%s'",
 				 what, min, max, text);
+	return value;
+}
+
+double tool_parse_real(const char *what, const char *text, double min, double max)
+{
+	char *end;
+	double value = strtod(text, &end);
+
+	if (end == text || *end || !(value >= min && value <= max))
+		tool_usage_error("%s must be a number from %g to %g, not '%s'", what, min, max,
+				 text);
 	return value;
 }
 

@@ -28,10 +28,10 @@ int tool_debug_bits(unsigned int verbosity)
 	       (verbosity >= 3 ? MSK_DEBUG_WORKERS | MSK_DEBUG_CTX : 0);
 }
 
-static bool is_provider(const char *name)
+bool tool_find_provider(const char *name, enum msk_provider *provider)
 {
-	for (enum msk_provider p = MSK_PROVIDER_AUTO; msk_provider_name(p); p++)
-		if (strcmp(name, msk_provider_name(p)) == 0)
+	for (*provider = MSK_PROVIDER_AUTO; msk_provider_name(*provider); (*provider)++)
+		if (strcmp(name, msk_provider_name(*provider)) == 0)
 			return true;
 	return false;
 }
@@ -40,8 +40,9 @@ int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
 	const char *provider = getenv("VAHANA_PROVIDER");
 	int err = msk_init(trans, attr);
+	enum msk_provider known;
 
-	if (err == EINVAL && provider && *provider && !is_provider(provider))
+	if (err == EINVAL && provider && *provider && !tool_find_provider(provider, &known))
 		return tool_error(err, "VAHANA_PROVIDER must be auto, verbs or tcp, not '%s'",
 				  provider);
 	if (err == ENAMETOOLONG)
@@ -83,6 +84,17 @@ int tool_setup_error(msk_trans_t *trans, int err)
 	if (msk_get_reason(trans, &sentence))
 		return tool_error(err, "%s", sentence);
 	return tool_perror(err, "cannot use %s port %s", trans->node, trans->port);
+}
+
+int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, size_t room)
+{
+	while (size > room && !data[size - 1])
+		size--;
+	if (size > room)
+		return tool_error(EMSGSIZE,
+				  "cannot pass on %zu bytes of private data: only %zu fit", size,
+				  room);
+	return msk_set_private_data(trans, data, size);
 }
 
 int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, struct ibv_mr **mr)

@@ -54,11 +54,7 @@ static const struct option longs[] = {
 	{ "srq", no_argument, NULL, 'x' },
 	{ "progress", no_argument, NULL, OPT_PROGRESS },
 	{ "stats", required_argument, NULL, 'D' },
-	{ "verbose", no_argument, NULL, 'v' },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, '@' },
-	{ 0 },
+	TOOL_COMMON_OPTIONS,
 };
 
 /* @node is NULL for -s, which leaves the address of an earlier -S in force. */
@@ -118,17 +114,8 @@ static void apply(struct options *o, int option, char *value)
 	case 'D':
 		o->stats_prefix = value;
 		break;
-	case 'v':
-		o->verbosity++;
-		break;
-	case 'q':
-		o->verbosity = 0;
-		tool_set_quiet(true);
-		break;
-	case 'h':
-		tool_show_help(help);
-	case '@':
-		tool_show_version();
+	default:
+		tool_common_option(option, help, &o->verbosity);
 	}
 }
 
@@ -155,8 +142,7 @@ void options_parse(struct options *o, int argc, char **argv)
 	*o = (struct options){ .port = "1235", .block_size = 1 << 20, .window = 4 };
 	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1)
 		apply(o, option, optarg);
-	if (optind < argc)
-		tool_usage_error("unexpected argument '%s'; try --help", argv[optind]);
+	tool_no_more_arguments(argc, argv);
 	check(o);
 	o->recv_only |= o->multi;
 }

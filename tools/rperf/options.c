@@ -63,11 +63,7 @@ static const struct option long_options[] = {
 	{ "thread", no_argument, NULL, THREAD },
 	{ "verify", no_argument, NULL, VERIFY },
 	{ "json", no_argument, NULL, JSON },
-	{ "verbose", no_argument, NULL, 'v' },
-	{ "quiet", no_argument, NULL, 'q' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, '@' },
-	{ 0 },
+	TOOL_COMMON_OPTIONS,
 };
 
 static void add(struct values *values, uint64_t value)
@@ -181,16 +177,8 @@ static void take_option(struct options *o, int option)
 	case ONCE:
 		o->once = true;
 		break;
-	case 'v':
-		o->verbosity++;
-		break;
-	case 'q':
-		tool_set_quiet(true);
-		break;
-	case 'h':
-		tool_show_help(help);
 	default:
-		tool_show_version();
+		tool_common_option(option, help, &o->verbosity);
 	}
 }
 
@@ -219,8 +207,7 @@ void options_parse(struct options *o, int argc, char **argv)
 		else
 			take_option(o, option);
 	}
-	if (optind < argc)
-		tool_usage_error("unexpected argument '%s'; try --help", argv[optind]);
+	tool_no_more_arguments(argc, argv);
 	if (!o->node)
 		tool_usage_error("give -c ADDRESS or -s; try --help");
 	if (o->server && describes_tests)

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+#include "sink.h"
+#include "common/message.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio_ext.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#define SNAPSHOT_LENGTH 262144
+#define FILE_HEADER_SIZE 24
+#define RECORD_HEADER_SIZE 16
+
+static int fail(struct sink *sink, int err, const char *what)
+{
+	if (!sink->error)
+		sink->error = tool_perror(err ?: EIO, "cannot %s %s", what,
+					  strcmp(sink->path, "-") ? sink->path : "standard output");
+	return sink->error;
+}
+
+/* What people say to a storage server is private, even if the file was there before. */
+static int open_private(struct sink *sink)
+{
+	int fd = open(sink->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	struct stat st;
+
+	sink->regular = fd >= 0 && !fstat(fd, &st) && S_ISREG(st.st_mode);
+	if (sink->regular && (st.st_mode & 077) && fchmod(fd, 0600))
+		tool_note("%s stays readable by others: %s", sink->path, strerror(errno));
+	return fd;
+}
+
+static int start_file(struct sink *sink)
+{
+	int fd = strcmp(sink->path, "-") ? open_private(sink) : dup(STDOUT_FILENO);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!file) {
+		fail(sink, errno, "create");
+		if (fd >= 0)
+			close(fd);
+		return sink->error;
+	}
+	sink->dumper = pcap_dump_fopen(sink->pcap, file);
+	if (!sink->dumper)
+		return fail(sink, errno, "write to");
+	sink->whole = 0;
+	sink->size = FILE_HEADER_SIZE;
+	return sink_commit(sink);
+}
+
+int sink_open(struct sink *sink, const char *path)
+{
+	*sink = (struct sink){ .path = path, .pcap = pcap_open_dead(DLT_RAW, SNAPSHOT_LENGTH) };
+	return sink->pcap ? start_file(sink) : fail(sink, ENOMEM, "create");
+}
+
+static void write_failed(struct sink *sink)
+{
+	FILE *file = pcap_dump_file(sink->dumper);
+
+	fail(sink, errno, "write to");
+	__fpurge(file);
+	if (sink->regular && ftruncate(fileno(file), (off_t)sink->whole))
+		tool_perror(errno, "its last record may be incomplete");
+}
+
+void sink_record(struct sink *sink, const uint8_t *bytes, size_t stored, size_t size)
+{
+	struct pcap_pkthdr header = { .caplen = stored, .len = size };
+
+	if (sink->error)
+		return;
+	if (sink->size == sink->whole)
+		gettimeofday(&sink->time, NULL);
+	header.ts = sink->time;
+	pcap_dump((u_char *)sink->dumper, &header, bytes);
+	sink->size += RECORD_HEADER_SIZE + stored;
+	if (ferror(pcap_dump_file(sink->dumper)))
+		write_failed(sink);
+}
+
+int sink_commit(struct sink *sink)
+{
+	if (!sink->error && pcap_dump_flush(sink->dumper))
+		write_failed(sink);
+	sink->whole = sink->size;
+	return sink->error;
+}
+
+/* libpcap keeps the result of closing to itself, and some file systems tell only then. */
+static int end_file(struct sink *sink)
+{
+	if (!sink->dumper)
+		return sink->error;
+	if (!sink_commit(sink) && sink->regular && fsync(fileno(pcap_dump_file(sink->dumper))))
+		fail(sink, errno, "write to");
+	pcap_dump_close(sink->dumper);
+	sink->dumper = NULL;
+	return sink->error;
+}
+
+int sink_rotate(struct sink *sink)
+{
+	char old[PATH_MAX + sizeof(".1")];
+
+	if (end_file(sink))
+		return sink->error;
+	snprintf(old, sizeof(old), "%s.1", sink->path);
+	return rename(sink->path, old) ? fail(sink, errno, "rotate") : start_file(sink);
+}
+
+int sink_close(struct sink *sink)
+{
+	end_file(sink);
+	if (sink->pcap)
+		pcap_close(sink->pcap);
+	sink->pcap = NULL;
+	return sink->error;
+}

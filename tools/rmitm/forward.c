@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* The path of a message. A buffer is posted again only once it has been sent on: backpressure. */
+#include "common/clock.h"
+#include "relay.h"
+
+static void delivered(struct block *block)
+{
+	struct relay *r = block->relay;
+
+	r->ends[block->side].undelivered--;
+	/* Even if the other side has gone: this one may not read on until it can send. */
+	forward_post_receive(block);
+	if (r->ends[block->side].closed)
+		pthread_cond_signal(&r->changed);
+}
+
+static void on_sent(msk_trans_t *trans, msk_data_t *data, void *arg)
+{
+	struct block *block = arg;
+
+	pthread_mutex_lock(&block->relay->lock);
+	delivered(block);
+	pthread_mutex_unlock(&block->relay->lock);
+}
+
+/* Nothing goes out that is not in the file. */
+static void send_on(struct block *block)
+{
+	struct relay *r = block->relay;
+	struct end *from = &r->ends[block->side], *to = &r->ends[!block->side];
+	msk_data_t *data = &block->data;
+
+	for (int kind = 0; kind < FAULT_KINDS; kind++)
+		fault_apply(&from->faults[kind], data->data, data->size);
+	if (writer_message(&r->proxy->writer, &r->recording, block->side, data->data, data->size)) {
+		r->proxy->failed = true;
+		return;
+	}
+	data->mr = to->mr;
+	if (!to->trans || msk_post_send(to->trans, data, on_sent, on_sent, block))
+		delivered(block);
+}
+
+static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
+{
+	struct block *block = arg;
+	struct relay *r = block->relay;
+	double delay = r->proxy->options->delay;
+
+	pthread_mutex_lock(&r->lock);
+	r->ends[block->side].undelivered++;
+	if (r->started && !r->queue && delay <= 0) {
+		send_on(block);
+	} else {
+		block->due = tool_now() + delay;
+		block->next = NULL;
+		*r->queue_tail = block;
+		r->queue_tail = &block->next;
+		pthread_cond_signal(&r->changed);
+	}
+	pthread_mutex_unlock(&r->lock);
+}
+
+/* It fails only on a connection that is ending. */
+void forward_post_receive(struct block *block)
+{
+	struct end *end = &block->relay->ends[block->side];
+
+	block->data.mr = end->mr;
+	if (end->trans)
+		msk_post_recv(end->trans, &block->data, on_message, NULL, block);
+}
+
+void forward_on_disconnect(msk_trans_t *trans)
+{
+	struct relay *r = trans->private_data;
+	enum side side = trans->server == MSK_CLIENT ? SIDE_SERVER : SIDE_CLIENT;
+
+	pthread_mutex_lock(&r->lock);
+	if (!r->ends[!side].closed)
+		r->first_closed = side;
+	r->ends[side].closed = true;
+	pthread_cond_signal(&r->changed);
+	pthread_mutex_unlock(&r->lock);
+}
+
+static bool finished(const struct end *end)
+{
+	return end->closed && !end->undelivered;
+}
+
+void forward_until_closed(struct relay *r)
+{
+	while (!r->stopping && !finished(&r->ends[SIDE_CLIENT]) &&
+	       !finished(&r->ends[SIDE_SERVER])) {
+		struct block *block = r->queue;
+
+		if (!block) {
+			pthread_cond_wait(&r->changed, &r->lock);
+		} else if (block->due > tool_now()) {
+			tool_wait_until(&r->changed, &r->lock, block->due);
+		} else {
+			r->queue = block->next;
+			if (!r->queue)
+				r->queue_tail = &r->queue;
+			send_on(block);
+		}
+	}
+}

@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: MIT */
+#include "options.h"
+#include "common/message.h"
+#include "common/transport.h"
+
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char help[] =
+	"usage: rmitm -s PORT | -S ADDRESS PORT  -c ADDRESS PORT [OPTION...]\n"
+	"Relay clients to a target, and record their messages in a pcap file.\n"
+	"Only sends are relayed: RDMA reads and writes are not.\n"
+	"\n"
+	"  -s, --server PORT             listen on all addresses; -S: on one\n"
+	"  -c, --client ADDRESS PORT     the target\n"
+	"  -f, -w, --file FILE           - is standard output (pcap.out)\n"
+	"  -t, --truncate SIZE           record only so much of each message\n"
+	"  -R, --rotate SIZE             move the file to FILE.1 when it is this large\n"
+	"  -b, --block-size SIZE         the largest message (1028k)\n"
+	"  -r, --recv-num N              receives for each side of each client (3)\n"
+	"  -E, --rand-byte P             replace each byte with this probability\n"
+	"  -e, --flip-bit P              flip a bit of each byte with this probability\n"
+	"      --seed N                  repeat an earlier run's choice of bytes\n"
+	"      --delay MILLISECONDS      hold each message back\n"
+	"      --listen-provider NAME    verbs or tcp, towards the clients\n"
+	"      --target-provider NAME    and towards the target\n"
+	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
+
+enum {
+	SEED = 256,
+	DELAY,
+	LISTEN_PROVIDER,
+	TARGET_PROVIDER
+};
+
+static const struct option long_options[] = {
+	{ "file", required_argument, NULL, 'f' },
+	{ "truncate", required_argument, NULL, 't' },
+	{ "rotate", required_argument, NULL, 'R' },
+	{ "rand-byte", required_argument, NULL, 'E' },
+	{ "flip-bit", required_argument, NULL, 'e' },
+	{ "seed", required_argument, NULL, SEED },
+	{ "delay", required_argument, NULL, DELAY },
+	{ "listen-provider", required_argument, NULL, LISTEN_PROVIDER },
+	{ "target-provider", required_argument, NULL, TARGET_PROVIDER },
+	{ "server", required_argument, NULL, 's' },
+	{ "client", required_argument, NULL, 'c' },
+	{ "block-size", required_argument, NULL, 'b' },
+	{ "recv-num", required_argument, NULL, 'r' },
+	TOOL_COMMON_OPTIONS,
+};
+
+static enum msk_provider parse_provider(const char *name)
+{
+	enum msk_provider provider;
+
+	if (!tool_find_provider(name, &provider))
+		tool_usage_error("a provider is auto, verbs or tcp, not '%s'", name);
+	return provider;
+}
+
+static void take_option(struct options *o, int option, int argc, char **argv)
+{
+	switch (option) {
+	case 's':
+	case 'S':
+		o->listen = tool_parse_place(option, argc, argv);
+		break;
+	case 'c':
+		o->target = tool_parse_place(option, argc, argv);
+		break;
+	case 'f':
+	case 'w':
+		o->file.path = optarg;
+		break;
+	case 't':
+		o->file.truncate = tool_parse_size("--truncate", optarg, 1, UINT32_MAX);
+		break;
+	case 'R':
+		o->file.rotate = tool_parse_size("--rotate", optarg, 1024, INT64_MAX);
+		break;
+	case 'b':
+		o->block_size = tool_parse_size("--block-size", optarg, 1, 1 << 30);
+		break;
+	case 'r':
+		o->receives = tool_parse_number("--recv-num", optarg, 1, 16384);
+		break;
+	case 'E':
+		o->rand_byte = tool_parse_real("--rand-byte", optarg, 0, 1);
+		break;
+	case 'e':
+		o->flip_bit = tool_parse_real("--flip-bit", optarg, 0, 1);
+		break;
+	case SEED:
+		o->seed = tool_parse_number("--seed", optarg, 0, UINT64_MAX);
+		break;
+	case DELAY:
+		o->delay = tool_parse_real("--delay", optarg, 0, 3600000) / 1000;
+		break;
+	case LISTEN_PROVIDER:
+		o->listen_provider = parse_provider(optarg);
+		break;
+	case TARGET_PROVIDER:
+		o->target_provider = parse_provider(optarg);
+		break;
+	default:
+		tool_common_option(option, help, &o->verbosity);
+	}
+}
+
+void options_parse(struct options *o, int argc, char **argv)
+{
+	int option;
+
+	*o = (struct options){
+		.file.path = "pcap.out",
+		.block_size = TOOL_BLOCK_SIZE,
+		/* One client then fits an ordinary user's memlock limit of 8 MiB. */
+		.receives = 3,
+		.seed = (uint64_t)time(NULL) * 100000 + (uint64_t)getpid() % 100000,
+	};
+	while ((option = tool_next_option(argc, argv, ":s:S:c:f:w:t:R:b:r:E:e:vqh@",
+					  long_options)) != -1)
+		take_option(o, option, argc, argv);
+	if (!o->listen.node || !o->target.node)
+		tool_usage_error("give both -s PORT and -c ADDRESS PORT; try --help");
+	if (!strcmp(o->file.path, "-") && isatty(STDOUT_FILENO))
+		tool_usage_error("standard output is a terminal, and a capture is binary");
+	tool_no_more_arguments(argc, argv);
+}

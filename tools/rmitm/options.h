@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef RMITM_OPTIONS_H
+#define RMITM_OPTIONS_H
+
+#include <vahana.h>
+
+#include "capture/writer.h"
+#include "common/parse.h"
+
+struct options {
+	struct tool_place listen, target;
+	enum msk_provider listen_provider, target_provider; /* auto leaves it to the environment */
+	struct writer_options file;
+	uint32_t block_size;
+	unsigned int receives;
+	double rand_byte, flip_bit;
+	uint64_t seed;
+	double delay; /* seconds */
+	unsigned int verbosity;
+};
+
+void options_parse(struct options *options, int argc, char **argv);
+
+#endif /* RMITM_OPTIONS_H */

@@ -1,0 +1,267 @@
+/* SPDX-License-Identifier: MIT */
+/* Setting a relay up and taking it down, on its own thread, so that a slow target delays no other.
+ */
+#include "relay.h"
+#include "common/clock.h"
+#include "common/message.h"
+#include "common/transport.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Longer than a close may take. A relay that still waits for its target to answer is left behind.
+ */
+#define STOP_SECONDS 5
+
+static const char *const side_names[SIDES] = { "the client", "the target" };
+
+msk_trans_attr_t relay_attributes(const struct options *o)
+{
+	return (msk_trans_attr_t){
+		.disconnect_callback = forward_on_disconnect,
+		.debug = tool_debug_bits(o->verbosity),
+		.sq_depth = (int)o->receives,
+		.rq_depth = (int)o->receives,
+	};
+}
+
+static int register_memory(struct relay *r, size_t size)
+{
+	struct end *client = &r->ends[SIDE_CLIENT], *target = &r->ends[SIDE_SERVER];
+	int err =
+		tool_register(client->trans, r->memory, size, IBV_ACCESS_LOCAL_WRITE, &client->mr);
+
+	if (err)
+		return err;
+	target->mr = client->mr;
+	if (msk_getpd(client->trans) == msk_getpd(target->trans))
+		return 0;
+	return tool_register(target->trans, r->memory, size, IBV_ACCESS_LOCAL_WRITE, &target->mr);
+}
+
+static int post_receives(struct relay *r)
+{
+	const struct options *o = r->proxy->options;
+	size_t count = SIDES * (size_t)o->receives;
+	int err;
+
+	r->blocks = calloc(count, sizeof(*r->blocks));
+	r->memory = malloc(count * o->block_size);
+	if (!r->blocks || !r->memory)
+		return tool_error(ENOMEM, "client %u: no memory for its buffers", r->number);
+	err = register_memory(r, count * o->block_size);
+	for (size_t i = 0; !err && i < count; i++) {
+		r->blocks[i] = (struct block){
+			.relay = r,
+			.side = i % SIDES,
+			.data = { .data = r->memory + i * o->block_size,
+				  .max_size = o->block_size },
+		};
+		forward_post_receive(&r->blocks[i]);
+	}
+	return err;
+}
+
+static int pass_private_data(struct relay *r, enum side from, size_t room)
+{
+	struct speaker *speaker = &r->recording.sides[from];
+
+	speaker->private_data = msk_get_private_data(r->ends[from].trans, &speaker->private_size);
+	speaker->endpoint = endpoint_of(msk_get_dst_addr(r->ends[from].trans));
+	return tool_offer_private_data(r->ends[!from].trans, speaker->private_data,
+				       speaker->private_size, room);
+}
+
+static int setup_failed(struct relay *r, enum side side, int err)
+{
+	const char *why;
+
+	msk_get_reason(r->ends[side].trans, &why);
+	return tool_error(err, "client %u: %s", r->number, why);
+}
+
+static void check_file(struct relay *r, int err)
+{
+	if (err)
+		r->proxy->failed = true;
+}
+
+static int reach_target(struct relay *r)
+{
+	const struct options *o = r->proxy->options;
+	msk_trans_attr_t attr = relay_attributes(o);
+	msk_trans_t **target = &r->ends[SIDE_SERVER].trans;
+	int err;
+
+	attr.node = o->target.node;
+	attr.port = o->target.port;
+	attr.pd = r->proxy->target_pd;
+	err = tool_open(target, &attr);
+	if (err)
+		return err;
+	(*target)->private_data = r;
+	err = msk_connect(*target);
+	if (err)
+		return setup_failed(r, SIDE_SERVER, err);
+	err = post_receives(r) ?: pass_private_data(r, SIDE_CLIENT, MSK_MAX_CONNECT_DATA);
+	if (err)
+		return err;
+
+	err = msk_finalize_connect(*target);
+	if (err == ECONNREFUSED) {
+		pass_private_data(r, SIDE_SERVER, MSK_MAX_REJECT_DATA);
+		check_file(r, writer_refusal(&r->proxy->writer, &r->recording));
+	}
+	return err ? setup_failed(r, SIDE_SERVER, err)
+		   : pass_private_data(r, SIDE_SERVER, MSK_MAX_ACCEPT_DATA);
+}
+
+static void report_end(struct relay *r)
+{
+	const char *why;
+	int reason = msk_get_reason(r->ends[r->first_closed].trans, &why);
+
+	if (reason == EMSGSIZE)
+		tool_error(reason,
+			   "client %u: %s sent a message larger than --block-size, %u bytes",
+			   r->number, side_names[r->first_closed], r->proxy->options->block_size);
+	else if (reason && reason != ECONNRESET)
+		tool_error(reason, "client %u: lost %s: %s", r->number, side_names[r->first_closed],
+			   why);
+	else if (reason)
+		tool_note("client %u: from %s: %s", r->number, side_names[r->first_closed], why);
+}
+
+static void serve(struct relay *r)
+{
+	msk_trans_t *client = r->ends[SIDE_CLIENT].trans;
+	int err = msk_finalize_accept(client);
+
+	if (err) {
+		setup_failed(r, SIDE_CLIENT, err);
+		return;
+	}
+	tool_note("client %u: %s", r->number, tool_format_address(msk_get_dst_addr(client)).text);
+	check_file(r, writer_begin(&r->proxy->writer, &r->recording));
+	pthread_mutex_lock(&r->lock);
+	r->started = true;
+	forward_until_closed(r);
+	r->started = false;
+	check_file(r, writer_end(&r->proxy->writer, &r->recording, r->first_closed));
+	report_end(r);
+	pthread_mutex_unlock(&r->lock);
+}
+
+/* A client that was never accepted is refused by this, with the target's private data. */
+static void close_ends(struct relay *r)
+{
+	struct end *ends = r->ends;
+
+	for (enum side side = 0; side < SIDES; side++) {
+		msk_trans_t *trans;
+
+		pthread_mutex_lock(&r->lock);
+		trans = ends[side].trans;
+		ends[side].trans = NULL;
+		pthread_mutex_unlock(&r->lock);
+		msk_destroy_trans(&trans);
+	}
+	if (ends[SIDE_SERVER].mr && ends[SIDE_SERVER].mr != ends[SIDE_CLIENT].mr)
+		msk_dereg_mr(ends[SIDE_SERVER].mr);
+	if (ends[SIDE_CLIENT].mr)
+		msk_dereg_mr(ends[SIDE_CLIENT].mr);
+}
+
+static void relay_free(struct relay *r)
+{
+	struct proxy *proxy = r->proxy;
+	struct relay **link = &proxy->relays;
+
+	close_ends(r);
+	free(r->blocks);
+	free(r->memory);
+	pthread_mutex_lock(&proxy->lock);
+	while (*link != r)
+		link = &(*link)->next;
+	*link = r->next;
+	free(r);
+	pthread_cond_signal(&proxy->emptied);
+	pthread_mutex_unlock(&proxy->lock);
+}
+
+static void *relay_main(void *arg)
+{
+	struct relay *r = arg;
+
+	if (!reach_target(r))
+		serve(r);
+	relay_free(r);
+	return NULL;
+}
+
+static void relay_init(struct relay *r, struct proxy *proxy, msk_trans_t *client)
+{
+	const struct options *o = proxy->options;
+
+	*r = (struct relay){
+		.proxy = proxy,
+		.number = ++proxy->clients,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.changed = PTHREAD_COND_INITIALIZER,
+		.ends[SIDE_CLIENT].trans = client,
+		.queue_tail = &r->queue,
+	};
+	client->private_data = r;
+	for (enum side side = 0; side < SIDES; side++) {
+		struct fault *faults = r->ends[side].faults;
+		uint64_t stream = (uint64_t)r->number * SIDES + side;
+
+		fault_init(&faults[FAULT_RAND_BYTE], FAULT_RAND_BYTE, o->rand_byte, o->seed,
+			   stream);
+		fault_init(&faults[FAULT_FLIP_BIT], FAULT_FLIP_BIT, o->flip_bit, o->seed, stream);
+	}
+}
+
+void relay_start(struct proxy *proxy, msk_trans_t *client)
+{
+	struct relay *r = malloc(sizeof(*r));
+	pthread_t thread;
+	int err;
+
+	if (!r) {
+		tool_perror(ENOMEM, "cannot serve a client");
+		msk_destroy_trans(&client);
+		return;
+	}
+	relay_init(r, proxy, client);
+	pthread_mutex_lock(&proxy->lock);
+	r->next = proxy->relays;
+	proxy->relays = r;
+	pthread_mutex_unlock(&proxy->lock);
+	err = pthread_create(&thread, NULL, relay_main, r);
+	if (err) {
+		tool_perror(err, "cannot serve a client");
+		relay_free(r);
+	} else {
+		pthread_detach(thread);
+	}
+}
+
+bool relay_stop_all(struct proxy *proxy)
+{
+	double deadline = tool_now() + STOP_SECONDS;
+	bool stopped;
+
+	pthread_mutex_lock(&proxy->lock);
+	for (struct relay *r = proxy->relays; r; r = r->next) {
+		pthread_mutex_lock(&r->lock);
+		r->stopping = true;
+		pthread_cond_signal(&r->changed);
+		pthread_mutex_unlock(&r->lock);
+	}
+	while (proxy->relays && tool_wait_until(&proxy->emptied, &proxy->lock, deadline))
+		;
+	stopped = !proxy->relays;
+	pthread_mutex_unlock(&proxy->lock);
+	return stopped;
+}
