@@ -91,8 +91,7 @@ void conn_give_up(struct conn *conn)
 {
 	lock(&conn->lock);
 	conn->abandoned = true;
-	conn_fail(conn, ETIMEDOUT, "the peer has taken nothing for %d seconds",
-		  (int)(STALL_LIMIT / SEC));
+	conn_fail(conn, ETIMEDOUT, "the peer has taken nothing for %d ms", conn->options.linger_ms);
 	unlock(&conn->lock);
 }
 
@@ -100,7 +99,7 @@ static void drain_tick(struct timer *timer)
 {
 	struct conn *conn = container_of(timer, struct conn, drain_timer);
 
-	if (progress_stalled(&conn->drain, conn_advance(conn, NULL)))
+	if (progress_stalled(&conn->drain, conn_advance(conn, NULL), conn_linger(conn)))
 		conn_give_up(conn);
 	else
 		timer_start(&conn->worker->loop, timer, DRAIN_TICK);
@@ -110,6 +109,7 @@ void conn_init_timers(struct conn *conn)
 {
 	timer_init(&conn->drain_timer, drain_tick);
 	timer_init(&conn->setup_timer, NULL);
+	timer_init(&conn->keepalive.timer, NULL);
 }
 
 static void start_drain(struct conn *conn)
@@ -130,6 +130,7 @@ static void close_link(struct conn *conn)
 	loop_lock(&conn->engine->cm);
 	loop_lock(&conn->worker->loop);
 	timer_stop(&conn->drain_timer);
+	timer_stop(&conn->keepalive.timer);
 	conn->provider->close(conn);
 	loop_unlock(&conn->worker->loop);
 	loop_unlock(&conn->engine->cm);
@@ -230,10 +231,13 @@ void conn_abort(struct conn *conn)
 	lock(&conn->lock);
 	disown_messages(conn);
 	cancel_pending(conn);
-	conn->phase = conn->done.head ? PHASE_FLUSHING : PHASE_OVER;
-	conn->scheduled = false;
-	if (conn->done.head)
+	if (conn->done.head || conn->notice.callback) {
+		conn->phase = PHASE_FLUSHING;
+		conn->worker = conn->worker ?: conn->engine->workers;
 		conn_schedule(conn);
+	} else {
+		conn->phase = PHASE_OVER;
+	}
 	unlock(&conn->lock);
 	cond_broadcast(&conn->setup);
 }
@@ -261,8 +265,16 @@ static void release(struct conn *conn)
 static void depart(struct conn *conn)
 {
 	conn->phase = PHASE_GONE;
+	conn->engine->leaving--;
 	cond_broadcast(&conn->gone);
 	conn_unlock_and_put(conn);
+}
+
+static void mark_destroying(struct conn *conn)
+{
+	if (!conn->destroying)
+		conn->engine->leaving++;
+	conn->destroying = true;
 }
 
 static void report_disconnect(struct conn *conn)
@@ -275,7 +287,7 @@ static void report_disconnect(struct conn *conn)
 		callback(&conn->pub);
 	lock(&conn->lock);
 	if (conn->pub.destroy_on_disconnect)
-		conn->destroying = true;
+		mark_destroying(conn);
 }
 
 bool conn_end(struct conn *conn)
@@ -284,6 +296,8 @@ bool conn_end(struct conn *conn)
 	if (conn->phase == PHASE_FLUSHING && !conn->done.head) {
 		if (conn->established)
 			report_disconnect(conn);
+		else
+			notice_give_failure(conn);
 		conn->phase = PHASE_OVER;
 	}
 	if (conn->phase == PHASE_OVER && conn->destroying)
@@ -298,33 +312,56 @@ bool conn_end(struct conn *conn)
 	return false;
 }
 
-static void begin_destroy(struct conn *conn)
+/* cm. Close it from this side. */
+static void hang_up(struct conn *conn, bool destroy)
 {
-	loop_lock(&conn->engine->cm);
 	lock(&conn->lock);
-	conn->destroying = true;
+	if (destroy)
+		mark_destroying(conn);
 	conn_set_reason(conn, ECANCELED, "closed by this side");
-	if (conn_state(conn) != MSK_CLOSED)
+	if (conn_state(conn) == MSK_CONNECTED || (destroy && conn_state(conn) != MSK_CLOSED))
 		conn_stop_posts(conn, MSK_CLOSING);
+	if (conn->phase >= PHASE_RUNNING && conn->phase < PHASE_OVER)
+		conn_schedule(conn);
 	unlock(&conn->lock);
 	if (conn->phase < PHASE_RUNNING)
 		conn_abort(conn);
-	loop_unlock(&conn->engine->cm);
 }
 
-/* conn. See to it that the rest happens, here or on the worker. */
+PUBLIC int msk_disconnect(msk_trans_t *trans)
+{
+	struct conn *conn = conn_of(trans);
+
+	if (!trans)
+		return EINVAL;
+	conn_get(conn);
+	loop_lock(&conn->engine->cm);
+	hang_up(conn, false);
+	loop_unlock(&conn->engine->cm);
+	conn_put(conn);
+	return 0;
+}
+
+PUBLIC int msk_reject(msk_trans_t *child, const void *data, size_t size)
+{
+	if (!child || child->server != MSK_SERVER_CHILD)
+		return EINVAL;
+	if (size > MSK_MAX_REJECT_DATA)
+		return EMSGSIZE;
+	return msk_set_private_data(child, data, size) ?: msk_disconnect(child);
+}
+
+/* conn. Do the rest here, if the worker has nothing to do with it. */
 static void continue_destroy(struct conn *conn)
 {
-	if (conn->phase == PHASE_OVER && !conn->scheduled) {
-		release(conn);
-		if (list_empty(&conn->orphans)) {
-			depart(conn);
-			lock(&conn->lock);
-		} else {
-			conn->scheduled = false;
-			conn_schedule(conn);
-		}
-	} else if (conn->phase <= PHASE_OVER) {
+	if (conn->phase != PHASE_OVER || conn->scheduled)
+		return;
+	release(conn);
+	if (list_empty(&conn->orphans)) {
+		depart(conn);
+		lock(&conn->lock);
+	} else {
+		conn->scheduled = false;
 		conn_schedule(conn);
 	}
 }
@@ -336,10 +373,12 @@ PUBLIC void msk_destroy_trans(msk_trans_t **trans)
 	if (!conn)
 		return;
 	conn_get(conn);
-	begin_destroy(conn);
+	loop_lock(&conn->engine->cm);
+	hang_up(conn, true);
+	loop_unlock(&conn->engine->cm);
 	lock(&conn->lock);
 	continue_destroy(conn);
-	while (!this_worker && conn->phase != PHASE_GONE)
+	while (!this_worker && !conn->engine->threadless && conn->phase != PHASE_GONE)
 		cond_wait(&conn->gone, &conn->lock, NULL);
 	*trans = NULL;
 	conn_unlock_and_put(conn);

@@ -23,12 +23,33 @@ enum phase {
 	PHASE_GONE /* only references keep the memory */
 };
 
+/* A step of setting up that ends in a callback. */
+struct notice {
+	msk_setup_callback_t callback;
+	void *arg;
+	bool due; /* it has succeeded */
+};
+
+/* A child starts with its listener's. */
+struct conn_options {
+	int keepalive_ms;
+	int linger_ms;
+	bool crc;
+	bool nonblock; /* it may change at any time */
+};
+
+struct keepalive {
+	struct timer timer;
+	unsigned int silent, unanswered; /* ticks */
+};
+
 struct conn {
 	struct msk_trans pub;
 
 	/* Under the conn lock, as are pub.state and pub.stats. */
 	struct lock lock;
 	bool scheduled; /* the worker has it in hand; also set to keep the worker away */
+	bool setting_up; /* the worker has yet to see that through, and delivers nothing else */
 	bool broken; /* the provider takes no more requests */
 	bool plain; /* connected, with no reason to end and no post asleep */
 	int reason; /* why it ends, or 0 */
@@ -43,7 +64,9 @@ struct conn {
 	struct domain *domain;
 	struct ibv_pd *owner; /* domain->owner */
 	struct shared *shared;
-	int max_read_sge; /* the provider may lower it; 0 if the peer serves no reads */
+	int max_read_sge; /* the provider may lower it */
+	unsigned int capabilities; /* the provider's to set */
+	struct conn_options options;
 
 	/* The worker's. */
 	struct request *last_due; /* where this turn's callbacks end */
@@ -58,17 +81,24 @@ struct conn {
 	bool draining;
 	bool abandoned; /* the peer has stopped answering: close without waiting for it */
 	bool destroying;
+	bool requests_due; /* a listener has new ones for its callback */
+	struct notice notice;
+	uint32_t imm;
+	uint64_t imm_serial; /* the rx_pkt that came with it */
 	struct cond gone;
 	char sentence[256]; /* goes with reason, and is as constant */
 
 	/* Under the poll lock. */
 	struct timer drain_timer;
 	struct progress drain;
+	struct keepalive keepalive;
 
 	/* Under the cm lock. */
 	struct list node; /* in engine.conns, or before that in its listener's requests */
 	struct list requests;
 	int request_count;
+	msk_request_callback_t request_callback; /* constant once it listens */
+	void *request_arg;
 	struct cond setup; /* a new phase, or a new request */
 	struct timer setup_timer;
 	const char *culprit; /* the step of setting up that failed */
@@ -104,10 +134,15 @@ static inline void conn_set_state(struct conn *conn, enum msk_state state)
 	__atomic_store_n(&conn->pub.state, state, __ATOMIC_RELEASE);
 }
 
+static inline uint64_t conn_linger(const struct conn *conn)
+{
+	return (uint64_t)conn->options.linger_ms * MSEC;
+}
+
 #define conn_log(conn, bits, ...)                                    \
 	do {                                                         \
 		if (unlikely(READ_ONCE((conn)->pub.debug) & (bits))) \
-			log_line(conn, __VA_ARGS__);                 \
+			log_line(bits, conn, __VA_ARGS__);           \
 	} while (0)
 
 /* conn. It sums up, for the short cut in posting, what is seldom the case. */
@@ -129,6 +164,16 @@ static inline void conn_schedule(struct conn *conn)
 	}
 }
 
+/* conn, which is released. The worker's turn is over; with @again it wants another. */
+static inline void conn_end_turn(struct conn *conn, bool again)
+{
+	if (again)
+		list_append(&conn->worker->run, &conn->run_node);
+	else
+		conn->scheduled = false;
+	unlock(&conn->lock);
+}
+
 /* For providers, while they set up (cm). After a failure the link is released. */
 
 /* Name the step that failed with @err, which is returned, in a static phrase. */
@@ -136,6 +181,11 @@ static inline int conn_blame(struct conn *conn, const char *step, int err)
 {
 	conn->culprit = step;
 	return err;
+}
+
+static inline void conn_peer_serves_no_reads(struct conn *conn)
+{
+	conn->capabilities &= ~(unsigned int)(MSK_CAP_READ | MSK_CAP_ATOMIC);
 }
 
 int conn_set_peer_data(struct conn *conn, const void *data, size_t size);
@@ -186,11 +236,30 @@ void conn_set_phase(struct conn *conn, enum phase phase, enum msk_state state);
 int conn_attach_domain(struct conn *conn);
 /* cm. Give it a worker and queues. */
 int conn_open(struct conn *conn, enum msk_state state);
-/* Look up node and port, start the engine, and call @try_address (cm) until one will do. */
-int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *));
+/*
+ * Look up node and port, start the engine, and call @try_address (cm) until one will do. Then wait
+ * for the outcome, unless @notice has a callback.
+ */
+int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
+	       struct notice notice);
+
+/* option.c. What the environment asks for; EINVAL if that is nonsense. */
+int conn_default_options(struct conn_options *options);
 
 /* listener.c. cm. Refuse the requests that nobody has accepted. */
 void listener_drop_requests(struct conn *listener);
+/* On the worker: hand the next one to the request callback. */
+void listener_offer_request(struct conn *listener);
+
+/* notice.c; conn. The step under way has succeeded. */
+void notice_succeeded(struct conn *conn);
+/* On the worker. Run what is due; false if that ends the turn, and the lock is released. */
+bool notice_serve(struct conn *conn) COLD;
+/* On the worker. Call back a step that never succeeded, if there is one. */
+void notice_give_failure(struct conn *conn);
+
+/* keepalive.c. cm. It runs until the link is closed. */
+void keepalive_start(struct conn *conn);
 
 /* deliver.c. For the worker: one turn, or as much of it as a waiting callback allows. */
 void conn_serve(struct conn *conn);

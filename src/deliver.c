@@ -76,19 +76,49 @@ static void log_completion(struct conn *conn, const struct request *req)
 		[OP_RECV] = "receive",
 		[OP_SEND] = "send",
 		[OP_WRITE] = "write",
+		[OP_WRITE_IMM] = "write with immediate data",
 		[OP_READ] = "read",
+		[OP_FLUSH] = "flush",
+		[OP_FETCH_ADD] = "fetch-and-add",
+		[OP_COMPARE_SWAP] = "compare-and-swap",
 	};
 
 	conn_log(conn, req->op == OP_RECV ? MSK_DEBUG_RECV : MSK_DEBUG_SEND, "%s of %u bytes: %s",
 		 names[req->op], req->length, msk_wc_status_str(req->status));
 }
 
-/* Everything that the fast path leaves out: failures, logging and timing. */
+/* The status for the callback. A value that stands in its place is kept for msk_get_imm(). */
+static enum ibv_wc_status take_status(struct conn *conn, struct request *req)
+{
+	if (req->status == STATUS_IMMEDIATE) {
+		conn->imm = req->remote.imm;
+		conn->imm_serial = conn->pub.stats.rx_pkt + 1;
+		req->status = IBV_WC_SUCCESS;
+	}
+	return req->status;
+}
+
+PUBLIC int msk_get_imm(msk_trans_t *trans, uint32_t *value)
+{
+	struct conn *conn = conn_of(trans);
+	bool latest;
+
+	if (!trans || !value)
+		return EINVAL;
+	lock(&conn->lock);
+	latest = conn->imm_serial && conn->imm_serial == conn->pub.stats.rx_pkt;
+	if (latest)
+		*value = conn->imm;
+	unlock(&conn->lock);
+	return latest ? 0 : ENODATA;
+}
+
+/* Everything that the fast path leaves out: failures, immediate data, logging and timing. */
 static COLD void deliver_slowly(struct conn *conn, struct request *req)
 {
 	bool timed = READ_ONCE(conn->pub.debug) & MSK_DEBUG_SPEED;
 	uint64_t start = timed ? now_ns() : 0, called, end;
-	enum ibv_wc_status status = req->status;
+	enum ibv_wc_status status = take_status(conn, req);
 
 	/* Nothing learns of a failure while the state still says connected. */
 	if (status && conn_state(conn) == MSK_CONNECTED)
@@ -153,6 +183,8 @@ void conn_serve(struct conn *conn)
 	bool again = false;
 
 	lock(&conn->lock);
+	if (unlikely(conn->setting_up) && !notice_serve(conn))
+		return;
 	if (conn->done.head && unlikely(READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))
 		deliver(conn, true);
 	else if (conn->done.head)
@@ -163,11 +195,7 @@ void conn_serve(struct conn *conn)
 			return;
 		again = conn_end_due(conn);
 	}
-	if (again || conn->done.head)
-		list_append(&conn->worker->run, &conn->run_node);
-	else
-		conn->scheduled = false;
-	unlock(&conn->lock);
+	conn_end_turn(conn, again || conn->done.head);
 }
 
 bool conn_serve_waits(struct conn *conn)
@@ -175,6 +203,8 @@ bool conn_serve_waits(struct conn *conn)
 	struct request **link = &conn->done.head;
 	bool busy = false;
 
+	if (conn->phase < PHASE_RUNNING)
+		return false;
 	lock(&conn->lock);
 	send_held(conn);
 	if (conn->reason)

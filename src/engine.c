@@ -76,14 +76,23 @@ static void cm_stop(struct engine *engine)
 	pthread_join(engine->thread, NULL);
 }
 
-int engine_start(struct engine *engine)
+static int start_threads(struct engine *engine)
+{
+	int err = workers_start(engine);
+
+	if (err)
+		return err;
+	err = workers_pin(engine) ?: thread_start(&engine->thread, "vahana-cm", cm_main, engine);
+	if (err)
+		workers_stop(engine);
+	return err;
+}
+
+static int start(struct engine *engine, bool threads)
 {
 	const struct provider *provider = engine_provider(engine);
-	int err;
+	int err = loop_init(&engine->cm);
 
-	if (engine->provider)
-		return 0;
-	err = loop_init(&engine->cm);
 	if (err)
 		return err;
 	err = workers_new(engine, provider);
@@ -92,17 +101,12 @@ int engine_start(struct engine *engine)
 	err = provider->start(engine);
 	if (err)
 		goto err_workers;
-	err = workers_start(engine);
+	err = threads ? start_threads(engine) : 0;
 	if (err)
 		goto err_provider;
-	err = thread_start(&engine->thread, "vahana-cm", cm_main, engine);
-	if (err)
-		goto err_threads;
 	engine->provider = provider;
 	return 0;
 
-err_threads:
-	workers_stop(engine);
 err_provider:
 	provider->stop(engine);
 err_workers:
@@ -110,6 +114,27 @@ err_workers:
 err_loop:
 	loop_fini(&engine->cm);
 	return err;
+}
+
+int engine_start(struct engine *engine)
+{
+	return engine->provider ? 0 : start(engine, true);
+}
+
+int engine_start_threadless(struct engine *engine)
+{
+	int wanted = engine->worker_count, err;
+
+	engine->worker_count = 1;
+	err = start(engine, false);
+	if (err) {
+		engine->worker_count = wanted;
+		return err;
+	}
+	/* It has yet to run, and the first news must make its descriptor readable. */
+	engine->workers->mood = MOOD_ASLEEP;
+	engine->threadless = true;
+	return 0;
 }
 
 int engine_new(int worker_count, struct engine **out)
@@ -140,7 +165,8 @@ int engine_new(int worker_count, struct engine **out)
 void engine_free(struct engine *engine)
 {
 	if (engine->provider) {
-		cm_stop(engine);
+		if (!engine->threadless)
+			cm_stop(engine);
 		workers_stop(engine);
 		engine->provider->stop(engine);
 		workers_free(engine);
@@ -148,6 +174,7 @@ void engine_free(struct engine *engine)
 	}
 	while (!list_empty(&engine->domains))
 		domain_free(list_pop(&engine->domains, struct domain, node));
+	free(engine->cpus);
 	free(engine);
 }
 

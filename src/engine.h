@@ -11,6 +11,8 @@
 struct engine {
 	atomic_uint refs; /* one for each transport and each region */
 	atomic_long spin_us;
+	atomic_uint transports, leaving; /* all, and those of them that are being destroyed */
+	atomic_bool threadless; /* for good */
 
 	/* Its lock, the cm lock, works before the loop is initialised, and guards the rest. */
 	struct loop cm;
@@ -19,6 +21,8 @@ struct engine {
 	void *priv; /* the provider's */
 	struct worker *workers;
 	int worker_count;
+	int *cpus; /* for them, or NULL */
+	size_t cpu_count;
 	struct list domains; /* never empty; the first has no device until one is needed */
 	struct list conns; /* those that have queues */
 	unsigned int shared_users; /* listeners with shared receives, and their children */
@@ -46,6 +50,8 @@ void engine_put(struct engine *engine);
 const struct provider *engine_provider(struct engine *engine);
 /* cm. Start the threads unless they run already. */
 int engine_start(struct engine *engine);
+/* cm. Start all but the threads. */
+int engine_start_threadless(struct engine *engine);
 
 /* Start a named thread that blocks all signals. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);

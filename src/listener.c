@@ -4,6 +4,12 @@
 #include "engine.h"
 #include "shared.h"
 
+static void listener_failed(msk_trans_t *trans, int err, void *arg)
+{
+	if (err != ECANCELED)
+		conn_of(trans)->request_callback(trans, NULL, arg);
+}
+
 static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 {
 	char text[ADDRESS_TEXT_SIZE];
@@ -15,13 +21,19 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 		err = conn_attach_domain(conn);
 	if (err)
 		return err;
-	if (conn->use_srq) {
-		/* If it outlives its children, the shared receives are called back through it. */
+	/* If it outlives its children, the shared receives are called back through it. */
+	if (conn->use_srq || conn->request_callback)
 		conn->worker = conn->engine->workers;
+	if (conn->use_srq)
 		shared_count_user(conn);
-	}
 	conn_log(conn, MSK_DEBUG_EVENT, "listening on %s", address_text(&conn->src, text));
 	conn_set_phase(conn, PHASE_READY, MSK_LISTENING);
+	if (conn->request_callback) {
+		/* Listening is a step that can only fail. */
+		lock(&conn->lock);
+		conn->notice = (struct notice){ listener_failed, conn->request_arg, false };
+		unlock(&conn->lock);
+	}
 	return 0;
 }
 
@@ -29,7 +41,24 @@ PUBLIC int msk_bind_server(msk_trans_t *trans)
 {
 	if (!trans || trans->server <= 0)
 		return EINVAL;
-	return conn_begin(conn_of(trans), try_listen);
+	return conn_begin(conn_of(trans), try_listen, (struct notice){ 0 });
+}
+
+PUBLIC int msk_set_request_callback(msk_trans_t *trans, msk_request_callback_t callback, void *arg)
+{
+	struct conn *listener = conn_of(trans);
+	bool in_time;
+
+	if (!trans || trans->server <= 0)
+		return EINVAL;
+	loop_lock(&listener->engine->cm);
+	in_time = listener->phase == PHASE_NEW;
+	if (in_time) {
+		listener->request_callback = callback;
+		listener->request_arg = arg;
+	}
+	loop_unlock(&listener->engine->cm);
+	return in_time ? 0 : EBUSY;
 }
 
 static struct conn *pop_request(struct conn *listener)
@@ -92,6 +121,17 @@ static struct conn *child_new(struct conn *listener)
 	return conn_new(listener->engine, &model);
 }
 
+static void announce_requests(struct conn *listener)
+{
+	cond_broadcast(&listener->setup);
+	if (!listener->request_callback)
+		return;
+	lock(&listener->lock);
+	listener->requests_due = true;
+	conn_schedule(listener);
+	unlock(&listener->lock);
+}
+
 struct conn *listener_request(struct conn *listener, void *link, const void *data, size_t size)
 {
 	struct conn *child;
@@ -113,8 +153,21 @@ struct conn *listener_request(struct conn *listener, void *link, const void *dat
 	child->link = link;
 	list_append(&listener->requests, &child->node);
 	listener->request_count++;
-	cond_broadcast(&listener->setup);
+	announce_requests(listener);
 	return child;
+}
+
+/* cm. The oldest request whose client is still there, or NULL. */
+static struct conn *take_request(struct conn *listener)
+{
+	while (listener->request_count) {
+		struct conn *child = pop_request(listener);
+
+		if (child->link)
+			return child;
+		drop_request(child);
+	}
+	return NULL;
 }
 
 /* cm */
@@ -122,15 +175,12 @@ static int await_request(struct conn *listener, const struct deadline *deadline,
 {
 	bool in_time = true;
 
-	if (listener->phase < PHASE_READY)
+	if (listener->phase < PHASE_READY || listener->request_callback)
 		return EINVAL;
 	for (;;) {
-		while (listener->request_count) {
-			*out = pop_request(listener);
-			if ((*out)->link)
-				return 0;
-			drop_request(*out);
-		}
+		*out = take_request(listener);
+		if (*out)
+			return 0;
 		if (listener->phase != PHASE_READY)
 			return listener->reason ?: ECANCELED;
 		if (!in_time)
@@ -148,10 +198,33 @@ static int open_child(struct conn *listener, struct conn *child)
 	child->pub.disconnect_callback = listener->pub.disconnect_callback;
 	child->pub.destroy_on_disconnect = listener->pub.destroy_on_disconnect;
 	child->pub.debug = listener->pub.debug;
+	child->options = listener->options;
 	err = conn_open(child, MSK_CONNECT_REQUEST);
 	if (err)
 		conn_setup_failed(child, err);
 	return err;
+}
+
+/* One for each turn, so that a flood of them cannot keep the worker from its connections. */
+void listener_offer_request(struct conn *listener)
+{
+	msk_trans_t *offered = NULL;
+	struct conn *child;
+	int err = 0;
+
+	loop_lock(&listener->engine->cm);
+	child = take_request(listener);
+	if (child) {
+		offered = &child->pub;
+		err = open_child(listener, child);
+	}
+	if (listener->request_count)
+		announce_requests(listener);
+	loop_unlock(&listener->engine->cm);
+	if (err)
+		msk_destroy_trans(&offered);
+	else if (offered)
+		listener->request_callback(&listener->pub, offered, listener->request_arg);
 }
 
 static msk_trans_t *accept_until(msk_trans_t *trans, const struct deadline *deadline)
@@ -162,6 +235,8 @@ static msk_trans_t *accept_until(msk_trans_t *trans, const struct deadline *dead
 
 	if (!trans || trans->server <= 0)
 		return null_with_errno(EINVAL);
+	if (listener->engine->threadless)
+		return null_with_errno(ENOTSUP);
 	conn_get(listener);
 	worker_before_blocking();
 	loop_lock(&listener->engine->cm);

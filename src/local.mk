@@ -7,6 +7,8 @@ libvahana_la_SOURCES = \
 	src/acceptor.h \
 	src/address.c \
 	src/address.h \
+	src/affinity.c \
+	src/bytes.h \
 	src/close.c \
 	src/conn.h \
 	src/deliver.c \
@@ -14,6 +16,7 @@ libvahana_la_SOURCES = \
 	src/domain.h \
 	src/engine.c \
 	src/engine.h \
+	src/keepalive.c \
 	src/list.h \
 	src/listener.c \
 	src/lock.c \
@@ -22,13 +25,16 @@ libvahana_la_SOURCES = \
 	src/log.h \
 	src/loop.c \
 	src/loop.h \
+	src/notice.c \
 	src/option.c \
+	src/pool.c \
 	src/post.c \
 	src/progress.h \
 	src/provider.h \
 	src/queue.c \
 	src/queue.h \
 	src/region.c \
+	src/rloc.c \
 	src/setup.c \
 	src/shared.c \
 	src/shared.h \
@@ -44,22 +50,28 @@ libvahana_la_SOURCES = \
 	src/tcp/deadline.c \
 	src/tcp/handshake.c \
 	src/tcp/inbound.c \
+	src/tcp/keepalive.c \
 	src/tcp/keys.c \
 	src/tcp/keys.h \
 	src/tcp/listen.c \
+	src/tcp/outbound.c \
 	src/tcp/poll.c \
 	src/tcp/provider.c \
+	src/tcp/respond.c \
 	src/tcp/rx.c \
 	src/tcp/socket.c \
 	src/tcp/tcp.h \
 	src/tcp/tx.c \
 	src/tcp/wire.c \
 	src/tcp/wire.h \
+	src/threadless.c \
 	src/transport.c \
 	src/util.h \
 	src/verbs/cm.c \
 	src/verbs/cq.c \
+	src/verbs/keepalive.c \
 	src/verbs/poll.c \
+	src/verbs/ports.c \
 	src/verbs/post.c \
 	src/verbs/provider.c \
 	src/verbs/qp.c \

@@ -7,8 +7,51 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <vahana.h>
 
+#include "lock.h"
 #include "log.h"
+
+/* Held during the callback, so that one which has been replaced is no longer running. */
+static struct lock sink_lock;
+static msk_log_callback_t sink;
+static void *sink_arg;
+
+static void sink_enter(void)
+{
+	lock(&sink_lock);
+}
+
+static void sink_leave(void)
+{
+	unlock(&sink_lock);
+}
+
+/* A forked child must not inherit the lock from a thread that it does not have. */
+static __attribute__((constructor)) void sink_init(void)
+{
+	pthread_atfork(sink_enter, sink_leave, sink_leave);
+}
+
+PUBLIC void msk_set_log_callback(msk_log_callback_t callback, void *arg)
+{
+	sink_enter();
+	sink = callback;
+	sink_arg = arg;
+	sink_leave();
+}
+
+static bool sink_takes(int bit, const char *line)
+{
+	bool taken;
+
+	sink_enter();
+	taken = sink;
+	if (taken)
+		sink(bit, line, sink_arg);
+	sink_leave();
+	return taken;
+}
 
 int log_env_bits(void)
 {
@@ -21,7 +64,8 @@ int log_env_bits(void)
 	bits = strtol(text, &end, 0);
 	if (*end) {
 		/* Whoever set the variable wants to hear from us. */
-		log_line(NULL, "VAHANA_DEBUG=%s is not a number, and is ignored", text);
+		log_line(MSK_DEBUG_EVENT, NULL, "VAHANA_DEBUG=%s is not a number, and is ignored",
+			 text);
 		return 0;
 	}
 	return (int)bits;
@@ -68,7 +112,7 @@ static void log_output(const char *line, size_t size)
 		close(fd);
 }
 
-void log_line(const void *who, const char *fmt, ...)
+void log_line(int bit, const void *who, const char *fmt, ...)
 {
 	char text[400], line[512];
 	int saved = errno;
@@ -81,8 +125,10 @@ void log_line(const void *who, const char *fmt, ...)
 
 	size = (size_t)snprintf(line, sizeof(line), who ? "vahana: %p: " : "vahana: ", who);
 	log_escape(line + size, sizeof(line) - size, text);
-	size = strlen(line);
-	line[size] = '\n';
-	log_output(line, size + 1);
+	if (!sink_takes(bit, line)) {
+		size = strlen(line);
+		line[size] = '\n';
+		log_output(line, size + 1);
+	}
 	errno = saved;
 }

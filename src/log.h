@@ -8,7 +8,7 @@
 int log_env_bits(void);
 
 /* Write one line, about the object @who. errno is preserved. */
-void log_line(const void *who, const char *fmt, ...) PRINTF(2, 3) COLD;
+void log_line(int bit, const void *who, const char *fmt, ...) PRINTF(3, 4) COLD;
 
 /* Copy @text, with all but printable ASCII as \xNN, and cut it to fit. */
 void log_escape(char *out, size_t size, const char *text);

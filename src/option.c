@@ -7,6 +7,33 @@
 #include "engine.h"
 
 #define MAX_SPIN_US 1000000
+/* TCP probes once a second at most. */
+#define MIN_KEEPALIVE_MS 2000
+#define DEFAULT_LINGER_MS 2000
+#define DAY_MS 86400000
+
+static bool valid_keepalive(long ms)
+{
+	return !ms || (ms >= MIN_KEEPALIVE_MS && ms <= DAY_MS);
+}
+
+int conn_default_options(struct conn_options *options)
+{
+	const char *text = secure_getenv("VAHANA_KEEPALIVE_MS") ?: "";
+	char *end;
+	long ms = strtol(text, &end, 10);
+
+	*options = (struct conn_options){ .keepalive_ms = (int)ms, .linger_ms = DEFAULT_LINGER_MS };
+	return *end || !valid_keepalive(ms) ? EINVAL : 0;
+}
+
+/* For an option that the handshake settles. */
+static int check_early(const struct conn *conn, bool valid)
+{
+	if (!valid)
+		return EINVAL;
+	return conn->phase < PHASE_HANDSHAKE ? 0 : EBUSY;
+}
 
 static int set_provider(struct engine *engine, long value)
 {
@@ -18,8 +45,12 @@ static int set_provider(struct engine *engine, long value)
 	return 0;
 }
 
-static int set_option(struct engine *engine, enum msk_option option, long value)
+static int set_option(struct conn *conn, enum msk_option option, long value)
 {
+	struct engine *engine = conn->engine;
+	bool is_flag = value == 0 || value == 1;
+	int err;
+
 	switch (option) {
 	case MSK_OPT_PROVIDER:
 		return set_provider(engine, value);
@@ -28,18 +59,52 @@ static int set_option(struct engine *engine, enum msk_option option, long value)
 			return EINVAL;
 		engine->spin_us = value;
 		return 0;
+	case MSK_OPT_KEEPALIVE_MS:
+		err = check_early(conn, valid_keepalive(value));
+		if (!err)
+			conn->options.keepalive_ms = (int)value;
+		return err;
+	case MSK_OPT_LINGER_MS:
+		err = check_early(conn, value > 0 && value <= DAY_MS);
+		if (!err)
+			conn->options.linger_ms = (int)value;
+		return err;
+	case MSK_OPT_CRC:
+		err = check_early(conn, is_flag);
+		if (!err)
+			conn->options.crc = value;
+		return err;
+	case MSK_OPT_NONBLOCK:
+		if (!is_flag)
+			return EINVAL;
+		WRITE_ONCE(conn->options.nonblock, value);
+		return 0;
 	}
 	return ENOPROTOOPT;
 }
 
-static int get_option(struct engine *engine, enum msk_option option, long *value)
+static int get_option(struct conn *conn, enum msk_option option, long *value)
 {
+	struct engine *engine = conn->engine;
+
 	switch (option) {
 	case MSK_OPT_PROVIDER:
 		*value = engine_provider(engine)->id;
 		return 0;
 	case MSK_OPT_SPIN_US:
 		*value = engine->spin_us;
+		return 0;
+	case MSK_OPT_KEEPALIVE_MS:
+		*value = conn->options.keepalive_ms;
+		return 0;
+	case MSK_OPT_LINGER_MS:
+		*value = conn->options.linger_ms;
+		return 0;
+	case MSK_OPT_CRC:
+		*value = conn->options.crc;
+		return 0;
+	case MSK_OPT_NONBLOCK:
+		*value = conn->options.nonblock;
 		return 0;
 	}
 	return ENOPROTOOPT;
@@ -54,7 +119,7 @@ PUBLIC int msk_set_option(msk_trans_t *trans, enum msk_option option, long value
 		return EINVAL;
 	engine = conn_of(trans)->engine;
 	loop_lock(&engine->cm);
-	err = set_option(engine, option, value);
+	err = set_option(conn_of(trans), option, value);
 	loop_unlock(&engine->cm);
 	return err;
 }
@@ -68,7 +133,7 @@ PUBLIC int msk_get_option(msk_trans_t *trans, enum msk_option option, long *valu
 		return EINVAL;
 	engine = conn_of(trans)->engine;
 	loop_lock(&engine->cm);
-	err = get_option(engine, option, value);
+	err = get_option(conn_of(trans), option, value);
 	loop_unlock(&engine->cm);
 	return err;
 }

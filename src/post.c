@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Posting: the general way, and a short cut for the commonest posts. */
 #include "conn.h"
+#include "engine.h"
 #include "shared.h"
 
 #define MAX_MESSAGE (UINT32_C(1) << 31)
@@ -14,10 +15,14 @@ struct post {
 	ctx_callback_t callback;
 	ctx_callback_t err_callback;
 	void *arg;
+	uint64_t operands[2]; /* an immediate value; or one to add; or one to compare, and its swap
+			       */
 };
 
 static ALWAYS_INLINE uint32_t size_of(const msk_data_t *data, enum op op)
 {
+	if (op == OP_FLUSH)
+		return 0;
 	return op == OP_RECV ? data->max_size : data->size;
 }
 
@@ -67,19 +72,37 @@ static ALWAYS_INLINE int fill_elements(const struct conn *conn, struct request *
 	return 0;
 }
 
-static ALWAYS_INLINE int fill_remote(const struct conn *conn, struct request *req,
-				     const struct post *post)
+static int check_remote(const struct conn *conn, const struct request *req, const struct post *post)
 {
-	if (unlikely(!post->rloc))
+	static const unsigned int needs[] = {
+		[OP_WRITE_IMM] = MSK_CAP_IMMEDIATE, [OP_READ] = MSK_CAP_READ,
+		[OP_FLUSH] = MSK_CAP_READ,	    [OP_FETCH_ADD] = MSK_CAP_ATOMIC,
+		[OP_COMPARE_SWAP] = MSK_CAP_ATOMIC,
+	};
+
+	if (!post->rloc)
 		return EINVAL;
-	if (unlikely(req->length > post->rloc->size))
-		return EMSGSIZE;
-	if (post->op == OP_READ && unlikely(!conn->max_read_sge))
+	if (needs[post->op] & ~conn->capabilities)
 		return ENOTSUP;
-	if (post->op == OP_READ && unlikely(req->num_sge > conn->max_read_sge))
+	if (post->op == OP_READ && req->num_sge > conn->max_read_sge)
 		return EINVAL;
+	if (post->op >= OP_FETCH_ADD &&
+	    (req->length != sizeof(uint64_t) || post->rloc->raddr % sizeof(uint64_t)))
+		return EINVAL;
+	return (post->op == OP_FLUSH ? 1 : req->length) > post->rloc->size ? EMSGSIZE : 0;
+}
+
+static int fill_remote(const struct conn *conn, struct request *req, const struct post *post)
+{
+	int err = check_remote(conn, req, post);
+
+	if (unlikely(err))
+		return err;
 	req->remote.addr = post->rloc->raddr;
 	req->remote.key = post->rloc->rkey;
+	req->remote.imm = (uint32_t)post->operands[0];
+	req->remote.compare_add = post->operands[0];
+	req->remote.swap = post->operands[1];
 	return 0;
 }
 
@@ -134,6 +157,18 @@ static void await_slot(struct conn *conn, struct queue *queue, struct lock *held
 	queue->sleepers--;
 }
 
+/* Whether this post must wait for a slot. A callback's goes to the backlog instead. */
+static bool must_wait(struct queue *queue)
+{
+	queue->stalls += !queue->free;
+	return !queue->free && !this_worker;
+}
+
+static bool may_wait(const struct conn *conn)
+{
+	return !READ_ONCE(conn->options.nonblock) && !conn->engine->threadless;
+}
+
 /* A slot if there is one for this caller, else a place in the backlog; filled in either way. */
 static int new_request(struct conn *conn, struct queue *queue, const struct post *post,
 		       struct request **out)
@@ -162,7 +197,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 static int post_locked(struct conn *conn, const struct post *post)
 {
 	struct queue *queue = post->op == OP_RECV ? &conn->rq : &conn->sq;
-	bool sleeps = !queue->free && !this_worker;
+	bool full = must_wait(queue), sleeps = full && may_wait(conn);
 	struct request *req;
 	int err = EINVAL;
 
@@ -174,7 +209,7 @@ static int post_locked(struct conn *conn, const struct post *post)
 		conn_update_plain(conn);
 	}
 	if (state_allows(conn, post->op))
-		err = new_request(conn, queue, post, &req);
+		err = full && !sleeps ? EAGAIN : new_request(conn, queue, post, &req);
 	if (!err)
 		queue_append(queue, req);
 	if (!err && !conn->broken) {
@@ -196,16 +231,18 @@ static int post_shared(struct conn *conn, const struct post *post)
 	struct shared *shared = conn->shared;
 	struct queue *queue = &shared->queue;
 	struct request *req;
-	bool sleeps;
-	int err;
+	bool full, sleeps;
+	int err = EINVAL;
 
 	lock(&shared->lock);
-	sleeps = !queue->free && !this_worker;
+	full = must_wait(queue);
+	sleeps = full && may_wait(conn);
 	if (unlikely(sleeps)) {
 		conn_get(conn);
 		await_slot(conn, queue, &shared->lock, OP_RECV);
 	}
-	err = shared->closed ? EINVAL : new_request(conn, queue, post, &req);
+	if (likely(!shared->closed))
+		err = full && !sleeps ? EAGAIN : new_request(conn, queue, post, &req);
 	if (likely(!err))
 		shared_submit(shared, req);
 	unlock(&shared->lock);
@@ -230,13 +267,15 @@ static int post_any(msk_trans_t *trans, const struct post *post)
 static NOINLINE int post_one(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 			     ctx_callback_t err_callback, void *arg, enum op op)
 {
-	return post_any(trans, &(struct post){ op, 1, data, NULL, callback, err_callback, arg });
+	return post_any(trans,
+			&(struct post){ op, 1, data, NULL, callback, err_callback, arg, { 0 } });
 }
 
 static NOINLINE int post_one_locked(struct conn *conn, msk_data_t *data, ctx_callback_t callback,
 				    ctx_callback_t err_callback, void *arg, enum op op)
 {
-	return post_locked(conn, &(struct post){ op, 1, data, NULL, callback, err_callback, arg });
+	return post_locked(conn,
+			   &(struct post){ op, 1, data, NULL, callback, err_callback, arg, { 0 } });
 }
 
 static NOINLINE int refuse(struct conn *conn, int err)
@@ -249,7 +288,7 @@ static NOINLINE int refuse(struct conn *conn, int err)
 static ALWAYS_INLINE int post_quickly(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 				      ctx_callback_t err_callback, void *arg, enum op op)
 {
-	const struct post post = { op, 1, data, NULL, callback, err_callback, arg };
+	const struct post post = { op, 1, data, NULL, callback, err_callback, arg, { 0 } };
 	struct conn *conn = conn_of(trans);
 	struct request *req;
 	struct queue *queue;
@@ -275,28 +314,32 @@ PUBLIC int msk_post_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
 	return post_any(
-		trans, &(struct post){ OP_RECV, num_sge, data, NULL, callback, err_callback, arg });
+		trans,
+		&(struct post){ OP_RECV, num_sge, data, NULL, callback, err_callback, arg, { 0 } });
 }
 
 PUBLIC int msk_post_n_send(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
 	return post_any(
-		trans, &(struct post){ OP_SEND, num_sge, data, NULL, callback, err_callback, arg });
+		trans,
+		&(struct post){ OP_SEND, num_sge, data, NULL, callback, err_callback, arg, { 0 } });
 }
 
 PUBLIC int msk_post_n_read(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
 	return post_any(
-		trans, &(struct post){ OP_READ, num_sge, data, rloc, callback, err_callback, arg });
+		trans,
+		&(struct post){ OP_READ, num_sge, data, rloc, callback, err_callback, arg, { 0 } });
 }
 
 PUBLIC int msk_post_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			    ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(trans, &(struct post){ OP_WRITE, num_sge, data, rloc, callback,
-					       err_callback, arg });
+	return post_any(
+		trans, &(struct post){
+			       OP_WRITE, num_sge, data, rloc, callback, err_callback, arg, { 0 } });
 }
 
 PUBLIC int msk_post_recv(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
@@ -321,4 +364,42 @@ PUBLIC int msk_post_write(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc
 			  ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
 	return msk_post_n_write(trans, data, 1, rloc, callback, err_callback, arg);
+}
+
+PUBLIC int msk_post_write_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
+			      uint32_t value, ctx_callback_t callback, ctx_callback_t err_callback,
+			      void *arg)
+{
+	const struct post post = { OP_WRITE_IMM, num_sge,      data, rloc,
+				   callback,	 err_callback, arg,  { value } };
+
+	return post_any(trans, &post);
+}
+
+PUBLIC int msk_post_fetch_add(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc, uint64_t add,
+			      ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
+{
+	const struct post post = {
+		OP_FETCH_ADD, 1, data, rloc, callback, err_callback, arg, { add }
+	};
+
+	return post_any(trans, &post);
+}
+
+PUBLIC int msk_post_compare_swap(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc,
+				 uint64_t compare, uint64_t swap, ctx_callback_t callback,
+				 ctx_callback_t err_callback, void *arg)
+{
+	const struct post post = { OP_COMPARE_SWAP,  1, data, rloc, callback, err_callback, arg,
+				   { compare, swap } };
+
+	return post_any(trans, &post);
+}
+
+PUBLIC int msk_post_flush(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc,
+			  ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
+{
+	const struct post post = { OP_FLUSH, 1, data, rloc, callback, err_callback, arg, { 0 } };
+
+	return post_any(trans, &post);
 }

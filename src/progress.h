@@ -5,16 +5,14 @@
 
 #include "util.h"
 
-#define STALL_LIMIT (2 * SEC)
-
 /* Zeroed at first. */
 struct progress {
 	uint64_t odometer;
 	uint64_t since;
+	uint64_t stalled_for; /* at the last reading */
 };
 
-/* True once @odometer has read the same for STALL_LIMIT. */
-static inline bool progress_stalled(struct progress *progress, uint64_t odometer)
+static inline void progress_note(struct progress *progress, uint64_t odometer)
 {
 	uint64_t now = now_ns();
 
@@ -22,7 +20,14 @@ static inline bool progress_stalled(struct progress *progress, uint64_t odometer
 		progress->odometer = odometer;
 		progress->since = now;
 	}
-	return now - progress->since >= STALL_LIMIT;
+	progress->stalled_for = now - progress->since;
+}
+
+/* True once @odometer has read the same for @limit. */
+static inline bool progress_stalled(struct progress *progress, uint64_t odometer, uint64_t limit)
+{
+	progress_note(progress, odometer);
+	return progress->stalled_for >= limit;
 }
 
 #endif

@@ -24,6 +24,12 @@ struct engine;
 struct shared;
 struct worker;
 
+enum pulse {
+	PULSE_HEARD, /* since the last time */
+	PULSE_QUIET, /* not, but it has not been asked */
+	PULSE_UNANSWERED
+};
+
 struct provider {
 	enum msk_provider id;
 	/* Sending costs so much more than a hand-over that any thread's posts are worth holding. */
@@ -86,6 +92,8 @@ struct provider {
 	 * the send queue makes progress that no completion shows.
 	 */
 	uint64_t (*advance)(struct conn *conn);
+	/* poll. For keepalive, several times in its period: how is the peer's host? */
+	enum pulse (*pulse)(struct conn *conn);
 };
 
 extern const struct provider tcp_provider;

@@ -18,6 +18,7 @@ int queue_alloc(struct queue *queue, int depth, int max_sge)
 	if (!queue->slots)
 		return ENOMEM;
 	queue->depth = (unsigned int)depth;
+	queue->fewest = queue->depth;
 	for (size_t i = queue->depth; i--;)
 		queue_put_slot(queue, (struct request *)((char *)queue->slots + i * size));
 	return 0;

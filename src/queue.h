@@ -17,15 +17,24 @@
 #define QUEUE_MAX_BACKLOG 65536
 #define QUEUE_MAX_SGE 128
 
+/* From OP_WRITE on they name remote memory, and from OP_READ on the peer has to answer. */
 enum op {
 	OP_RECV,
 	OP_SEND,
 	OP_WRITE,
-	OP_READ
+	OP_WRITE_IMM,
+	OP_READ,
+	OP_FLUSH,
+	OP_FETCH_ADD,
+	OP_COMPARE_SWAP
 };
 
+/* A receive that has succeeded, with a value in request.remote.imm. It keeps off the fast path. */
+#define STATUS_IMMEDIATE UINT8_MAX
+
 struct request {
-	struct request *next;
+	_Alignas(8) struct request
+		*next; /* a provider may put flags in the low bits of its address */
 	msk_data_t *data;
 	ctx_callback_t callback;
 	ctx_callback_t err_callback;
@@ -34,6 +43,8 @@ struct request {
 		struct {
 			uint64_t addr;
 			uint32_t key;
+			uint32_t imm;
+			uint64_t compare_add, swap;
 		} remote;
 		struct list shared_node; /* a shared receive: in shared.posted */
 	};
@@ -61,6 +72,8 @@ struct queue {
 	unsigned int max_sge;
 	unsigned int backlog;
 	unsigned int sleepers; /* threads that wait for a slot */
+	unsigned int fewest; /* receives that a message has left */
+	uint64_t stalls; /* posts that found it full */
 	struct cond room;
 	void *slots;
 };
@@ -150,6 +163,21 @@ static inline struct request *queue_finish(struct queue *queue)
 {
 	queue->active--;
 	return fifo_pop(&queue->pending);
+}
+
+/* For the provider: a message has left so many receives. */
+static inline void queue_note_left(struct queue *queue, unsigned int left)
+{
+	if (unlikely(left < queue->fewest))
+		queue->fewest = left;
+}
+
+/* For the provider: a write with immediate data has used up this receive, and put nothing in it. */
+static inline void request_set_imm(struct request *req, uint32_t value)
+{
+	req->length = 0;
+	req->status = STATUS_IMMEDIATE;
+	req->remote.imm = value;
 }
 
 bool request_uses(const struct request *req, const struct ibv_mr *mr);

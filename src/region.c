@@ -63,27 +63,29 @@ PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size,
 }
 
 /*
- * cm. Push along every connection with a send from @mr, or with @give_up, end them. This thread
- * does the polling itself, since their workers may be in a callback that waits for it.
+ * cm. Push along every connection with a send from @mr, and end those that have been kept waiting
+ * too long. This thread does the polling itself, since their workers may be in a callback that
+ * waits for it.
  */
-static bool advance_senders(struct domain *domain, const struct ibv_mr *mr, bool give_up,
-			    uint64_t *odometer)
+static bool advance_senders(struct domain *domain, const struct ibv_mr *mr,
+			    struct progress *progress)
 {
+	uint64_t odometer = 0, stalled_for = progress->stalled_for;
 	struct conn *conn;
 	bool waiting = false;
 
-	*odometer = 0;
 	list_for_each(conn, &domain->engine->conns, node) {
 		if (conn->domain != domain || !conn_sends_ahead(conn, mr))
 			continue;
 		loop_lock(&conn->worker->loop);
-		if (give_up)
+		if (stalled_for >= conn_linger(conn))
 			conn_give_up(conn);
 		else
-			*odometer += conn_advance(conn, mr);
+			odometer += conn_advance(conn, mr);
 		loop_unlock(&conn->worker->loop);
 		waiting |= conn_sends_ahead(conn, mr) > 0;
 	}
+	progress_note(progress, odometer);
 	return waiting;
 }
 
@@ -91,13 +93,11 @@ static bool advance_senders(struct domain *domain, const struct ibv_mr *mr, bool
 static void drain_region(struct domain *domain, const struct ibv_mr *mr)
 {
 	struct progress progress = { 0 };
-	uint64_t odometer, pause = 50 * USEC;
-	bool stalled = false;
+	uint64_t pause = 50 * USEC;
 
-	while (advance_senders(domain, mr, stalled, &odometer)) {
+	while (advance_senders(domain, mr, &progress)) {
 		struct timespec nap = to_timespec(pause);
 
-		stalled = progress_stalled(&progress, odometer);
 		loop_unlock(&domain->engine->cm);
 		nanosleep(&nap, NULL);
 		pause = min(2 * pause, MSEC);
@@ -133,17 +133,4 @@ PUBLIC int msk_dereg_mr(struct ibv_mr *mr)
 		engine_put(engine);
 	engine_put(engine);
 	return err;
-}
-
-PUBLIC msk_rloc_t *msk_make_rloc(struct ibv_mr *mr, uint64_t addr, uint32_t size)
-{
-	msk_rloc_t *rloc;
-
-	if (!mr)
-		return null_with_errno(EINVAL);
-	rloc = malloc(sizeof(*rloc));
-	if (!rloc)
-		return null_with_errno(ENOMEM);
-	*rloc = (msk_rloc_t){ .raddr = addr, .rkey = mr->rkey, .size = size };
-	return rloc;
 }

@@ -19,6 +19,8 @@ void conn_set_phase(struct conn *conn, enum phase phase, enum msk_state state)
 	lock(&conn->lock);
 	conn->phase = phase;
 	conn_set_state(conn, state);
+	if (phase == PHASE_READY)
+		notice_succeeded(conn);
 	unlock(&conn->lock);
 	cond_broadcast(&conn->setup);
 }
@@ -69,7 +71,11 @@ int conn_attach_domain(struct conn *conn)
 	int err = domain_for_device(conn->engine, conn->device, &domain);
 
 	if (err)
-		return conn_blame(conn, "opening the device", err);
+		return conn_blame(conn,
+				  err == ENOMEM || err == EPERM
+					  ? "opening the device (see ulimit -l)"
+					  : "opening the device",
+				  err);
 	conn->domain = domain;
 	conn->owner = domain->owner;
 	conn->pub.pd = &domain->pub;
@@ -132,15 +138,16 @@ void conn_established(struct conn *conn)
 
 	timer_stop(&conn->setup_timer);
 	conn_log(conn, MSK_DEBUG_EVENT, "connected with %s", address_text(&conn->dst, peer));
+	keepalive_start(conn);
 	lock(&conn->lock);
 	conn->established = true;
 	conn_update_plain(conn);
 	conn->phase = PHASE_RUNNING;
 	conn_set_state(conn, MSK_CONNECTED);
 	/* Messages, and even the end, may have come already. */
-	conn->scheduled = false;
 	if (conn->done.head || conn->reason)
 		conn_schedule(conn);
+	notice_succeeded(conn);
 	unlock(&conn->lock);
 	cond_broadcast(&conn->setup);
 }
@@ -165,10 +172,8 @@ static int start_engine(struct conn *conn)
 static int try_addresses(struct conn *conn, const struct address_list *list,
 			 int (*try_address)(struct conn *, const sockaddr_union_t *))
 {
-	int err = start_engine(conn);
+	int err = 0;
 
-	if (err)
-		return err;
 	for (int i = 0; i < list->count; i++) {
 		conn->culprit = NULL;
 		err = try_address(conn, &list->at[i]);
@@ -204,14 +209,24 @@ static int wrong_state(struct conn *conn)
 	return EINVAL;
 }
 
-int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *))
+/* cm */
+static void expect_notice(struct conn *conn, struct notice notice)
+{
+	lock(&conn->lock);
+	conn->notice = notice;
+	unlock(&conn->lock);
+}
+
+int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
+	       struct notice notice)
 {
 	struct address_list list;
 	const char *why;
 	int err;
 
 	conn_get(conn);
-	worker_before_blocking();
+	if (!notice.callback)
+		worker_before_blocking();
 	err = address_lookup(conn->pub.node, conn->pub.port, &list, &why);
 	loop_lock(&conn->engine->cm);
 	if (conn->phase != PHASE_NEW)
@@ -222,11 +237,18 @@ int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockad
 		return conclude(conn, false);
 	}
 	conn_set_phase(conn, PHASE_RESOLVING, MSK_INIT);
+	err = start_engine(conn);
+	if (err) {
+		conn_setup_failed(conn, err);
+		return conclude(conn, false);
+	}
+	expect_notice(conn, notice);
 	err = try_addresses(conn, &list, try_address);
 	if (err)
 		conn_setup_failed(conn, err);
-	await(conn, PHASE_RESOLVING);
-	return conclude(conn, conn->phase == PHASE_READY);
+	if (!notice.callback)
+		await(conn, PHASE_RESOLVING);
+	return conclude(conn, notice.callback || conn->phase == PHASE_READY);
 }
 
 static int try_resolve(struct conn *conn, const sockaddr_union_t *addr)
@@ -248,23 +270,47 @@ PUBLIC int msk_connect(msk_trans_t *trans)
 {
 	if (!trans || trans->server != MSK_CLIENT)
 		return EINVAL;
-	return conn_begin(conn_of(trans), try_resolve);
+	if (conn_of(trans)->engine->threadless)
+		return ENOTSUP;
+	return conn_begin(conn_of(trans), try_resolve, (struct notice){ 0 });
 }
 
-static int finalize(struct conn *conn)
+PUBLIC int msk_start_connect(msk_trans_t *trans, msk_setup_callback_t callback, void *arg)
+{
+	if (!trans || trans->server != MSK_CLIENT || !callback)
+		return EINVAL;
+	return conn_begin(conn_of(trans), try_resolve, (struct notice){ callback, arg, false });
+}
+
+/* cm. The step before is not over until its callback has begun. */
+static bool ready_to_finalize(struct conn *conn)
+{
+	bool ready;
+
+	lock(&conn->lock);
+	ready = conn->phase == PHASE_READY && !conn->notice.callback;
+	unlock(&conn->lock);
+	return ready;
+}
+
+static int finalize(struct conn *conn, struct notice notice)
 {
 	int err;
 
+	if (!notice.callback && conn->engine->threadless)
+		return ENOTSUP;
 	conn_get(conn);
-	worker_before_blocking();
+	if (!notice.callback)
+		worker_before_blocking();
 	loop_lock(&conn->engine->cm);
 	/* A client that has left while its request waited is the peer's doing, not the caller's. */
 	if (conn->pub.server == MSK_SERVER_CHILD && conn_state(conn) == MSK_ERROR)
 		return conclude(conn, false);
-	if (conn->phase != PHASE_READY)
+	if (!ready_to_finalize(conn))
 		return wrong_state(conn);
 
 	conn_set_phase(conn, PHASE_HANDSHAKE, conn_state(conn));
+	expect_notice(conn, notice);
 	conn->culprit = NULL;
 	start_deadline(conn);
 	if (conn->pub.server == MSK_CLIENT)
@@ -273,16 +319,28 @@ static int finalize(struct conn *conn)
 		err = conn->provider->accept(conn);
 	if (err)
 		conn_setup_failed(conn, err);
-	await(conn, PHASE_HANDSHAKE);
-	return conclude(conn, conn->established);
+	if (!notice.callback)
+		await(conn, PHASE_HANDSHAKE);
+	return conclude(conn, notice.callback || conn->established);
 }
 
 PUBLIC int msk_finalize_connect(msk_trans_t *trans)
 {
-	return trans && trans->server == MSK_CLIENT ? finalize(conn_of(trans)) : EINVAL;
+	if (!trans || trans->server != MSK_CLIENT)
+		return EINVAL;
+	return finalize(conn_of(trans), (struct notice){ 0 });
 }
 
 PUBLIC int msk_finalize_accept(msk_trans_t *trans)
 {
-	return trans && trans->server == MSK_SERVER_CHILD ? finalize(conn_of(trans)) : EINVAL;
+	if (!trans || trans->server != MSK_SERVER_CHILD)
+		return EINVAL;
+	return finalize(conn_of(trans), (struct notice){ 0 });
+}
+
+PUBLIC int msk_start_finalize(msk_trans_t *trans, msk_setup_callback_t callback, void *arg)
+{
+	if (!trans || trans->server > 0 || !callback)
+		return EINVAL;
+	return finalize(conn_of(trans), (struct notice){ callback, arg, false });
 }

@@ -28,6 +28,7 @@ void shared_untake(struct shared *shared, struct request *req)
 void shared_submit(struct shared *shared, struct request *req)
 {
 	list_append(&shared->posted, &req->shared_node);
+	shared->posted_count++;
 	queue_append(&shared->queue, req);
 	shared->provider->shared_post(shared);
 }
@@ -39,6 +40,7 @@ static bool retire(struct shared *shared, struct request *req)
 
 	lock(&shared->lock);
 	list_remove(&req->shared_node);
+	queue_note_left(&shared->queue, --shared->posted_count);
 	revoked = req->status;
 	if (shared->queue.active-- == shared->queue.depth && shared->queue.unsent)
 		shared->provider->shared_post(shared);
@@ -53,12 +55,14 @@ void shared_repost(struct shared *shared, struct request *req)
 	for (int i = 0; i < req->num_sge; i++)
 		capacity += req->sge[i].length;
 	req->length = (uint32_t)min(capacity, UINT32_MAX);
+	if (req->status == STATUS_IMMEDIATE)
+		req->status = 0;
 	lock(&shared->lock);
 	shared_submit(shared, req);
 	unlock(&shared->lock);
 }
 
-void shared_complete(struct conn *conn, struct request *req, uint32_t length)
+void shared_complete(struct conn *conn, struct request *req, uint32_t length, const uint32_t *imm)
 {
 	bool too_late;
 
@@ -66,6 +70,8 @@ void shared_complete(struct conn *conn, struct request *req, uint32_t length)
 	/* If the region has gone since, the message was still in before that. */
 	req->status = 0;
 	req->length = length;
+	if (unlikely(imm))
+		request_set_imm(req, *imm);
 	lock(&conn->lock);
 	too_late = conn->phase >= PHASE_FLUSHING;
 	if (likely(!too_late)) {

@@ -11,6 +11,7 @@ struct shared {
 	struct lock lock;
 	struct queue queue; /* pending holds only those that the provider has not taken */
 	struct list posted; /* those and the active ones, which finish in any order */
+	unsigned int posted_count;
 	bool closed;
 
 	atomic_uint refs; /* the domain's, and one for each connection */
@@ -26,8 +27,8 @@ struct shared {
 struct request *shared_take(struct shared *shared);
 /* shared. The device would not have it. */
 void shared_untake(struct shared *shared, struct request *req);
-/* poll. A message of @length bytes has come in on @conn. */
-void shared_complete(struct conn *conn, struct request *req, uint32_t length);
+/* poll. A message of @length bytes has come in on @conn; or if @imm is not NULL, that value. */
+void shared_complete(struct conn *conn, struct request *req, uint32_t length, const uint32_t *imm);
 /* poll. The buffer got no whole message from @conn, which has failed or is closing. */
 void shared_return(struct conn *conn, struct request *req);
 /* shared. The provider has lost hold of all that it took, and is to be offered it again. */

@@ -9,6 +9,7 @@
 #include "acceptor.h"
 #include "conn.h"
 #include "engine.h"
+#include "shared.h"
 #include "stats.h"
 
 /* The suffix is the process id and a serial number. */
@@ -21,6 +22,35 @@ struct stats_socket {
 	struct sockaddr_un addr;
 };
 
+static struct msk_counters snapshot(struct conn *conn)
+{
+	struct shared *shared = conn->shared;
+	const struct queue *rq = shared ? &shared->queue : &conn->rq;
+	struct msk_counters counters;
+
+	lock(&conn->lock);
+	if (shared)
+		lock(&shared->lock);
+	counters =
+		(struct msk_counters){ conn->pub.stats, conn->sq.stalls, rq->stalls, rq->fewest };
+	if (shared)
+		unlock(&shared->lock);
+	unlock(&conn->lock);
+	return counters;
+}
+
+PUBLIC int msk_get_counters(msk_trans_t *trans, struct msk_counters *counters, size_t size)
+{
+	struct msk_counters now;
+
+	if (!trans || !counters)
+		return EINVAL;
+	now = snapshot(conn_of(trans));
+	memset(counters, 0, size);
+	memcpy(counters, &now, min(size, sizeof(now)));
+	return 0;
+}
+
 bool stats_prefix_fits(const char *prefix)
 {
 	return strlen(prefix) + sizeof(LONGEST_SUFFIX) <=
@@ -31,19 +61,19 @@ static void stats_serve(struct acceptor *acceptor, int fd)
 {
 	struct conn *conn = container_of(acceptor, struct stats_socket, acceptor)->conn;
 	char peer[ADDRESS_TEXT_SIZE], text[512];
-	struct msk_stats s;
+	struct msk_counters all = snapshot(conn);
+	struct msk_stats s = all.stats;
 	int size;
 
-	lock(&conn->lock);
-	s = conn->pub.stats;
-	unlock(&conn->lock);
 	size = snprintf(text, sizeof(text),
 			"peer %s\n"
 			"rx_bytes %" PRIu64 "\nrx_pkt %" PRIu64 "\nrx_err %" PRIu64 "\n"
 			"tx_bytes %" PRIu64 "\ntx_pkt %" PRIu64 "\ntx_err %" PRIu64 "\n"
-			"nsec_callback %" PRIu64 "\nnsec_compevent %" PRIu64 "\n",
+			"nsec_callback %" PRIu64 "\nnsec_compevent %" PRIu64 "\n"
+			"sq_stalls %" PRIu64 "\nrq_stalls %" PRIu64 "\nrq_fewest %" PRIu64 "\n",
 			address_text(&conn->dst, peer), s.rx_bytes, s.rx_pkt, s.rx_err, s.tx_bytes,
-			s.tx_pkt, s.tx_err, s.nsec_callback, s.nsec_compevent);
+			s.tx_pkt, s.tx_err, s.nsec_callback, s.nsec_compevent, all.sq_stalls,
+			all.rq_stalls, all.rq_fewest);
 	/* It fits a new socket's buffer, and a reader that has left is its own affair. */
 	send(fd, text, (size_t)size, MSG_NOSIGNAL);
 	shutdown(fd, SHUT_WR);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The Unix socket on which a connection serves its counters, from the CM thread. */
+/* A connection's counters, and the Unix socket on which the CM thread serves them. */
 #ifndef VAHANA_STATS_H
 #define VAHANA_STATS_H
 

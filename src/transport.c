@@ -59,9 +59,10 @@ struct conn *conn_new(struct engine *engine, const struct msk_trans_attr *model)
 	set_attributes(conn, model);
 	conn->pub.pd = model->pd;
 	conn->refs = 1;
-	conn->scheduled = true;
+	conn->setting_up = true;
 	conn->engine = engine;
 	engine_get(engine);
+	engine->transports++;
 	fifo_init(&conn->done);
 	fifo_init(&conn->sq.pending);
 	fifo_init(&conn->rq.pending);
@@ -86,6 +87,7 @@ void conn_unlock_and_put(struct conn *conn)
 	queue_free(&conn->rq);
 	free(conn->peer_data);
 	free(conn);
+	engine->transports--;
 	engine_put(engine);
 }
 
@@ -125,10 +127,14 @@ static int check_attributes(const struct msk_trans_attr *attr, const char **why)
 
 static int transport_new(struct msk_trans_attr *attr, msk_trans_t **trans, const char **why)
 {
+	struct conn_options options;
 	struct engine *engine;
 	struct conn *conn;
-	int err;
+	int err = conn_default_options(&options);
 
+	*why = "VAHANA_KEEPALIVE_MS is neither 0 nor a number from 2000 to 86400000";
+	if (err)
+		return err;
 	*why = "out of memory";
 	if (attr->pd) {
 		engine = domain_of(attr->pd)->engine;
@@ -145,6 +151,7 @@ static int transport_new(struct msk_trans_attr *attr, msk_trans_t **trans, const
 	engine_put(engine);
 	if (!conn)
 		return ENOMEM;
+	conn->options = options;
 	*trans = &conn->pub;
 	return 0;
 }
@@ -164,7 +171,7 @@ PUBLIC int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr)
 	if (!err)
 		err = transport_new(&model, trans, &why);
 	if (err && (model.debug & MSK_DEBUG_EVENT))
-		log_line(NULL, "msk_init: %s", why);
+		log_line(MSK_DEBUG_EVENT, NULL, "msk_init: %s", why);
 	return err;
 }
 
@@ -203,9 +210,23 @@ PUBLIC void msk_print_devinfo(msk_trans_t *trans)
 		puts("no device yet");
 }
 
+PUBLIC unsigned int msk_get_capabilities(msk_trans_t *trans)
+{
+	struct conn *conn = conn_of(trans);
+	unsigned int capabilities;
+
+	if (!trans)
+		return 0;
+	lock(&conn->lock);
+	capabilities = conn->established ? conn->capabilities : 0;
+	unlock(&conn->lock);
+	return capabilities;
+}
+
 PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 {
 	struct conn *conn = conn_of(trans);
+	const char *text = conn ? conn->sentence : NULL;
 	int reason;
 
 	if (sentence)
@@ -214,8 +235,12 @@ PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 		return EINVAL;
 	lock(&conn->lock);
 	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn->reason;
+	if (reason == ECANCELED && conn->abandoned) {
+		reason = ETIMEDOUT;
+		text = "closed by this side, before the peer had taken all that was sent";
+	}
 	unlock(&conn->lock);
 	if (reason && sentence)
-		*sentence = conn->sentence;
+		*sentence = text;
 	return reason;
 }

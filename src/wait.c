@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
+#include "conn.h"
+#include "engine.h"
 #include "wait.h"
-#include "worker.h"
 
 void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
@@ -13,6 +14,11 @@ void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 	else
 		cond_signal(&waiter->cond);
 	unlock(&waiter->lock);
+}
+
+static int check_threads(msk_trans_t *trans)
+{
+	return trans && conn_of(trans)->engine->threadless ? ENOTSUP : 0;
 }
 
 /* The transport may be gone by now, so only the waiter is touched. */
@@ -34,30 +40,36 @@ PUBLIC int msk_wait_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge)
 {
 	struct waiter w = { .worker = this_worker };
 
-	return finish(&w, msk_post_n_recv(trans, data, num_sge, waiter_wake, waiter_wake, &w));
+	return finish(
+		&w, check_threads(trans)
+			    ?: msk_post_n_recv(trans, data, num_sge, waiter_wake, waiter_wake, &w));
 }
 
 PUBLIC int msk_wait_n_send(msk_trans_t *trans, msk_data_t *data, int num_sge)
 {
 	struct waiter w = { .worker = this_worker };
 
-	return finish(&w, msk_post_n_send(trans, data, num_sge, waiter_wake, waiter_wake, &w));
+	return finish(
+		&w, check_threads(trans)
+			    ?: msk_post_n_send(trans, data, num_sge, waiter_wake, waiter_wake, &w));
 }
 
 PUBLIC int msk_wait_n_read(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc)
 {
 	struct waiter w = { .worker = this_worker };
 
-	return finish(&w,
-		      msk_post_n_read(trans, data, num_sge, rloc, waiter_wake, waiter_wake, &w));
+	return finish(&w, check_threads(trans)
+				  ?: msk_post_n_read(trans, data, num_sge, rloc, waiter_wake,
+						     waiter_wake, &w));
 }
 
 PUBLIC int msk_wait_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc)
 {
 	struct waiter w = { .worker = this_worker };
 
-	return finish(&w,
-		      msk_post_n_write(trans, data, num_sge, rloc, waiter_wake, waiter_wake, &w));
+	return finish(&w, check_threads(trans)
+				  ?: msk_post_n_write(trans, data, num_sge, rloc, waiter_wake,
+						      waiter_wake, &w));
 }
 
 PUBLIC int msk_wait_recv(msk_trans_t *trans, msk_data_t *data)

@@ -8,6 +8,10 @@
 #include "engine.h"
 #include "worker.h"
 
+/* Enough for an answer to be sent and called back, and few enough to be fair to the caller's loop.
+ */
+#define PASSES_PER_RUN 4
+
 __thread struct worker *this_worker;
 
 void worker_poke(struct worker *worker)
@@ -63,15 +67,28 @@ static ALWAYS_INLINE bool worker_poll(struct worker *worker)
 	return busy || poked;
 }
 
+/* poll. False if there is work after all. Otherwise the next piece will wake the loop. */
+static bool fall_asleep(struct worker *worker)
+{
+	enum mood awake = MOOD_AWAKE;
+
+	return worker->provider->arm(worker) &&
+	       atomic_compare_exchange_strong(&worker->mood, &awake, MOOD_ASLEEP);
+}
+
+static void wake_up(struct worker *worker)
+{
+	enum mood asleep = MOOD_ASLEEP;
+
+	atomic_compare_exchange_strong(&worker->mood, &asleep, MOOD_AWAKE);
+}
+
 static void worker_sleep(struct worker *worker)
 {
-	enum mood awake = MOOD_AWAKE, asleep = MOOD_ASLEEP;
-
 	loop_lock_politely(&worker->loop);
-	if (worker->provider->arm(worker) &&
-	    atomic_compare_exchange_strong(&worker->mood, &awake, MOOD_ASLEEP)) {
+	if (fall_asleep(worker)) {
 		loop_run(&worker->loop, true);
-		atomic_compare_exchange_strong(&worker->mood, &asleep, MOOD_AWAKE);
+		wake_up(worker);
 	}
 	loop_unlock(&worker->loop);
 }
@@ -83,7 +100,7 @@ static void worker_idle(struct worker *worker)
 }
 
 /* Serve each connection once. Those that are scheduled meanwhile wait until after a poll. */
-static void worker_serve(struct worker *worker)
+static ALWAYS_INLINE void worker_serve(struct worker *worker)
 {
 	struct list *last = worker->run.prev, *node;
 
@@ -119,6 +136,26 @@ static void *worker_main(void *arg)
 		engine_free(worker->engine);
 	}
 	return NULL;
+}
+
+void worker_run_once(struct worker *worker)
+{
+	this_worker = worker;
+	loop_lock(&worker->loop);
+	wake_up(worker);
+	loop_run(&worker->loop, false);
+	loop_unlock(&worker->loop);
+	for (int pass = 0; pass < PASSES_PER_RUN; pass++) {
+		worker_poll(worker);
+		if (list_empty(&worker->run))
+			break;
+		worker_serve(worker);
+	}
+	loop_lock(&worker->loop);
+	if (!list_empty(&worker->run) || !fall_asleep(worker))
+		eventfd_write(worker->bell.fd, 1);
+	loop_unlock(&worker->loop);
+	this_worker = NULL;
 }
 
 static bool serve_without_callbacks(struct worker *worker)

@@ -46,10 +46,15 @@ extern __thread struct worker *this_worker __attribute__((tls_model("initial-exe
 
 int workers_new(struct engine *engine, const struct provider *provider);
 int workers_start(struct engine *engine);
+/* cm. Apply engine.cpus to threads that run. */
+int workers_pin(struct engine *engine);
 void workers_stop(struct engine *engine);
 void workers_free(struct engine *engine);
 /* cm */
 struct worker *workers_least_loaded(struct engine *engine);
+
+/* Stand in for a worker that has no thread. If work is left, its loop's descriptor is readable. */
+void worker_run_once(struct worker *worker);
 
 /* The worker has dropped the last reference: it frees the engine when its pass is over. */
 void worker_reap_engine(struct worker *worker);

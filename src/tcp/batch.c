@@ -101,6 +101,8 @@ enum batch_result batch_add(struct batch *batch, const struct message *message, 
 		add_frame(batch, &seg, payload, count, copy);
 		offset += seg.size;
 	} while (!seg.last);
+	if (unlikely(message->has_sequel))
+		batch->frames[batch->frame_count - 1].note.last = false;
 	return BATCH_ADDED;
 }
 

@@ -16,6 +16,7 @@ struct message {
 	const struct ibv_sge *sge; /* its payload, or else: */
 	const uint8_t *control;
 	int access;
+	bool has_sequel; /* its request takes another message */
 };
 
 struct batch {
@@ -45,5 +46,11 @@ enum batch_result batch_add(struct batch *batch, const struct message *message, 
 ssize_t batch_send(struct batch *batch, int fd);
 /* Copy out the bytes from @start to @end. */
 void batch_copy(const struct batch *batch, uint32_t start, uint32_t end, uint8_t *out);
+
+/* outbound.c. batch_add() for all that these take. @msn is advanced. */
+enum batch_result batch_add_request(struct batch *batch, const struct request *req, uint32_t offset,
+				    uint32_t msn[QUEUE_COUNT]);
+enum batch_result batch_add_response(struct batch *batch, const struct response *response,
+				     uint32_t offset, uint32_t msn[QUEUE_COUNT]);
 
 #endif

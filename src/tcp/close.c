@@ -80,8 +80,10 @@ static bool keep_lingering(struct tcp_link *link)
 		unacknowledged = tcp_unacknowledged(fd);
 		if (link->shut && unacknowledged <= 1)
 			return false;
-		if (!progress_stalled(&link->linger, link->tx.bytes - unacknowledged))
+		if (!progress_stalled(&link->linger, link->tx.bytes - unacknowledged,
+				      conn_linger(link->conn)))
 			return true;
+		link->conn->abandoned = true;
 	}
 	reset_socket(fd);
 	return false;

@@ -61,7 +61,7 @@ void tcp_check_deadlines(struct tcp_link *link)
 	if (unlikely(link->peer_gone)) {
 		if (!timer_running(&link->timer) || link->timer.expired != receives_expired ||
 		    rx->mark != rx->msn[QUEUE_SEND])
-			start(link, receives_expired, rx->msn[QUEUE_SEND], STALL_LIMIT);
+			start(link, receives_expired, rx->msn[QUEUE_SEND], conn_linger(link->conn));
 	} else if (!timer_running(&link->timer) && incomplete(rx)) {
 		/* It is left to run out even if the message ends: a busy stream never touches it.
 		 */

@@ -63,8 +63,11 @@ static int establish(struct tcp_link *link)
 	int err;
 
 	link->tx.max_reads = reads_allowed(&link->handshake->frame);
+	conn->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
 	if (!link->tx.max_reads)
-		conn->max_read_sge = 0;
+		conn_peer_serves_no_reads(conn);
+	if (conn->options.keepalive_ms)
+		tcp_keepalive_start(link);
 	tcp_tune(link->watch.fd, &conn->src, &conn->dst);
 	free(link->handshake);
 	link->handshake = NULL;
@@ -108,8 +111,10 @@ int tcp_accept(struct conn *conn)
 	struct tcp_link *link = conn->link;
 	struct mpa_frame reply =
 		reply_to(&link->handshake->frame, conn->own_data, conn->own_data_size);
-	int err = send_handshake(link, &reply);
+	int err;
 
+	reply.crc |= conn->options.crc;
+	err = send_handshake(link, &reply);
 	if (err)
 		return err;
 	link->crc = reply.crc;
@@ -159,7 +164,7 @@ static int take_reply(struct tcp_link *link)
 		return ECONNREFUSED;
 	if (reply->markers)
 		return conn_blame(link->conn, "the server wants MPA markers", EPROTONOSUPPORT);
-	link->crc = reply->crc;
+	link->crc = reply->crc || link->conn->options.crc;
 	if (reply->ord > READ_DEPTH && reply->ord != MPA_DEPTH_UNSET)
 		return reject_terms(link, FAULT_READ_DEPTH);
 	if (reply->peer_to_peer)
@@ -187,6 +192,7 @@ static void reply_ready(struct watch *watch, uint32_t events)
 static int send_request(struct tcp_link *link)
 {
 	const struct mpa_frame request = {
+		.crc = link->conn->options.crc,
 		.revision = 2,
 		.enhanced = true,
 		.peer_to_peer = true,

@@ -58,7 +58,10 @@ bool tcp_sink_unreachable(struct tcp_link *link)
 
 	if (rx->seg.opcode == RDMAP_WRITE)
 		return tcp_rx_fault(link, FAULT_KEY);
-	blame_request(conn, is_tagged(rx->seg.opcode) ? rx->read : rx->receive,
+	blame_request(conn,
+		      is_tagged(rx->seg.opcode) || rx->seg.opcode == RDMAP_ATOMIC_RESPONSE
+			      ? rx->read
+			      : rx->receive,
 		      IBV_WC_LOC_PROT_ERR);
 	lock(&conn->lock);
 	tcp_terminate(link, FAULT_LOCAL, NULL, NULL);
@@ -67,9 +70,9 @@ bool tcp_sink_unreachable(struct tcp_link *link)
 	return false;
 }
 
-static bool check_remote(struct tcp_link *link, const struct ibv_sge *range, int access)
+bool tcp_check_remote(struct tcp_link *link, const struct ibv_sge *range, int access)
 {
-	bool read = access == IBV_ACCESS_REMOTE_READ;
+	bool read = access != IBV_ACCESS_REMOTE_WRITE;
 
 	/* An empty operation touches nothing, and its key must not be looked at. */
 	switch (range->length ? keys_check(link->keys, range, access) : REACH_OK) {
@@ -99,8 +102,10 @@ static struct request *take_shared_receive(struct tcp_link *link)
 
 	lock(&shared->lock);
 	req = shared_take(shared);
-	if (!req)
+	if (!req) {
 		tcp_domain_of(shared->domain)->shared_wanted = true;
+		queue_note_left(&shared->queue, 0);
+	}
 	unlock(&shared->lock);
 	if (req)
 		list_remove(&link->hungry_node);
@@ -119,8 +124,37 @@ static struct request *take_receive(struct tcp_link *link)
 	lock(&conn->lock);
 	req = queue_take(&conn->rq);
 	link->wants_receive = !req;
+	link->receives -= req != NULL;
+	queue_note_left(&conn->rq, link->receives);
 	unlock(&conn->lock);
 	return req;
+}
+
+static bool find_receive(struct tcp_link *link)
+{
+	link->rx.receive = take_receive(link);
+	link->rx.stalled = !link->rx.receive;
+	return link->rx.receive;
+}
+
+static void complete_receive(struct tcp_link *link, const uint32_t *imm)
+{
+	struct tcp_rx *rx = &link->rx;
+	struct conn *conn = link->conn;
+
+	if (conn->shared) {
+		shared_complete(conn, rx->receive, rx->received, imm);
+	} else {
+		lock(&conn->lock);
+		rx->receive->length = rx->received;
+		if (unlikely(imm))
+			request_set_imm(rx->receive, *imm);
+		conn_complete(conn, &conn->rq);
+		conn_schedule(conn);
+		unlock(&conn->lock);
+	}
+	rx->receive = NULL;
+	rx->received = 0;
 }
 
 static bool begin_send(struct tcp_link *link)
@@ -129,12 +163,8 @@ static bool begin_send(struct tcp_link *link)
 
 	if (unlikely(rx->seg.offset != rx->received))
 		return tcp_rx_fault(link, FAULT_OFFSET);
-	if (!rx->receive) {
-		rx->receive = take_receive(link);
-		rx->stalled = !rx->receive;
-		if (rx->stalled)
-			return false;
-	}
+	if (!rx->receive && !find_receive(link))
+		return false;
 	if (unlikely(rx->seg.size > rx->receive->length - rx->received)) {
 		blame_request(link->conn, rx->receive, IBV_WC_LOC_LEN_ERR);
 		return tcp_rx_fault(link, FAULT_TOO_LONG);
@@ -144,23 +174,9 @@ static bool begin_send(struct tcp_link *link)
 
 static bool end_send(struct tcp_link *link)
 {
-	struct tcp_rx *rx = &link->rx;
-	struct conn *conn = link->conn;
-
-	rx->received += rx->seg.size;
-	if (!rx->seg.last)
-		return true;
-	if (conn->shared) {
-		shared_complete(conn, rx->receive, rx->received);
-	} else {
-		lock(&conn->lock);
-		rx->receive->length = rx->received;
-		conn_complete(conn, &conn->rq);
-		conn_schedule(conn);
-		unlock(&conn->lock);
-	}
-	rx->receive = NULL;
-	rx->received = 0;
+	link->rx.received += link->rx.seg.size;
+	if (link->rx.seg.last)
+		complete_receive(link, NULL);
 	return true;
 }
 
@@ -172,7 +188,7 @@ static bool begin_write(struct tcp_link *link)
 				       .length = rx->seg.size,
 				       .lkey = rx->seg.stag };
 	rx->in_write = !rx->seg.last;
-	return check_remote(link, &rx->target, IBV_ACCESS_REMOTE_WRITE) &&
+	return tcp_check_remote(link, &rx->target, IBV_ACCESS_REMOTE_WRITE) &&
 	       set_sink(rx, &rx->target, 0, IBV_ACCESS_REMOTE_WRITE);
 }
 
@@ -186,6 +202,14 @@ static struct request *oldest_open_read(struct tcp_link *link)
 	return req;
 }
 
+static bool find_read(struct tcp_link *link)
+{
+	lock(&link->conn->lock);
+	link->rx.read = oldest_open_read(link);
+	unlock(&link->conn->lock);
+	return link->rx.read;
+}
+
 static bool begin_response(struct tcp_link *link)
 {
 	struct tcp_rx *rx = &link->rx;
@@ -194,31 +218,23 @@ static bool begin_response(struct tcp_link *link)
 
 	if (unlikely(rx->rtr_response_awaited))
 		return (seg->last && !seg->size) || tcp_rx_fault(link, FAULT_BOUNDS);
-	if (!rx->read) {
-		lock(&link->conn->lock);
-		rx->read = oldest_open_read(link);
-		unlock(&link->conn->lock);
-		if (unlikely(!rx->read))
-			return tcp_rx_fault(link, FAULT_OPCODE);
-	}
-	left = rx->read->length - rx->read_so_far;
+	if (!rx->read && unlikely(!find_read(link) || rx->read->op >= OP_FETCH_ADD))
+		return tcp_rx_fault(link, FAULT_OPCODE);
+	left = read_size(rx->read) - rx->read_so_far;
 	if (unlikely(seg->size && seg->stag != SINK_STAG))
 		return tcp_rx_fault(link, FAULT_KEY);
 	if (unlikely((seg->size && seg->offset != rx->read_so_far) || seg->size > left ||
 		     (seg->last && seg->size != left)))
 		return tcp_rx_fault(link, FAULT_BOUNDS);
-	return set_sink(rx, rx->read->sge, rx->read_so_far, IBV_ACCESS_LOCAL_WRITE);
+	return set_sink(rx, rx->read->op == OP_FLUSH ? NULL : rx->read->sge, rx->read_so_far,
+			IBV_ACCESS_LOCAL_WRITE);
 }
 
-static bool end_response(struct tcp_link *link)
+static void complete_read(struct tcp_link *link)
 {
 	struct tcp_rx *rx = &link->rx;
 	struct conn *conn = link->conn;
 
-	rx->read_so_far += rx->seg.size;
-	rx->response_bytes += rx->seg.size;
-	if (!rx->seg.last)
-		return true;
 	lock(&conn->lock);
 	if (rx->read)
 		rx->read->stage = READ_ANSWERED;
@@ -230,6 +246,16 @@ static bool end_response(struct tcp_link *link)
 	rx->read = NULL;
 	rx->read_so_far = 0;
 	rx->rtr_response_awaited = false;
+}
+
+static bool end_response(struct tcp_link *link)
+{
+	struct tcp_rx *rx = &link->rx;
+
+	rx->read_so_far += rx->seg.size;
+	rx->response_bytes += rx->seg.size;
+	if (rx->seg.last)
+		complete_read(link);
 	return true;
 }
 
@@ -243,45 +269,38 @@ static bool begin_control(struct tcp_link *link, uint32_t least, uint32_t most)
 	return set_sink(&link->rx, NULL, 0, 0);
 }
 
-/* conn. 0, or ENOBUFS if the peer has asked for too many at once. */
-static int queue_response(struct tcp_tx *tx, const struct response *response)
+/* It takes a receive as a message does, and so cannot come in the middle of one. */
+static bool begin_immediate(struct tcp_link *link)
 {
-	if (tx->response_count - tx->responses_in_hand >= READ_DEPTH ||
-	    tx->response_count == RESPONSE_RING)
-		return ENOBUFS;
-	if (!tx->responses)
-		tx->responses = malloc(RESPONSE_RING * sizeof(*response));
-	if (!tx->responses)
-		return ENOMEM;
-	tx->responses[(tx->response_head + tx->response_count++) % RESPONSE_RING] = *response;
-	return 0;
+	if (unlikely(link->rx.receive))
+		return tcp_rx_fault(link, FAULT_OFFSET);
+	return begin_control(link, IMMEDIATE_SIZE, IMMEDIATE_SIZE) && find_receive(link);
 }
 
-static bool end_read_request(struct tcp_link *link)
+static bool end_immediate(struct tcp_link *link)
 {
-	struct read_request read;
-	struct response response;
-	int err;
+	uint32_t imm = get32(link->rx.control);
 
-	read_request_decode(link->rx.control, &read);
-	response = (struct response){
-		.source = { .addr = read.source_offset,
-			    .length = read.size,
-			    .lkey = read.source_stag },
-		.sink_stag = read.sink_stag,
-		.sink_offset = read.sink_offset,
-	};
-	if (!check_remote(link, &response.source, IBV_ACCESS_REMOTE_READ))
-		return false;
-	lock(&link->conn->lock);
-	err = queue_response(&link->tx, &response);
-	unlock(&link->conn->lock);
-	if (unlikely(err == ENOBUFS))
-		return tcp_rx_fault(link, FAULT_NO_BUFFER);
-	if (unlikely(err))
-		tcp_rx_stop(link, err, "out of memory");
-	link->rx.owes_output = true;
-	return !err;
+	complete_receive(link, &imm);
+	return true;
+}
+
+static bool end_atomic_response(struct tcp_link *link)
+{
+	struct tcp_rx *rx = &link->rx;
+	uint64_t earlier = get64(rx->control + 4);
+	struct iovec sink;
+
+	if (unlikely(rx->read || rx->rtr_response_awaited || !find_read(link) ||
+		     rx->read->op < OP_FETCH_ADD))
+		return tcp_rx_fault(link, FAULT_OPCODE);
+	if (keys_map(link->keys, rx->read->sge, 0, sizeof(earlier), IBV_ACCESS_LOCAL_WRITE, &sink) <
+	    0)
+		return tcp_sink_unreachable(link);
+	memcpy(sink.iov_base, &earlier, sizeof(earlier));
+	rx->response_bytes += sizeof(earlier);
+	complete_read(link);
+	return true;
 }
 
 /* siw encodes it differently from the RFC, so it only ever colours the report. */
@@ -314,11 +333,21 @@ bool tcp_frame_begin(struct tcp_link *link)
 		return begin_response(link);
 	if (unlikely(seg->msn != link->rx.msn[queue_of(seg->opcode)]))
 		return tcp_rx_fault(link, FAULT_SEQUENCE);
-	if (seg->opcode == RDMAP_READ_REQUEST)
+	switch (seg->opcode) {
+	case RDMAP_READ_REQUEST:
 		return begin_control(link, READ_REQUEST_SIZE, READ_REQUEST_SIZE);
-	if (unlikely(seg->opcode == RDMAP_TERMINATE))
-		return begin_control(link, 0, sizeof(link->rx.control));
-	return begin_send(link);
+	case RDMAP_TERMINATE:
+		return begin_control(link, 0, MAX_TERMINATE_SIZE);
+	case RDMAP_IMMEDIATE:
+	case RDMAP_IMMEDIATE_SOLICITED:
+		return begin_immediate(link);
+	case RDMAP_ATOMIC_REQUEST:
+		return begin_control(link, ATOMIC_REQUEST_SIZE, ATOMIC_REQUEST_SIZE);
+	case RDMAP_ATOMIC_RESPONSE:
+		return begin_control(link, ATOMIC_RESPONSE_SIZE, ATOMIC_RESPONSE_SIZE);
+	default:
+		return begin_send(link);
+	}
 }
 
 static COLD void open_gate(struct tcp_link *link)
@@ -344,7 +373,19 @@ bool tcp_frame_end(struct tcp_link *link)
 	if (opcode == RDMAP_READ_RESPONSE)
 		return end_response(link);
 	rx->msn[queue_of(opcode)] += rx->seg.last;
-	if (opcode == RDMAP_READ_REQUEST)
-		return end_read_request(link);
-	return unlikely(opcode == RDMAP_TERMINATE) ? end_terminate(link) : end_send(link);
+	switch (opcode) {
+	case RDMAP_READ_REQUEST:
+		return tcp_serve_read(link);
+	case RDMAP_TERMINATE:
+		return end_terminate(link);
+	case RDMAP_IMMEDIATE:
+	case RDMAP_IMMEDIATE_SOLICITED:
+		return end_immediate(link);
+	case RDMAP_ATOMIC_REQUEST:
+		return tcp_serve_atomic(link);
+	case RDMAP_ATOMIC_RESPONSE:
+		return end_atomic_response(link);
+	default:
+		return end_send(link);
+	}
 }

@@ -34,6 +34,7 @@ void tcp_recv(struct conn *conn)
 {
 	struct tcp_link *link = conn->link;
 
+	link->receives++;
 	if (link->wants_receive) {
 		link->wants_receive = false;
 		tcp_kick(link);

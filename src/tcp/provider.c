@@ -61,4 +61,5 @@ const struct provider tcp_provider = {
 	.poll = tcp_poll,
 	.arm = tcp_arm,
 	.advance = tcp_advance,
+	.pulse = tcp_pulse,
 };

@@ -7,7 +7,7 @@
 
 #include "tcp.h"
 
-static void set_flag(int fd, int level, int name, int value)
+void tcp_set_flag(int fd, int level, int name, int value)
 {
 	setsockopt(fd, level, name, &value, sizeof(value));
 }
@@ -31,9 +31,9 @@ int tcp_bound_socket(sockaddr_union_t *addr, bool listener)
 	if (fd < 0)
 		return -last_error();
 	if (listener) {
-		set_flag(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+		tcp_set_flag(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 		if (addr->sa.sa_family == AF_INET6)
-			set_flag(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+			tcp_set_flag(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
 	}
 	if (bind(fd, &addr->sa, address_size(addr)))
 		err = last_error();
@@ -84,7 +84,7 @@ struct tcp_link *tcp_link_new(int fd)
 		return NULL;
 	}
 	/* We do the batching, and know when a batch ends. */
-	set_flag(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	tcp_set_flag(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	link->watch.fd = fd;
 	link->handshake = handshake;
 	handshake->link = link;

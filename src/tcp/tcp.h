@@ -19,7 +19,7 @@
 #define STAGING_SIZE 65536
 #define SPARE_BUFFERS 8
 
-/* request.stage, for a read. */
+/* request.stage, for those that the peer answers. All of them count as reads. */
 enum {
 	READ_ASKED = 1,
 	READ_ANSWERED
@@ -66,7 +66,7 @@ struct tcp_rx {
 	uint32_t sink_offset;
 	int sink_access;
 	struct ibv_sge target; /* the sink of a write */
-	uint8_t control[MAX_TERMINATE_SIZE];
+	uint8_t control[MAX_CONTROL_SIZE];
 
 	/* The messages. One tagged and one untagged may be under way at once. */
 	uint32_t msn[QUEUE_COUNT];
@@ -91,8 +91,12 @@ struct tcp_rx {
 
 struct response {
 	struct ibv_sge source;
-	uint32_t sink_stag;
-	uint64_t sink_offset;
+	bool atomic;
+	uint32_t tag; /* of the sink, or of the atomic request */
+	union {
+		uint64_t sink_offset;
+		uint64_t earlier; /* the word before an atomic operation */
+	};
 };
 
 /* Twice the depth: the peer may ask again for those that have been sent but not yet retired. */
@@ -143,6 +147,7 @@ struct tcp_link {
 	uint32_t events; /* watched for */
 	bool muted; /* not for input, which is stalled; changed under the poll lock too */
 	bool polled; /* likewise, since the worker is spinning on it */
+	unsigned int receives; /* posted, and not yet taken */
 	bool wants_receive; /* the next post must kick it */
 	uint8_t terminate[MAX_TERMINATE_SIZE];
 	uint8_t terminate_size;
@@ -154,6 +159,7 @@ struct tcp_link {
 	bool closing; /* set under the conn lock too */
 	bool shut; /* the FIN is on its way */
 	struct progress linger;
+	uint32_t segments_at_pulse;
 	struct list hungry_node;
 
 	struct list kicked_node;
@@ -164,7 +170,15 @@ static inline struct tcp_domain *tcp_domain_of(const struct domain *domain)
 	return domain->priv;
 }
 
+/* What a read or a flush asks for. */
+static inline uint32_t read_size(const struct request *req)
+{
+	return req->op == OP_FLUSH ? 1 : req->length;
+}
+
 /* socket.c */
+/* For an int option that may be done without. */
+void tcp_set_flag(int fd, int level, int name, int value);
 struct tcp_link *tcp_link_new(int fd);
 void tcp_link_free(struct tcp_link *link);
 /* The spill, emptied, with room for any frame; NULL without the memory. */
@@ -227,10 +241,19 @@ void tcp_rx_drop_buffer(struct tcp_link *link);
 bool tcp_frame_begin(struct tcp_link *link);
 bool tcp_frame_end(struct tcp_link *link);
 bool tcp_sink_unreachable(struct tcp_link *link);
+bool tcp_check_remote(struct tcp_link *link, const struct ibv_sge *range, int access);
 /* The peer has broken the protocol. */
 bool tcp_rx_fault(struct tcp_link *link, enum fault fault) COLD;
 /* Without keys. The stream is over, for the reason given. */
 void tcp_rx_stop(struct tcp_link *link, int err, const char *why) COLD;
+
+/* respond.c; likewise. The request is in rx.control. */
+bool tcp_serve_read(struct tcp_link *link);
+bool tcp_serve_atomic(struct tcp_link *link);
+
+/* keepalive.c */
+void tcp_keepalive_start(struct tcp_link *link);
+enum pulse tcp_pulse(struct conn *conn);
 
 /* tx.c; conn */
 void tcp_send(struct conn *conn);

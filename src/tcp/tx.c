@@ -19,7 +19,7 @@ static bool request_ready(const struct tcp_tx *tx, const struct request *req, un
 {
 	if (!req || sq->active + ahead == sq->depth)
 		return false;
-	return req->op != OP_READ || req->stage || tx->reads_out < tx->max_reads;
+	return req->op < OP_READ || req->stage || tx->reads_out < tx->max_reads;
 }
 
 static bool has_requests(const struct tcp_link *link)
@@ -35,7 +35,7 @@ static void plan_requests(struct tcp_link *link, struct plan *plan, int most)
 
 	for (; plan->count < most && request_ready(&link->tx, req, (unsigned int)plan->count, sq);
 	     req = req->next) {
-		if (req->op == OP_READ && !req->stage) {
+		if (req->op >= OP_READ && !req->stage) {
 			req->stage = READ_ASKED;
 			link->tx.reads_out++;
 		}
@@ -62,50 +62,6 @@ static void make_plan(struct tcp_link *link, struct plan *plan)
 	tx->responses_in_hand = tx->responding ? (unsigned int)plan->count : 0;
 }
 
-static enum batch_result add_response(struct batch *batch, const struct response *response,
-				      uint32_t offset)
-{
-	const struct message message = {
-		.first = { .opcode = RDMAP_READ_RESPONSE,
-			   .stag = response->sink_stag,
-			   .offset = response->sink_offset },
-		.length = response->source.length,
-		.sge = &response->source,
-		.access = IBV_ACCESS_REMOTE_READ,
-	};
-
-	return batch_add(batch, &message, offset);
-}
-
-static enum batch_result add_request(struct batch *batch, const struct request *req,
-				     uint32_t offset, uint32_t msn[QUEUE_COUNT])
-{
-	struct message message = { .length = req->length, .sge = req->sge };
-	uint8_t control[READ_REQUEST_SIZE];
-
-	if (req->op == OP_SEND) {
-		message.first.opcode = RDMAP_SEND;
-		message.first.msn = msn[QUEUE_SEND]++;
-	} else if (req->op == OP_WRITE) {
-		message.first.opcode = RDMAP_WRITE;
-		message.first.stag = req->remote.key;
-		message.first.offset = req->remote.addr;
-	} else {
-		read_request_encode(control, &(struct read_request){
-						     .sink_stag = SINK_STAG,
-						     .size = req->length,
-						     .source_stag = req->remote.key,
-						     .source_offset = req->remote.addr,
-					     });
-		message = (struct message){
-			.first = { .opcode = RDMAP_READ_REQUEST, .msn = msn[QUEUE_READ]++ },
-			.length = sizeof(control),
-			.control = control,
-		};
-	}
-	return batch_add(batch, &message, offset);
-}
-
 static void fill_batch(const struct tcp_tx *tx, const struct plan *plan, struct batch *batch)
 {
 	enum batch_result result = BATCH_ADDED;
@@ -116,9 +72,9 @@ static void fill_batch(const struct tcp_tx *tx, const struct plan *plan, struct 
 		unsigned int slot = (tx->response_head + (unsigned int)i) % RESPONSE_RING;
 
 		if (tx->responding)
-			result = add_response(batch, &tx->responses[slot], offset);
+			result = batch_add_response(batch, &tx->responses[slot], offset, msn);
 		else
-			result = add_request(batch, plan->requests[i], offset, msn);
+			result = batch_add_request(batch, plan->requests[i], offset, msn);
 	}
 }
 
@@ -132,14 +88,15 @@ static void commit_frame(struct tcp_link *link, struct frame_note note)
 		return;
 	tx->offset = 0;
 	if (tx->responding) {
-		tx->response_head++;
+		tx->msn[QUEUE_ATOMIC_RESPONSE] +=
+			tx->responses[tx->response_head++ % RESPONSE_RING].atomic;
 		tx->response_count--;
 		return;
 	}
 	req = queue_take(&link->conn->sq);
 	assume(req);
 	if (req->op != OP_WRITE)
-		tx->msn[req->op == OP_SEND ? QUEUE_SEND : QUEUE_READ]++;
+		tx->msn[req->op < OP_READ ? QUEUE_SEND : QUEUE_READ]++;
 }
 
 void tcp_retire(struct conn *conn)
@@ -148,7 +105,7 @@ void tcp_retire(struct conn *conn)
 	unsigned int active = sq->active;
 
 	while (sq->active &&
-	       (sq->pending.head->op != OP_READ || sq->pending.head->stage == READ_ANSWERED))
+	       (sq->pending.head->op < OP_READ || sq->pending.head->stage == READ_ANSWERED))
 		conn_complete(conn, sq);
 	if (sq->active != active)
 		conn_schedule(conn);

@@ -19,26 +19,12 @@
 #define RDMAP_VERSION_MASK 0xc0
 #define RDMAP_OPCODE_MASK 0x0f
 
+#define ATOMIC_FETCH_ADD 0
+#define ATOMIC_COMPARE_SWAP 2
+#define ATOMIC_OPERATION_MASK 0x0f
+
 #define TERMINATE_HAS_HEADER 0xc0
 #define TERMINATE_HAS_READ 0x20
-
-#define ACCESSORS(bits)                                                    \
-	static inline uint##bits##_t get##bits(const uint8_t *bytes)       \
-	{                                                                  \
-		uint##bits##_t value;                                      \
-                                                                           \
-		memcpy(&value, bytes, sizeof(value));                      \
-		return be##bits##toh(value);                               \
-	}                                                                  \
-	static inline void put##bits(uint8_t *bytes, uint##bits##_t value) \
-	{                                                                  \
-		value = htobe##bits(value);                                \
-		memcpy(bytes, &value, sizeof(value));                      \
-	}
-
-ACCESSORS(16)
-ACCESSORS(32)
-ACCESSORS(64)
 
 static const char *mpa_key(bool reply)
 {
@@ -115,7 +101,8 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
 /* A region may be open to many connections, so none of them may invalidate it. */
 static bool opcode_served(uint8_t opcode)
 {
-	return opcode <= RDMAP_SEND || opcode == RDMAP_SEND_SOLICITED || opcode == RDMAP_TERMINATE;
+	return opcode <= RDMAP_ATOMIC_RESPONSE && opcode != RDMAP_SEND_INVALIDATE &&
+	       opcode != RDMAP_SEND_SOLICITED_INVALIDATE;
 }
 
 enum fault segment_decode(const uint8_t header[MAX_HEADER_SIZE], struct segment *seg)
@@ -192,6 +179,48 @@ void read_request_encode(uint8_t bytes[READ_REQUEST_SIZE], const struct read_req
 	put32(bytes + 12, read->size);
 	put32(bytes + 16, read->source_stag);
 	put64(bytes + 20, read->source_offset);
+}
+
+bool atomic_request_decode(const uint8_t bytes[ATOMIC_REQUEST_SIZE], struct atomic_request *atomic)
+{
+	uint32_t operation = get32(bytes) & ATOMIC_OPERATION_MASK;
+
+	*atomic = (struct atomic_request){
+		.swap = operation == ATOMIC_COMPARE_SWAP,
+		.id = get32(bytes + 4),
+		.stag = get32(bytes + 8),
+		.offset = get64(bytes + 12),
+		.value = get64(bytes + 20),
+		.mask = get64(bytes + 28),
+		.compare = get64(bytes + 36),
+		.compare_mask = get64(bytes + 44),
+	};
+	return atomic->swap || operation == ATOMIC_FETCH_ADD;
+}
+
+void atomic_request_encode(uint8_t bytes[ATOMIC_REQUEST_SIZE], const struct atomic_request *atomic)
+{
+	put32(bytes, atomic->swap ? ATOMIC_COMPARE_SWAP : ATOMIC_FETCH_ADD);
+	put32(bytes + 4, atomic->id);
+	put32(bytes + 8, atomic->stag);
+	put64(bytes + 12, atomic->offset);
+	put64(bytes + 20, atomic->value);
+	put64(bytes + 28, atomic->mask);
+	put64(bytes + 36, atomic->compare);
+	put64(bytes + 44, atomic->compare_mask);
+}
+
+uint64_t atomic_result(const struct atomic_request *atomic, uint64_t word)
+{
+	uint64_t value = atomic->value, mask = atomic->mask;
+
+	/* No carry leaves a bit of the mask: those are left out of the sum, and added without one.
+	 */
+	if (!atomic->swap)
+		return ((word & ~mask) + (value & ~mask)) ^ ((word ^ value) & mask);
+	if ((word ^ atomic->compare) & atomic->compare_mask)
+		return word;
+	return (word & ~mask) | (value & mask);
 }
 
 size_t terminate_encode(uint8_t bytes[MAX_TERMINATE_SIZE], enum fault fault, const uint8_t *header,

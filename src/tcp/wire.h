@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The iWARP wire format: MPA (RFC 5044 and 6581), DDP (RFC 5041) and RDMAP (RFC 5040).
+ * The iWARP wire format: MPA (RFC 5044 and 6581), DDP (RFC 5041) and RDMAP (RFC 5040 and 7306).
  * Nothing here does I/O or keeps state.
  */
 #ifndef VAHANA_TCP_WIRE_H
 #define VAHANA_TCP_WIRE_H
 
-#include <endian.h>
-#include <string.h>
-
+#include "bytes.h"
 #include "util.h"
 
 /* The start-up frames. */
@@ -63,13 +61,18 @@ enum opcode {
 	RDMAP_SEND_INVALIDATE,
 	RDMAP_SEND_SOLICITED,
 	RDMAP_SEND_SOLICITED_INVALIDATE,
-	RDMAP_TERMINATE
+	RDMAP_TERMINATE,
+	RDMAP_IMMEDIATE,
+	RDMAP_IMMEDIATE_SOLICITED,
+	RDMAP_ATOMIC_REQUEST,
+	RDMAP_ATOMIC_RESPONSE
 };
 
 enum ddp_queue {
 	QUEUE_SEND,
 	QUEUE_READ,
 	QUEUE_TERMINATE,
+	QUEUE_ATOMIC_RESPONSE,
 	QUEUE_COUNT
 };
 
@@ -118,7 +121,25 @@ struct read_request {
 	uint64_t source_offset;
 };
 
+/* Verbs' 32 bits come first. */
+#define IMMEDIATE_SIZE 8
+#define ATOMIC_REQUEST_SIZE 52
+/* The request's id, and the earlier value. */
+#define ATOMIC_RESPONSE_SIZE 12
+
+struct atomic_request {
+	bool swap; /* if it compares equal; otherwise add */
+	uint32_t id;
+	uint32_t stag;
+	uint64_t offset;
+	uint64_t value, mask;
+	uint64_t compare, compare_mask;
+};
+
 #define MAX_TERMINATE_SIZE (4 + MAX_HEADER_SIZE + READ_REQUEST_SIZE)
+/* The longest payload that is the protocol's own. */
+#define MAX_CONTROL_SIZE ATOMIC_REQUEST_SIZE
+_Static_assert(MAX_TERMINATE_SIZE <= MAX_CONTROL_SIZE, "a Terminate must fit");
 
 static inline bool is_tagged(uint8_t opcode)
 {
@@ -127,8 +148,10 @@ static inline bool is_tagged(uint8_t opcode)
 
 static inline enum ddp_queue queue_of(uint8_t opcode)
 {
-	if (opcode == RDMAP_READ_REQUEST)
+	if (opcode == RDMAP_READ_REQUEST || opcode == RDMAP_ATOMIC_REQUEST)
 		return QUEUE_READ;
+	if (opcode == RDMAP_ATOMIC_RESPONSE)
+		return QUEUE_ATOMIC_RESPONSE;
 	return opcode == RDMAP_TERMINATE ? QUEUE_TERMINATE : QUEUE_SEND;
 }
 
@@ -151,6 +174,12 @@ size_t frame_encode(uint8_t *frame, const struct segment *seg, const void *paylo
 
 void read_request_decode(const uint8_t bytes[READ_REQUEST_SIZE], struct read_request *read);
 void read_request_encode(uint8_t bytes[READ_REQUEST_SIZE], const struct read_request *read);
+
+/* False for an unknown operation. */
+bool atomic_request_decode(const uint8_t bytes[ATOMIC_REQUEST_SIZE], struct atomic_request *atomic);
+void atomic_request_encode(uint8_t bytes[ATOMIC_REQUEST_SIZE], const struct atomic_request *atomic);
+/* What it makes of @word. */
+uint64_t atomic_result(const struct atomic_request *atomic, uint64_t word);
 
 /* The payload of a Terminate. @header and @read, those of the frame at fault, may be NULL. */
 size_t terminate_encode(uint8_t bytes[MAX_TERMINATE_SIZE], enum fault fault, const uint8_t *header,

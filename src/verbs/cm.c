@@ -12,8 +12,6 @@
 #define EVENT_BATCH 64
 /* The kernel's queue of requests. The core keeps the application's backlog. */
 #define KERNEL_BACKLOG 1024
-/* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
-#define RETRY_COUNT 6
 #define RNR_RETRY_FOR_EVER 7
 /* 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
 #define MIN_RNR_TIMER 12
@@ -160,10 +158,19 @@ static void shorten_rnr_timer(struct verbs_link *link)
 		ibv_modify_qp(link->qp, &attr, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
 }
 
+/* iWARP has no acknowledgements of its own to time. */
+static bool times_acks(const struct conn *conn)
+{
+	return conn->options.keepalive_ms && !is_iwarp(conn->pub.cm_id->verbs);
+}
+
 int verbs_connect(struct conn *conn)
 {
 	struct rdma_conn_param param = conn_param(conn);
+	int err = times_acks(conn) ? verbs_keepalive_connect(conn) : 0;
 
+	if (err)
+		return err;
 	return rdma_connect(conn->pub.cm_id, &param) ? last_error() : 0;
 }
 
@@ -171,16 +178,20 @@ int verbs_accept(struct conn *conn)
 {
 	struct rdma_conn_param param = conn_param(conn);
 	struct verbs_link *link = conn->link;
+	int err;
 
 	param.responder_resources =
 		min(param.responder_resources, link->offered_responder_resources);
 	param.initiator_depth = min(param.initiator_depth, link->offered_initiator_depth);
 	if (!param.initiator_depth)
-		conn->max_read_sge = 0;
-	/* The kernel sends no event when a client gives up this early: the answer is just invalid.
-	 */
-	if (rdma_accept(link->id, &param))
-		return conn_blame(conn, "rdma_accept", errno == EINVAL ? ECONNRESET : last_error());
+		conn_peer_serves_no_reads(conn);
+	if (times_acks(conn))
+		err = verbs_keepalive_accept(link, &param);
+	else
+		err = rdma_accept(link->id, &param) ? last_error() : 0;
+	/* No event tells of a client that gives up this early: the answer is just invalid. */
+	if (err)
+		return conn_blame(conn, "rdma_accept", err == EINVAL ? ECONNRESET : err);
 	link->unanswered = false;
 	shorten_rnr_timer(link);
 	return 0;
@@ -226,7 +237,7 @@ static void check_read_depth(struct conn *conn)
 	if (!is_iwarp(conn->pub.cm_id->verbs) &&
 	    !ibv_query_qp(conn->pub.qp, &attr, IBV_QP_MAX_QP_RD_ATOMIC, &init) &&
 	    !attr.max_rd_atomic)
-		conn->max_read_sge = 0;
+		conn_peer_serves_no_reads(conn);
 }
 
 static void on_established(struct conn *conn, const struct rdma_cm_event *event)

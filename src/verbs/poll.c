@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /* From completions to the core. */
+#include <endian.h>
+
 #include "verbs.h"
 
 #define POLL_BATCH 32
 
-/* A write with immediate data uses up a receive, but puts nothing in it. */
-static uint32_t received_length(const struct ibv_wc *wc)
+static ALWAYS_INLINE void note_received(struct request *req, const struct ibv_wc *wc)
 {
-	return likely(wc->opcode == IBV_WC_RECV) ? wc->byte_len : 0;
+	if (likely(wc->opcode == IBV_WC_RECV))
+		req->length = wc->byte_len;
+	else
+		request_set_imm(req, be32toh(wc->imm_data));
 }
 
 /* Soft-RoCE has only vaguer words for a receive that is too small, or cannot be written. */
@@ -23,6 +27,8 @@ static void fail_link(struct conn *conn, enum ibv_wc_status status)
 {
 	if (status == IBV_WC_WR_FLUSH_ERR)
 		conn_fail(conn, ECONNRESET, "the peer closed the connection, or broke its rules");
+	else if (status == IBV_WC_RETRY_EXC_ERR)
+		conn_fail(conn, ETIMEDOUT, "the peer has stopped answering");
 	else if (status == IBV_WC_LOC_LEN_ERR)
 		conn_fail(conn, EMSGSIZE,
 			  "a message is larger than its receive, or that is not writable");
@@ -54,7 +60,10 @@ static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
 	struct conn *conn = verbs_cq_find_shared(cq, wc->qp_num)->conn;
 
 	if (likely(!wc->status)) {
-		shared_complete(conn, wr_object(wc->wr_id), received_length(wc));
+		uint32_t imm = be32toh(wc->imm_data);
+
+		shared_complete(conn, wr_object(wc->wr_id), wc->byte_len,
+				wc->opcode == IBV_WC_RECV ? NULL : &imm);
 		return;
 	}
 	shared_return(conn, wr_object(wc->wr_id));
@@ -68,6 +77,20 @@ static COLD void complete_marker(struct conn *conn)
 	struct verbs_link *link = conn->link;
 
 	link->marker_out = false;
+	verbs_check_flushed(link);
+}
+
+static COLD void complete_probe(const struct ibv_wc *wc)
+{
+	struct conn *conn = wr_object(wc->wr_id);
+	struct verbs_link *link = conn->link;
+
+	link->probe_out = false;
+	if (wc->status) {
+		lock(&conn->lock);
+		fail_link(conn, wc->status);
+		unlock(&conn->lock);
+	}
 	verbs_check_flushed(link);
 }
 
@@ -90,8 +113,9 @@ static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 		if (wc->wr_id == wr_id(conn, WR_SEND)) {
 			fifo_push(&done, queue_finish(&conn->sq));
 		} else if (wc->wr_id == wr_id(conn, WR_RECV)) {
-			conn->rq.pending.head->length = received_length(wc);
+			note_received(conn->rq.pending.head, wc);
 			fifo_push(&done, queue_finish(&conn->rq));
+			queue_note_left(&conn->rq, conn->rq.active);
 		} else {
 			break;
 		}
@@ -125,6 +149,8 @@ static ALWAYS_INLINE int cq_poll(struct verbs_cq *cq)
 			complete_shared(cq, wc++);
 		else if (kind == WR_MARKER)
 			complete_marker(wr_object(wc++->wr_id));
+		else if (kind == WR_PROBE)
+			complete_probe(wc++);
 		else
 			complete_failed(wc++);
 	}

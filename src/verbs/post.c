@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Handing requests to a queue pair. */
+#include <endian.h>
 #include <string.h>
 
 #include "verbs.h"
@@ -13,21 +14,47 @@ static COLD void post_failed(struct conn *conn, const char *call, int result, lo
 	conn_fail(conn, err, "%s: %s", call, strerror(err));
 }
 
-static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct verbs_link *link)
+static void fill_atomic(struct ibv_send_wr *wr, const struct request *req)
 {
-	wr->wr.rdma.remote_addr = req->remote.addr;
-	wr->wr.rdma.rkey = req->remote.key;
-	if (req->op == OP_WRITE) {
-		wr->opcode = IBV_WR_RDMA_WRITE;
-		return;
-	}
+	wr->opcode =
+		req->op == OP_FETCH_ADD ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
+	wr->wr.atomic.remote_addr = req->remote.addr;
+	wr->wr.atomic.compare_add = req->remote.compare_add;
+	wr->wr.atomic.swap = req->remote.swap;
+	wr->wr.atomic.rkey = req->remote.key;
+}
+
+static void fill_read(struct ibv_send_wr *wr, struct request *req, struct conn *conn)
+{
+	const struct ibv_mr *sink = ((struct verbs_domain *)conn->domain->priv)->sink;
+
 	wr->opcode = IBV_WR_RDMA_READ;
-	wr->send_flags = IBV_SEND_SIGNALED;
-	/* An iWARP read names its sink even if it is empty. */
-	if (!req->num_sge && is_iwarp(link->qp->context)) {
+	/* A card answers an empty read by itself, while earlier writes may still be on their way.
+	 */
+	if (req->op == OP_FLUSH) {
+		req->sge[0] = (struct ibv_sge){ (uintptr_t)sink->addr, 1, sink->lkey };
+		wr->num_sge = 1;
+	} else if (!req->num_sge && is_iwarp(sink->context)) {
+		/* An iWARP read names its sink even if it is empty. */
 		req->sge[0] = (struct ibv_sge){ 0 };
 		wr->num_sge = 1;
 	}
+}
+
+static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct conn *conn)
+{
+	wr->wr.rdma.remote_addr = req->remote.addr;
+	wr->wr.rdma.rkey = req->remote.key;
+	if (req->op < OP_READ) {
+		wr->opcode = req->op == OP_WRITE ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_WRITE_WITH_IMM;
+		wr->imm_data = htobe32(req->remote.imm);
+		return;
+	}
+	wr->send_flags = IBV_SEND_SIGNALED;
+	if (req->op < OP_FETCH_ADD)
+		fill_read(wr, req, conn);
+	else
+		fill_atomic(wr, req);
 }
 
 /*
@@ -47,7 +74,7 @@ static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req,
 	if (unlikely(req->length > max_inline))
 		wr->send_flags = IBV_SEND_SIGNALED;
 	if (unlikely(req->op != OP_SEND))
-		fill_remote(wr, req, conn->link);
+		fill_remote(wr, req, conn);
 }
 
 /* Up to @count requests, at least one, from the head of the unsent ones. Returns their end. */

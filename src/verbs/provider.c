@@ -6,17 +6,6 @@
 
 #include "verbs.h"
 
-bool verbs_device_present(void)
-{
-	int count = 0;
-	struct ibv_device **list = ibv_get_device_list(&count);
-
-	if (!list)
-		return false;
-	ibv_free_device_list(list);
-	return count > 0;
-}
-
 /* librdmacm keeps its devices open for good, and a forked child would share them with its parent.
  */
 static bool inherited_verbs(void)
@@ -39,6 +28,28 @@ static void verbs_stop(struct engine *engine)
 	for (int i = 0; i < engine->worker_count; i++)
 		verbs_cq_free_all(&engine->workers[i]);
 	verbs_cm_stop(engine);
+}
+
+static struct ibv_mr *sink_new(struct ibv_pd *pd)
+{
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	int access = IBV_ACCESS_LOCAL_WRITE | (is_iwarp(pd->context) ? IBV_ACCESS_REMOTE_WRITE : 0);
+	void *memory = aligned_alloc(page, page);
+	struct ibv_mr *mr = memory ? ibv_reg_mr(pd, memory, 1, access) : NULL;
+	int err = last_error();
+
+	if (mr)
+		return mr;
+	free(memory);
+	return null_with_errno(err);
+}
+
+static void sink_free(struct ibv_mr *mr)
+{
+	void *memory = mr->addr;
+
+	ibv_dereg_mr(mr);
+	free(memory);
 }
 
 static int verbs_domain_open(struct domain *domain)
@@ -64,11 +75,19 @@ static int verbs_domain_open(struct domain *domain)
 		err = last_error();
 		goto err_unpin;
 	}
+	priv->sink = sink_new(domain->owner);
+	if (!priv->sink) {
+		err = last_error();
+		goto err_pd;
+	}
 	domain->pub.context = context;
 	domain->pub.pd = domain->owner;
 	domain->priv = priv;
 	return 0;
 
+err_pd:
+	ibv_dealloc_pd(domain->owner);
+	domain->owner = NULL;
 err_unpin:
 	rdma_free_devices(priv->pinned);
 err_free:
@@ -80,6 +99,7 @@ static void verbs_domain_close(struct domain *domain)
 {
 	struct verbs_domain *priv = domain->priv;
 
+	sink_free(priv->sink);
 	/* If the application still has objects of its own in it, they need the device too. */
 	if (ibv_dealloc_pd(domain->owner) != EBUSY)
 		rdma_free_devices(priv->pinned);
@@ -136,4 +156,5 @@ const struct provider verbs_provider = {
 	.poll = verbs_poll,
 	.arm = verbs_arm,
 	.advance = verbs_advance,
+	.pulse = verbs_pulse,
 };

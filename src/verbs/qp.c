@@ -9,8 +9,6 @@
 /* The same where the wait holds up the CM thread. */
 #define HALF_OPEN_LIMIT (20 * MSEC)
 #define WANTED_INLINE 128
-/* Send slots beyond the application's, for the marker. */
-#define OWN_SENDS 1
 
 static int check_limits(struct conn *conn)
 {
@@ -21,6 +19,7 @@ static int check_limits(struct conn *conn)
 		return conn_blame(conn, "a queue is deeper than the device allows", EINVAL);
 	if ((int)max(conn->sq.max_sge, conn->rq.max_sge) > attr->max_sge)
 		return conn_blame(conn, "an SGE limit is higher than the device allows", EINVAL);
+	conn->capabilities = verbs_capabilities(conn->domain->pub.context, attr);
 	if (attr->max_sge_rd > 0)
 		conn->max_read_sge = min(conn->max_read_sge, attr->max_sge_rd);
 	return 0;
@@ -90,7 +89,7 @@ void verbs_check_flushed(struct verbs_link *link)
 	struct conn *conn = link->conn;
 	bool flushed;
 
-	if (!timer_running(&link->flush_timer) || link->marker_out)
+	if (!timer_running(&link->flush_timer) || link->marker_out || link->probe_out)
 		return;
 	lock(&conn->lock);
 	flushed = conn->sq.active + conn->rq.active == link->written_off;

@@ -18,16 +18,22 @@ enum wr_kind {
 	WR_SEND,
 	WR_RECV,
 	WR_MARKER,
+	WR_PROBE,
 	WR_SHARED,
-	WR_KIND_MASK = 3
+	WR_KIND_MASK = 7
 };
 
 /* Requests in one call of ibv_post_send(). */
 #define POST_BATCH 32
+/* Send slots beyond the application's, for the marker and the probe. */
+#define OWN_SENDS 2
+/* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
+#define RETRY_COUNT 6
 
 struct verbs_domain {
 	struct ibv_device_attr attr;
 	struct ibv_context **pinned;
+	struct ibv_mr *sink; /* what flushes read goes here, and is never looked at */
 };
 
 /* One of a worker's completion queues, under its poll lock. worker.priv is the first. */
@@ -62,6 +68,8 @@ struct verbs_link {
 	struct verbs_link *next_in_bucket;
 	struct timer flush_timer; /* runs while it is closing */
 	bool marker_out;
+	bool probe_out;
+	uint64_t completed_at_pulse;
 
 	/* Under the conn lock: active requests from which no completion is to come. */
 	unsigned int written_off;
@@ -96,6 +104,15 @@ int verbs_resolve(struct conn *conn, uint16_t src_port);
 int verbs_connect(struct conn *conn);
 int verbs_accept(struct conn *conn);
 void verbs_release(struct conn *conn);
+
+/* keepalive.c. The first comes before rdma_connect(), the second in place of rdma_accept(). */
+int verbs_keepalive_connect(struct conn *conn);
+int verbs_keepalive_accept(struct verbs_link *link, struct rdma_conn_param *param);
+enum pulse verbs_pulse(struct conn *conn);
+
+/* ports.c */
+unsigned int verbs_capabilities(const struct ibv_context *context,
+				const struct ibv_device_attr *attr);
 
 /* qp.c */
 int verbs_open(struct conn *conn);

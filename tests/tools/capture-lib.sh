@@ -17,7 +17,7 @@ start_proxy() {
 }
 
 stop_proxy() {
-	kill "-${1:-TERM}" "$proxy"
+	kill "$proxy"
 	expect_exit 0 "$proxy"
 }
 

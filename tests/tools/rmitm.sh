@@ -43,8 +43,9 @@ test_a_refusal_is_passed_on_with_its_private_data() {
 	expect_heard client.out 0bad
 }
 
+# For longer than the library's own patience, and with fewer receives than messages.
 test_what_was_sent_before_a_close_is_delivered_even_when_delayed() {
-	record_script '' '01 02 03 04 05 .' --delay 300 -r 8
+	record_script '' '01 02 03 04 05 .' --delay 2200 -r 3
 	expect_heard server.out c11e 01 02 03 04 05
 }
 
@@ -92,7 +93,8 @@ test_each_signal_leaves_a_complete_file() {
 		start_proxy -b 256
 		start client scripted-peer "$port" 00 0a0a >client.out
 		wait_until grep -q 0b client.out
-		stop_proxy $signal
+		kill -$signal "$proxy" "$proxy" || true
+		expect_exit 0 "$proxy"
 		expect_exits 0 0
 		expect_totals pcap.out '1 2 1 1'
 	done

@@ -54,6 +54,8 @@ test_a_truncated_answer_is_compared_as_far_as_it_was_kept() {
 	record_script '- 0102030405' '0a - .' -t 2
 	serve scripted-peer 0 00 - 0102ffffff
 	rreplay -c "$address" "$port"
+	serve scripted-peer 0 00 - 010203040506
+	expect_status $EBADMSG rreplay -c "$address" "$port"
 	serve scripted-peer 0 00 - 01ff030405
 	expect_status $EBADMSG rreplay -c "$address" "$port"
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The path of a message. A buffer is posted again only once it has been sent on: backpressure. */
 #include "common/clock.h"
+#include "common/message.h"
 #include "relay.h"
 
 static void delivered(struct block *block)
@@ -75,8 +76,11 @@ void forward_on_disconnect(msk_trans_t *trans)
 {
 	struct relay *r = trans->private_data;
 	enum side side = trans->server == MSK_CLIENT ? SIDE_SERVER : SIDE_CLIENT;
+	const char *why;
 
 	pthread_mutex_lock(&r->lock);
+	if (msk_get_reason(trans, &why) == ETIMEDOUT && !r->ends[side].trans)
+		tool_print("client %u: %s", r->number, why);
 	if (!r->ends[!side].closed)
 		r->first_closed = side;
 	r->ends[side].closed = true;
@@ -89,6 +93,18 @@ static bool finished(const struct end *end)
 	return end->closed && !end->undelivered;
 }
 
+/* False if a side has closed, and the other takes nothing more of what it sent. */
+static bool await_change(struct relay *r)
+{
+	if (!r->ends[r->first_closed].closed)
+		return !pthread_cond_wait(&r->changed, &r->lock);
+	if (tool_wait_until(&r->changed, &r->lock, tool_now() + PATIENCE_SECONDS))
+		return true;
+	tool_print("client %u: giving up on messages that have waited %d s", r->number,
+		   PATIENCE_SECONDS);
+	return false;
+}
+
 void forward_until_closed(struct relay *r)
 {
 	while (!r->stopping && !finished(&r->ends[SIDE_CLIENT]) &&
@@ -96,7 +112,8 @@ void forward_until_closed(struct relay *r)
 		struct block *block = r->queue;
 
 		if (!block) {
-			pthread_cond_wait(&r->changed, &r->lock);
+			if (!await_change(r))
+				return;
 		} else if (block->due > tool_now()) {
 			tool_wait_until(&r->changed, &r->lock, block->due);
 		} else {

@@ -14,16 +14,23 @@
 
 static atomic_bool signalled;
 
+/*
+ * A repeat ends it at once, should the reader of a pipe be holding everything up. But a terminal
+ * that closes may send two in a row.
+ */
 static void on_signal(int sig)
 {
-	signalled = true;
+	static _Atomic time_t first;
+
+	if (!atomic_exchange(&signalled, true))
+		first = time(NULL);
+	else if (first && time(NULL) > first + 1)
+		_exit(EINTR);
 }
 
-/* A second one ends it at once, should the reader of a pipe be holding everything up. */
 static void catch_signals(void)
 {
-	const struct sigaction action = { .sa_handler = on_signal,
-					  .sa_flags = SA_RESTART | SA_RESETHAND };
+	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
@@ -41,7 +48,7 @@ static int open_with(msk_trans_t **trans, const struct options *o, const struct 
 	attr.node = place->node;
 	attr.port = place->port;
 	attr.server = backlog;
-	err = tool_open(trans, &attr);
+	err = relay_open(trans, &attr, o);
 	return err || !provider ? err : msk_set_option(*trans, MSK_OPT_PROVIDER, provider);
 }
 

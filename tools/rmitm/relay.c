@@ -25,6 +25,13 @@ msk_trans_attr_t relay_attributes(const struct options *o)
 	};
 }
 
+int relay_open(msk_trans_t **trans, msk_trans_attr_t *attr, const struct options *o)
+{
+	return tool_open(trans, attr)
+		       ?: msk_set_option(*trans, MSK_OPT_LINGER_MS,
+					 (long)((PATIENCE_SECONDS + o->delay) * 1000));
+}
+
 static int register_memory(struct relay *r, size_t size)
 {
 	struct end *client = &r->ends[SIDE_CLIENT], *target = &r->ends[SIDE_SERVER];
@@ -96,7 +103,7 @@ static int reach_target(struct relay *r)
 	attr.node = o->target.node;
 	attr.port = o->target.port;
 	attr.pd = r->proxy->target_pd;
-	err = tool_open(target, &attr);
+	err = relay_open(target, &attr, o);
 	if (err)
 		return err;
 	(*target)->private_data = r;

@@ -8,6 +8,10 @@
 #include "fault.h"
 #include "options.h"
 
+/* How long the messages of a side that has closed wait for the other to take one, beyond --delay.
+ */
+#define PATIENCE_SECONDS 30
+
 /* What all relays share. */
 struct proxy {
 	const struct options *options;
@@ -57,6 +61,8 @@ struct relay {
 
 /* What both of a relay's transports need. */
 msk_trans_attr_t relay_attributes(const struct options *options);
+/* tool_open(), with the patience of a relay. */
+int relay_open(msk_trans_t **trans, msk_trans_attr_t *attr, const struct options *options);
 /* Serve @client, a request not yet accepted, on a thread of its own. */
 void relay_start(struct proxy *proxy, msk_trans_t *client);
 /* Have all of them close, and wait a few seconds. True if they have. */

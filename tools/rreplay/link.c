@@ -11,17 +11,15 @@
 /* Copies of early answers. Beyond this they keep their receives, and the peer must wait. */
 #define INBOX_LIMIT (16 << 20)
 
-static void end_with(struct link *link, int err)
-{
-	pthread_mutex_lock(&link->lock);
-	link->error = link->error ?: err;
-	pthread_cond_signal(&link->changed);
-	pthread_mutex_unlock(&link->lock);
-}
-
 static void on_disconnect(msk_trans_t *trans)
 {
-	end_with(trans->private_data, msk_get_reason(trans, NULL));
+	struct link *link = trans->private_data;
+
+	pthread_mutex_lock(&link->lock);
+	link->closed = true;
+	link->error = link->error ?: msk_get_reason(trans, NULL);
+	pthread_cond_signal(&link->changed);
+	pthread_mutex_unlock(&link->lock);
 }
 
 static size_t weight(uint32_t size)
@@ -103,16 +101,26 @@ int link_send(struct link *link, const uint8_t *data, uint32_t size)
 	return 0;
 }
 
-int link_flush(struct link *link)
+/* On verbs, a peer that closes on getting the last message can have it reported as lost. */
+static bool last_is_in_doubt(struct link *link)
+{
+	return link->trans->qp && !await_sends(link, 1);
+}
+
+int link_finish(struct link *link)
 {
 	int err = await_sends(link, 0);
 
-	/* On verbs, a peer that closes on getting the last message can have it reported as lost. */
-	if (err == ECONNRESET && !await_sends(link, 1)) {
+	if (err == ECONNRESET && last_is_in_doubt(link))
 		tool_note("the peer closed without acknowledging the last message");
-		return 0;
-	}
-	return err;
+	else if (err)
+		return err;
+	msk_disconnect(link->trans);
+	pthread_mutex_lock(&link->lock);
+	while (!link->closed)
+		pthread_cond_wait(&link->changed, &link->lock);
+	pthread_mutex_unlock(&link->lock);
+	return link->error == ECANCELED || link->error == ECONNRESET ? 0 : link->error;
 }
 
 int link_receive(struct link *link, struct arrival **arrival)
@@ -209,6 +217,7 @@ int link_open(struct link *link, const struct options *o, const struct geometry 
 	if (err)
 		return err;
 	link->trans->private_data = link;
+	msk_set_option(link->trans, MSK_OPT_LINGER_MS, link->trans->timeout);
 	err = tool_offer_private_data(link->trans, self->private_data, self->private_size,
 				      listener ? MSK_MAX_ACCEPT_DATA : MSK_MAX_CONNECT_DATA);
 	if (err)

@@ -37,6 +37,7 @@ struct link {
 	uint64_t sent;
 	struct arrival *inbox, **inbox_tail;
 	size_t inbox_bytes;
+	bool closed;
 	int error; /* why no more will come */
 };
 
@@ -52,8 +53,8 @@ void link_close(struct link *link);
 
 /* These give ETIMEDOUT or the reason why the connection ended, and print nothing. */
 int link_send(struct link *link, const uint8_t *data, uint32_t size);
-/* Wait until all is sent. */
-int link_flush(struct link *link);
+/* Wait until all is sent, and hang up. Only the inbox is left. */
+int link_finish(struct link *link);
 int link_receive(struct link *link, struct arrival **arrival);
 void link_release(struct link *link, struct arrival *arrival);
 

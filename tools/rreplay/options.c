@@ -98,7 +98,7 @@ static void take_option(struct options *o, int option, int argc, char **argv)
 		o->speed = tool_parse_real("--speed", optarg, 1e-6, 1e6);
 		break;
 	case TIMEOUT:
-		o->timeout = tool_parse_real("--timeout", optarg, 0.001, 1e6);
+		o->timeout = tool_parse_real("--timeout", optarg, 0.001, 86400);
 		break;
 	case 'b':
 		o->block_size = tool_parse_size("--block-size", optarg, 1, CAPTURE_MAX_MESSAGE);

@@ -53,6 +53,11 @@ static void print_hex(const char *label, const uint8_t *data, uint32_t size, uin
 	tool_print("  %s at %u:%s%s", label, start, text, end == size ? " (end)" : "");
 }
 
+static bool size_is_lost(const struct capture_message *m)
+{
+	return m->stored < m->size && !strcmp(m->conversation->kind, "mooshika");
+}
+
 /* Of a truncated message, what was stored is all that can be compared. */
 static int compare(struct player *p, const struct capture_message *m, const struct arrival *got)
 {
@@ -61,7 +66,7 @@ static int compare(struct player *p, const struct capture_message *m, const stru
 	if (common && memcmp(m->data, got->data, common) != 0) {
 		while (m->data[offset] == got->data[offset])
 			offset++;
-	} else if (m->stored < m->size ? got->size >= m->size : got->size == m->size) {
+	} else if (got->size == m->size || (got->size > m->size && size_is_lost(m))) {
 		return 0;
 	} else {
 		offset = MIN(got->size, m->size);
@@ -133,9 +138,12 @@ static int converse(struct player *p, struct reader *reader, struct capture_mess
 		err = step(p, m) ?: reader_next(reader, m) ?: refuse_if_ambiguous(o, reader);
 	if (err)
 		return err;
-	err = link_flush(&p->link);
+	err = link_finish(&p->link);
 	if (err)
 		return lost(p, err, "sending");
+	/* That is no mismatch: a capture may simply have been stopped early. */
+	if (p->link.inbox)
+		tool_note("the peer sent more than the file holds");
 	tool_note("sent %" PRIu64 " messages, and %s %" PRIu64, p->counts[o->side],
 		  o->check ? "checked" : "received", p->counts[!o->side]);
 	return report_cut(reader);

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/* An engine without threads: whoever runs it stands in for the CM thread and its one worker. */
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "conn.h"
+#include "engine.h"
+
+struct msk_loop {
+	struct engine *engine;
+	int epoll; /* holds the descriptors of its two loops */
+	struct lock running;
+};
+
+static int watch_loop(struct msk_loop *loop, const struct loop *inner)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+
+	return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, inner->epoll, &event) ? last_error() : 0;
+}
+
+/* cm */
+static int take_over(struct msk_loop *loop)
+{
+	struct engine *engine = loop->engine;
+	int err;
+
+	if (engine->provider)
+		return EBUSY;
+	err = engine_start_threadless(engine);
+	return err ?: watch_loop(loop, &engine->cm) ?: watch_loop(loop, &engine->workers->loop);
+}
+
+PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
+{
+	struct msk_loop *loop;
+	int err;
+
+	if (!trans)
+		return null_with_errno(EINVAL);
+	loop = calloc(1, sizeof(*loop));
+	if (!loop)
+		return null_with_errno(ENOMEM);
+	loop->engine = conn_of(trans)->engine;
+	loop->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (loop->epoll < 0) {
+		err = last_error();
+		goto err_free;
+	}
+	loop_lock(&loop->engine->cm);
+	err = take_over(loop);
+	loop_unlock(&loop->engine->cm);
+	if (err)
+		goto err_close;
+	engine_get(loop->engine);
+	return loop;
+
+err_close:
+	close(loop->epoll);
+err_free:
+	free(loop);
+	return null_with_errno(err);
+}
+
+PUBLIC int msk_loop_fd(msk_loop_t *loop)
+{
+	return loop ? loop->epoll : -1;
+}
+
+PUBLIC int msk_loop_run(msk_loop_t *loop)
+{
+	if (!loop)
+		return EINVAL;
+	if (this_worker || !try_lock(&loop->running))
+		return EBUSY;
+	loop_lock(&loop->engine->cm);
+	loop_run(&loop->engine->cm, false);
+	loop_unlock(&loop->engine->cm);
+	worker_run_once(loop->engine->workers);
+	unlock(&loop->running);
+	return 0;
+}
+
+PUBLIC int msk_loop_destroy(msk_loop_t **loopp)
+{
+	struct msk_loop *loop = loopp ? *loopp : NULL;
+	int err;
+
+	if (!loop)
+		return 0;
+	while (!(err = msk_loop_run(loop)) && loop->engine->leaving)
+		poll(&(struct pollfd){ .fd = loop->epoll, .events = POLLIN }, 1, -1);
+	if (err || loop->engine->transports)
+		return EBUSY;
+	close(loop->epoll);
+	engine_put(loop->engine);
+	free(loop);
+	*loopp = NULL;
+	return 0;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/* What the host's devices and ports are, and can do. */
+#include <net/if.h>
+
+#include "verbs.h"
+
+struct walk {
+	int (*visit)(const struct msk_port *port, void *arg);
+	void *arg;
+	int verdict; /* the visitor's */
+};
+
+bool verbs_device_present(void)
+{
+	int count = 0;
+	struct ibv_device **list = ibv_get_device_list(&count);
+
+	if (!list)
+		return false;
+	ibv_free_device_list(list);
+	return count > 0;
+}
+
+/* No attribute tells of immediate data: InfiniBand and RoCE require it, and iWARP seldom has it. */
+unsigned int verbs_capabilities(const struct ibv_context *context,
+				const struct ibv_device_attr *attr)
+{
+	return (attr->max_qp_init_rd_atom ? MSK_CAP_READ : 0) |
+	       (is_iwarp(context) ? 0 : MSK_CAP_IMMEDIATE) |
+	       (attr->atomic_cap == IBV_ATOMIC_NONE ? 0 : MSK_CAP_ATOMIC);
+}
+
+static const char *link_layer(const struct ibv_context *context, const struct ibv_port_attr *attr)
+{
+	if (is_iwarp(context))
+		return "iWARP";
+	return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand";
+}
+
+static const char *netdev(struct ibv_context *context, int number, char name[IF_NAMESIZE])
+{
+	struct ibv_gid_entry gid;
+
+	if (ibv_query_gid_ex(context, (uint32_t)number, 0, &gid, 0))
+		return "";
+	return if_indextoname(gid.ndev_ifindex, name) ?: "";
+}
+
+static int walk_ports(struct walk *walk, struct ibv_context *context)
+{
+	struct ibv_device_attr device;
+	int err = ibv_query_device(context, &device);
+
+	for (int number = 1; !err && !walk->verdict && number <= device.phys_port_cnt; number++) {
+		struct ibv_port_attr attr;
+		char name[IF_NAMESIZE];
+		struct msk_port port;
+
+		err = ibv_query_port(context, (uint8_t)number, &attr);
+		if (err)
+			break;
+		port = (struct msk_port){
+			.device = ibv_get_device_name(context->device),
+			.netdev = netdev(context, number, name),
+			.link_layer = link_layer(context, &attr),
+			.number = number,
+			.state = attr.state,
+			.mtu = 128 << attr.active_mtu,
+			.capabilities = verbs_capabilities(context, &device),
+			.max_depth =
+				min(device.max_qp_wr, (device.max_cqe + OWN_SENDS) / 2) - OWN_SENDS,
+			.max_sge = min(device.max_sge, QUEUE_MAX_SGE),
+		};
+		walk->verdict = walk->visit(&port, walk->arg);
+	}
+	return err;
+}
+
+static int walk_device(struct walk *walk, struct ibv_device *device)
+{
+	struct ibv_context *context = ibv_open_device(device);
+	int err;
+
+	if (!context)
+		return last_error();
+	err = walk_ports(walk, context);
+	ibv_close_device(context);
+	return err;
+}
+
+PUBLIC int msk_each_port(int (*visit)(const struct msk_port *port, void *arg), void *arg)
+{
+	struct walk walk = { visit, arg, 0 };
+	struct ibv_device **list;
+	int failure = 0;
+
+	if (!visit)
+		return EINVAL;
+	list = ibv_get_device_list(NULL);
+	/* That is how a kernel without RDMA shows. */
+	if (!list)
+		return errno == ENOSYS ? 0 : last_error();
+	for (struct ibv_device **device = list; *device && !walk.verdict; device++) {
+		int err = walk_device(&walk, *device);
+
+		failure = failure ?: err;
+	}
+	ibv_free_device_list(list);
+	return walk.verdict ?: failure;
+}
