@@ -18,6 +18,8 @@ include src/local.mk
 include tools/local.mk
 include tests/local.mk
 include tests/contract/local.mk
+include tests/additions/local.mk
+include tests/faults/local.mk
 include tests/bench/local.mk
 include tests/capture/local.mk
 include tests/docs/local.mk

@@ -19,6 +19,7 @@ package_table() {
 		test	jq			command -v jq
 		test	tshark			command -v tshark
 		test	iproute2		command -v ip
+		test	nftables		command -v nft
 		test	bsdutils		command -v script
 		test	netcat-openbsd		command -v nc
 		guest	qemu-system-x86		command -v qemu-system-x86_64

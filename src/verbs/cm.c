@@ -16,6 +16,12 @@
 /* 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
 #define MIN_RNR_TIMER 12
 
+/*
+ * The kernel misses a neighbour that answers very fast, and looks again only when its time is up.
+ * So it gets the timeout in slices.
+ */
+#define RESOLVE_SLICE_MS 500
+
 struct verbs_cm {
 	struct rdma_event_channel *channel;
 	struct watch watch;
@@ -120,6 +126,11 @@ int verbs_listen(struct conn *conn)
 	return 0;
 }
 
+static int resolve_address(struct conn *conn)
+{
+	return rdma_resolve_addr(conn->pub.cm_id, NULL, &conn->dst.sa, RESOLVE_SLICE_MS);
+}
+
 int verbs_resolve(struct conn *conn, uint16_t src_port)
 {
 	sockaddr_union_t any = { .sa_stor.ss_family = conn->dst.sa.sa_family };
@@ -130,7 +141,7 @@ int verbs_resolve(struct conn *conn, uint16_t src_port)
 	address_set_port(&any, src_port);
 	if (src_port && bind_id(conn->pub.cm_id, any))
 		return link_undo(conn, "rdma_bind_addr");
-	if (rdma_resolve_addr(conn->pub.cm_id, NULL, &conn->dst.sa, (int)conn->pub.timeout))
+	if (resolve_address(conn))
 		return link_undo(conn, "rdma_resolve_addr");
 	return 0;
 }
@@ -317,6 +328,10 @@ static void on_event(struct conn *conn, const struct rdma_cm_event *event)
 			on_established(conn, event);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
+		if (conn->phase != PHASE_RESOLVING || event->status != -ETIMEDOUT ||
+		    resolve_address(conn))
+			on_failure(conn, event);
+		break;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:

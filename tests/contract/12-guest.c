@@ -1,58 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Point 12: a good guest in the process. */
 #include <fcntl.h>
-#include <glob.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/wait.h>
 
 #include "harness.h"
-
-#define MAX_FD 1024
-
-/* The number after @key in the status of @task; with @base 0, non-zero if the key is there. */
-static unsigned long long task_field(const char *task, const char *key, int base)
-{
-	char path[128], line[256];
-	unsigned long long value = 0;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "%s/status", task);
-	file = fopen(path, "re");
-	while (file && fgets(line, sizeof(line), file))
-		if (!strncmp(line, key, strlen(key)))
-			value = strtoull(line + strlen(key), NULL, base) + !base;
-	if (file)
-		fclose(file);
-	return value;
-}
-
-/* Count the library's threads, and have @visit look at each. */
-static int each_thread(void (*visit)(const char *task, void *arg), void *arg)
-{
-	glob_t tasks;
-	int count = 0;
-
-	assert_ok(glob("/proc/self/task/*", 0, NULL, &tasks));
-	for (size_t i = 0; i < tasks.gl_pathc; i++) {
-		if (!task_field(tasks.gl_pathv[i], "Name:\tvahana-", 0))
-			continue;
-		if (visit)
-			visit(tasks.gl_pathv[i], arg);
-		count++;
-	}
-	globfree(&tasks);
-	return count;
-}
-
-static int count_descriptors(void)
-{
-	int count = 0;
-
-	for (int fd = 0; fd < MAX_FD; fd++)
-		count += fcntl(fd, F_GETFD) >= 0;
-	return count;
-}
 
 static void check_signals_blocked(const char *task, void *arg)
 {

@@ -140,6 +140,21 @@ bool on_verbs(void)
 	return provider == MSK_PROVIDER_VERBS;
 }
 
+static int is_iwarp(const struct msk_port *port, void *arg)
+{
+	return !strcmp(port->link_layer, "iWARP");
+}
+
+bool on_iwarp_device(void)
+{
+	return on_verbs() && msk_each_port(is_iwarp, NULL) == 1;
+}
+
+int next_callback_order(void)
+{
+	return ++callback_order;
+}
+
 char *test_address(void)
 {
 	return getenv("VAHANA_TEST_ADDR") ?: "127.0.0.1";
@@ -171,7 +186,7 @@ static void disconnected(msk_trans_t *t)
 	end->disconnects++;
 }
 
-static struct end *adopt(msk_trans_t *t)
+struct end *adopt(msk_trans_t *t)
 {
 	struct end *end = enter(END, sizeof(*end));
 
@@ -194,13 +209,16 @@ struct end *end_new(const msk_trans_attr_t *given, int server, const char *port)
 	return adopt(t);
 }
 
-struct end *listen_with(const msk_trans_attr_t *attr)
+struct end *bind_listener(struct end *end)
 {
-	struct end *end = end_new(attr, 16, "0");
-
 	assert_ok(msk_bind_server(end->t));
 	snprintf(end->port, sizeof(end->port), "%u", ntohs(msk_get_src_port(end->t)));
 	return end;
+}
+
+struct end *listen_with(const msk_trans_attr_t *attr)
+{
+	return bind_listener(end_new(attr, 16, "0"));
 }
 
 struct end *dial(const struct end *listener, const msk_trans_attr_t *attr)

@@ -22,6 +22,7 @@
 #include <cmocka.h>
 #include <vahana.h>
 
+#define MAX_FD 1024
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
@@ -105,12 +106,18 @@ int job_result(struct job *job);
 void job_await_sleep(struct job *job);
 
 bool on_verbs(void);
+bool on_iwarp_device(void);
+/* For a callback of the test's own: its place among all the others. */
+int next_callback_order(void);
 char *test_address(void);
 enum msk_state state_of(const struct end *end);
 
 /* Attributes may be NULL; node, port, server and disconnect_callback are filled in if they are 0.
  */
 struct end *end_new(const msk_trans_attr_t *given, int server, const char *port);
+/* Take charge of a child that came by callback. */
+struct end *adopt(msk_trans_t *t);
+struct end *bind_listener(struct end *end);
 struct end *listen_with(const msk_trans_attr_t *attr);
 /* A client, after msk_connect(). */
 struct end *dial(const struct end *listener, const msk_trans_attr_t *attr);
@@ -163,6 +170,13 @@ pid_t spawn(const char *role, const char *argument);
 /* Its exit status, or 128 plus the signal. */
 int reap(pid_t pid);
 int child_main(const char *role, const char *argument);
+
+/* process.c. The number after @key in the status of @task; with @base 0, non-zero if the key is
+ * there. */
+unsigned long long task_field(const char *task, const char *key, int base);
+/* Count the library's threads, and have @visit look at each. */
+int each_thread(void (*visit)(const char *task, void *arg), void *arg);
+int count_descriptors(void);
 
 /* For main(). */
 int ledger_close(void **state);

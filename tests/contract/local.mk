@@ -13,7 +13,8 @@ tests_contract_libharness_la_SOURCES = \
 	tests/contract/child.c \
 	tests/contract/harness.c \
 	tests/contract/harness.h \
-	tests/contract/main.c
+	tests/contract/main.c \
+	tests/contract/process.c
 
 tests_bin_contract_SOURCES = \
 	tests/contract/01-once.c \

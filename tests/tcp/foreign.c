@@ -160,3 +160,49 @@ TEST(a_peers_reads_do_not_hold_up_a_destroy)
 	}
 	assert_true(destroying->done && local->failed);
 }
+
+TEST(crc_when_this_side_asks)
+{
+	struct end *listener = listen_with(NULL);
+	struct raw *raw;
+
+	assert_ok(msk_set_option(listener->t, MSK_OPT_CRC, 1));
+	raw = raw_client(listener, &revision_1);
+	assert_true(raw->peer.crc);
+	raw->crc = false;
+	raw_message(raw, "hi", 2);
+	assert_ok(post_recv(ops_new(raw->end, 1, 8)));
+	raw->crc = true;
+	assert_int_equal(raw_terminate_code(raw), FAULT_CRC);
+}
+
+static uint64_t ask_atomic(struct raw *raw, const struct op *word, struct atomic_request atomic)
+{
+	uint8_t bytes[ATOMIC_REQUEST_SIZE];
+
+	atomic.id = 77;
+	atomic.stag = word->d.mr->rkey;
+	atomic.offset = (uintptr_t)word->d.data;
+	atomic_request_encode(bytes, &atomic);
+	raw_frame(
+		raw,
+		(struct segment){ RDMAP_ATOMIC_REQUEST, true, sizeof(bytes), { ++raw->reads }, 0 },
+		bytes);
+	assert_int_equal(raw_next(raw).opcode, RDMAP_ATOMIC_RESPONSE);
+	assert_int_equal(get32(raw->payload), 77);
+	return get64(raw->payload + 4);
+}
+
+TEST(masked_atomics)
+{
+	struct raw *raw = raw_client(listen_with(NULL), &revision_1);
+	struct op *word = ops_with_access(raw->end, 1, 8, ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC);
+	const struct atomic_request add = { .value = 0x01ff, .mask = 0x80 };
+	const struct atomic_request swap = { true, .value = 0xaaaa, .mask = 0xf000,
+					     .compare = 0x77fe, .compare_mask = 0xff };
+
+	assert_int_equal(ask_atomic(raw, word, add), 0);
+	assert_int_equal(ask_atomic(raw, word, add), 0x01ff);
+	assert_int_equal(ask_atomic(raw, word, swap), 0x02fe);
+	assert_int_equal(ask_atomic(raw, word, add), 0xa2fe);
+}

@@ -1,0 +1,17 @@
+# What <vahana.h> adds.
+if HAVE_CMOCKA
+check_PROGRAMS += tests/bin/additions
+TESTS += tests/bin/additions
+GUEST_TESTS += tests/bin/additions
+endif
+
+tests_bin_additions_SOURCES = \
+	tests/additions/helpers.c \
+	tests/additions/loop.c \
+	tests/additions/operations.c \
+	tests/additions/options.c \
+	tests/additions/setup.c \
+	tests/additions/steps.h
+tests_bin_additions_CPPFLAGS = $(SUITE_CPPFLAGS)
+tests_bin_additions_LDADD = $(SUITE_LIBS)
+tests_bin_additions_LDFLAGS = -no-install
