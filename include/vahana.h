@@ -22,8 +22,8 @@ enum msk_provider {
 };
 
 /**
- * The first two belong to all the transports that share threads: children, and those of attr.pd.
- * The others belong to one transport, and a child starts with its listener's.
+ * The provider and the spin time belong to all the transports that share threads: children, and
+ * those of attr.pd. The others belong to one transport, and a child starts with its listener's.
  */
 enum msk_option {
 	/**
@@ -45,7 +45,8 @@ enum msk_option {
 	/** 1 asks for a CRC on each frame of the tcp provider, both ways. Set it before finalizing.
 	 */
 	MSK_OPT_CRC = 4,
-	/** With 1, a post that would sleep on a full queue gives EAGAIN instead. */
+	/** With 1, a post that would sleep on a full queue gives EAGAIN instead, until a callback
+	 * frees a slot. */
 	MSK_OPT_NONBLOCK = 5,
 	/**
 	 * How long closing waits without progress, in ms: for sends to go out, and on tcp for
@@ -69,11 +70,14 @@ const char *msk_provider_name(enum msk_provider provider);
  */
 int msk_set_worker_cpus(msk_trans_t *trans, const int *cpus, size_t count);
 
-/* Setting up and ending, without blocking. All callbacks run on a worker. */
+/* Setting up and ending, without blocking. */
 
 /** @p err is what the blocking call would have returned. */
 typedef void (*msk_setup_callback_t)(msk_trans_t *trans, int err, void *arg);
-/** @p child is as from msk_accept_one(); or NULL, once and last, if the listener has failed. */
+/**
+ * @p child is as from msk_accept_one(). It is NULL in the last call, which comes once the listener
+ * has stopped, for whatever reason msk_get_reason() gives.
+ */
 typedef void (*msk_request_callback_t)(msk_trans_t *listener, msk_trans_t *child, void *arg);
 
 /**
@@ -83,8 +87,10 @@ typedef void (*msk_request_callback_t)(msk_trans_t *listener, msk_trans_t *child
 int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_t callback, void *arg);
 
 /**
- * Start what msk_connect() does. After a result of 0, @p callback is called exactly once. A name,
- * unlike a numeric address, is looked up within the call.
+ * Start what msk_connect() does, which is only to find the way. A name, unlike a numeric address,
+ * is looked up within the call.
+ * @return 0, and @p callback is then called exactly once; or an error of msk_connect(), and it is
+ * not.
  */
 int msk_start_connect(msk_trans_t *trans, msk_setup_callback_t callback, void *arg);
 
@@ -94,15 +100,18 @@ int msk_start_connect(msk_trans_t *trans, msk_setup_callback_t callback, void *a
  */
 int msk_start_finalize(msk_trans_t *trans, msk_setup_callback_t callback, void *arg);
 
-/* The most private data that each frame of the handshake carries, on every provider. */
+/*
+ * Private data goes with the handshake, and has nothing to do with the member of that name. These
+ * are the most that can be sent; a foreign iWARP peer may send up to MSK_MAX_PEER_DATA.
+ */
 #define MSK_MAX_CONNECT_DATA 56
 #define MSK_MAX_ACCEPT_DATA 196
 #define MSK_MAX_REJECT_DATA 148
+#define MSK_MAX_PEER_DATA 512
 
 /**
- * Set the bytes that go with a client's request, or with a child's answer: its acceptance, or the
- * first MSK_MAX_REJECT_DATA of them with its refusal. They are copied. Call it before finalizing.
- * @return 0; EMSGSIZE past the limit; EINVAL on a listener, or if it is too late.
+ * Set the bytes that go with a client's request, or with a child's acceptance. They are copied.
+ * @return 0; EMSGSIZE past the limit; EINVAL on a listener; EBUSY once it is being finalized.
  */
 int msk_set_private_data(msk_trans_t *trans, const void *data, size_t size);
 
@@ -115,18 +124,19 @@ const void *msk_get_private_data(msk_trans_t *trans, size_t *size);
 
 /**
  * Refuse a child's request, with @p size bytes of private data. It still has to be destroyed.
- * @return 0; EMSGSIZE past MSK_MAX_REJECT_DATA; EINVAL if there is no request left to answer.
+ * @return 0; EMSGSIZE past the limit; EINVAL if it is no child; EBUSY if it is too late.
  */
 int msk_reject(msk_trans_t *child, const void *data, size_t size);
 
 /**
  * End a connection, an attempt at one, or listening, as a destroy would; but return at once, and
- * keep the transport. The usual callbacks follow. Harmless on one that has ended. @return 0.
+ * free nothing. The usual callbacks follow, and destroy_on_disconnect applies. Harmless if it has
+ * ended.
  */
 int msk_disconnect(msk_trans_t *trans);
 
 /**
- * Why the transport failed to bind or connect, or why its connection ended.
+ * Why the transport failed to bind or connect, or why it ended. It is final by its last callback.
  * @param sentence if not NULL, gets one printable line, valid until destroy; "" while all is well.
  * @return 0 while all is well; ECONNRESET if the peer closed or died; ECANCELED if it was closed
  * here, which turns into ETIMEDOUT if the peer then does not take what was sent; else the errno
@@ -153,7 +163,8 @@ int msk_post_write_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rl
 		       void *arg);
 
 /**
- * The value that came with the connection's latest receive: in a receive's callback, that one.
+ * The value that came with the connection's latest receive: in a receive's callback, that one,
+ * until the callback waits for another.
  * @return 0; ENODATA if it was an ordinary message.
  */
 int msk_get_imm(msk_trans_t *trans, uint32_t *value);
@@ -169,9 +180,9 @@ int msk_post_compare_swap(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc
 			  void *arg);
 
 /**
- * Complete once the earlier writes are visible in the peer's memory. A device is made to put them
- * there by reading a byte at @p rloc, which needs IBV_ACCESS_REMOTE_READ. Of @p data, which is
- * passed to the callbacks, only the status is used.
+ * Complete once the earlier writes are visible, but not yet durable, in the peer's memory. A device
+ * is made to put them there by reading a byte at @p rloc, which needs IBV_ACCESS_REMOTE_READ. Of @p
+ * data, which is passed to the callbacks, only the status is used.
  */
 int msk_post_flush(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc, ctx_callback_t callback,
 		   ctx_callback_t err_callback, void *arg);
@@ -183,7 +194,8 @@ typedef struct msk_loop msk_loop_t;
 /**
  * Have no threads started for @p trans, for its children, or for transports made with its pd. Call
  * it before binding or connecting, and after choosing the provider. From then on a destroy returns
- * at once, a post to a full queue gives EAGAIN, and the calls that wait give ENOTSUP.
+ * at once, MSK_OPT_NONBLOCK is in force, and the calls that wait give ENOTSUP. Only msk_dereg_mr()
+ * still waits, while sends from its region are out.
  * @return NULL with EBUSY if it is too late; ENODEV for verbs without a device.
  */
 msk_loop_t *msk_loop_new(msk_trans_t *trans);
@@ -236,7 +248,8 @@ typedef void (*msk_log_callback_t)(int bit, const char *line, void *arg);
  */
 void msk_set_log_callback(msk_log_callback_t callback, void *arg);
 
-/** Later versions may add members at the end. With shared receives, the last two are the queue's.
+/** Later versions may add members at the end. With shared receives, those of rq are the whole
+ * queue's.
  */
 struct msk_counters {
 	struct msk_stats stats;

@@ -221,11 +221,14 @@ void conn_abort(struct conn *conn)
 {
 	lock(&conn->lock);
 	conn->broken = true;
+	conn->notice.due = false;
 	conn_stop_posts(conn, conn->destroying ? MSK_CLOSING : MSK_ERROR);
 	unlock(&conn->lock);
 
 	timer_stop(&conn->setup_timer);
 	listener_drop_requests(conn);
+	if (!conn->rejecting)
+		conn->own_data_size = 0; /* it was meant for an acceptance */
 	release_link(conn);
 
 	lock(&conn->lock);
@@ -265,7 +268,9 @@ static void release(struct conn *conn)
 static void depart(struct conn *conn)
 {
 	conn->phase = PHASE_GONE;
-	conn->engine->leaving--;
+	/* msk_loop_destroy() may be waiting for that, on another thread. */
+	if (!--conn->engine->leaving && conn->engine->threadless)
+		worker_poke(conn->engine->workers);
 	cond_broadcast(&conn->gone);
 	conn_unlock_and_put(conn);
 }
@@ -344,11 +349,19 @@ PUBLIC int msk_disconnect(msk_trans_t *trans)
 
 PUBLIC int msk_reject(msk_trans_t *child, const void *data, size_t size)
 {
+	struct conn *conn = conn_of(child);
+	int err;
+
 	if (!child || child->server != MSK_SERVER_CHILD)
 		return EINVAL;
-	if (size > MSK_MAX_REJECT_DATA)
-		return EMSGSIZE;
-	return msk_set_private_data(child, data, size) ?: msk_disconnect(child);
+	loop_lock(&conn->engine->cm);
+	err = conn_set_own_data(conn, data, size, MSK_MAX_REJECT_DATA);
+	if (!err) {
+		conn->rejecting = true;
+		hang_up(conn, false);
+	}
+	loop_unlock(&conn->engine->cm);
+	return err;
 }
 
 /* conn. Do the rest here, if the worker has nothing to do with it. */

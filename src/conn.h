@@ -108,6 +108,7 @@ struct conn {
 	sockaddr_union_t src, dst;
 	void *peer_data;
 	size_t peer_data_size;
+	bool rejecting; /* own_data is for a refusal */
 	size_t own_data_size;
 	uint8_t own_data[MSK_MAX_ACCEPT_DATA];
 
@@ -245,6 +246,8 @@ int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockad
 
 /* option.c. What the environment asks for; EINVAL if that is nonsense. */
 int conn_default_options(struct conn_options *options);
+/* cm. For the handshake. */
+int conn_set_own_data(struct conn *conn, const void *data, size_t size, size_t limit);
 
 /* listener.c. cm. Refuse the requests that nobody has accepted. */
 void listener_drop_requests(struct conn *listener);
@@ -258,7 +261,7 @@ bool notice_serve(struct conn *conn) COLD;
 /* On the worker. Call back a step that never succeeded, if there is one. */
 void notice_give_failure(struct conn *conn);
 
-/* keepalive.c. cm. It runs until the link is closed. */
+/* keepalive.c. cm. It runs until closing begins, which has a limit of its own. */
 void keepalive_start(struct conn *conn);
 
 /* deliver.c. For the worker: one turn, or as much of it as a waiting callback allows. */

@@ -88,7 +88,15 @@ static int start_threads(struct engine *engine)
 	return err;
 }
 
-static int start(struct engine *engine, bool threads)
+static int watch_loop(int epoll, const struct loop *loop)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+
+	return epoll_ctl(epoll, EPOLL_CTL_ADD, loop->epoll, &event) ? last_error() : 0;
+}
+
+/* With threads if @epoll is -1. */
+static int start(struct engine *engine, int epoll)
 {
 	const struct provider *provider = engine_provider(engine);
 	int err = loop_init(&engine->cm);
@@ -101,7 +109,10 @@ static int start(struct engine *engine, bool threads)
 	err = provider->start(engine);
 	if (err)
 		goto err_workers;
-	err = threads ? start_threads(engine) : 0;
+	if (epoll < 0)
+		err = start_threads(engine);
+	else
+		err = watch_loop(epoll, &engine->cm) ?: watch_loop(epoll, &engine->workers->loop);
 	if (err)
 		goto err_provider;
 	engine->provider = provider;
@@ -118,15 +129,17 @@ err_loop:
 
 int engine_start(struct engine *engine)
 {
-	return engine->provider ? 0 : start(engine, true);
+	return engine->provider ? 0 : start(engine, -1);
 }
 
-int engine_start_threadless(struct engine *engine)
+int engine_start_threadless(struct engine *engine, int epoll)
 {
 	int wanted = engine->worker_count, err;
 
+	if (engine->provider)
+		return EBUSY;
 	engine->worker_count = 1;
-	err = start(engine, false);
+	err = start(engine, epoll);
 	if (err) {
 		engine->worker_count = wanted;
 		return err;

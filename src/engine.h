@@ -50,8 +50,8 @@ void engine_put(struct engine *engine);
 const struct provider *engine_provider(struct engine *engine);
 /* cm. Start the threads unless they run already. */
 int engine_start(struct engine *engine);
-/* cm. Start all but the threads. */
-int engine_start_threadless(struct engine *engine);
+/* cm. Start all but the threads, and add the descriptors of the loops to @epoll. */
+int engine_start_threadless(struct engine *engine, int epoll);
 
 /* Start a named thread that blocks all signals. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);

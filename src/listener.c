@@ -4,10 +4,9 @@
 #include "engine.h"
 #include "shared.h"
 
-static void listener_failed(msk_trans_t *trans, int err, void *arg)
+static void listener_stopped(msk_trans_t *trans, int err, void *arg)
 {
-	if (err != ECANCELED)
-		conn_of(trans)->request_callback(trans, NULL, arg);
+	conn_of(trans)->request_callback(trans, NULL, arg);
 }
 
 static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
@@ -31,7 +30,7 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 	if (conn->request_callback) {
 		/* Listening is a step that can only fail. */
 		lock(&conn->lock);
-		conn->notice = (struct notice){ listener_failed, conn->request_arg, false };
+		conn->notice = (struct notice){ listener_stopped, conn->request_arg, false };
 		unlock(&conn->lock);
 	}
 	return 0;

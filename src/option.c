@@ -138,24 +138,31 @@ PUBLIC int msk_get_option(msk_trans_t *trans, enum msk_option option, long *valu
 	return err;
 }
 
+int conn_set_own_data(struct conn *conn, const void *data, size_t size, size_t limit)
+{
+	int err = size > limit ? EMSGSIZE : check_early(conn, data || !size);
+
+	if (err)
+		return err;
+	conn->own_data_size = size;
+	if (size)
+		memcpy(conn->own_data, data, size);
+	return 0;
+}
+
 PUBLIC int msk_set_private_data(msk_trans_t *trans, const void *data, size_t size)
 {
 	struct conn *conn = conn_of(trans);
-	bool in_time;
+	int err;
 
-	if (!trans || trans->server > 0 || (size && !data))
+	if (!trans || trans->server > 0)
 		return EINVAL;
-	if (size > (trans->server == MSK_CLIENT ? MSK_MAX_CONNECT_DATA : MSK_MAX_ACCEPT_DATA))
-		return EMSGSIZE;
 	loop_lock(&conn->engine->cm);
-	in_time = conn->phase < PHASE_HANDSHAKE;
-	if (in_time) {
-		conn->own_data_size = size;
-		if (size)
-			memcpy(conn->own_data, data, size);
-	}
+	err = conn_set_own_data(conn, data, size,
+				trans->server == MSK_CLIENT ? MSK_MAX_CONNECT_DATA
+							    : MSK_MAX_ACCEPT_DATA);
 	loop_unlock(&conn->engine->cm);
-	return in_time ? 0 : EINVAL;
+	return err;
 }
 
 PUBLIC const void *msk_get_private_data(msk_trans_t *trans, size_t *size)

@@ -125,7 +125,6 @@ PUBLIC int msk_pool_destroy(msk_pool_t **poolp)
 	struct msk_pool *pool = poolp ? *poolp : NULL;
 	void *memory;
 	bool busy;
-	int err;
 
 	if (!pool)
 		return 0;
@@ -135,9 +134,9 @@ PUBLIC int msk_pool_destroy(msk_pool_t **poolp)
 	if (busy)
 		return EBUSY;
 	memory = pool->mr->addr;
-	err = msk_dereg_mr(pool->mr);
+	msk_dereg_mr(pool->mr);
 	munmap(memory, pool->count * pool->stride);
 	free(pool);
 	*poolp = NULL;
-	return err;
+	return 0;
 }

@@ -13,25 +13,6 @@ struct msk_loop {
 	struct lock running;
 };
 
-static int watch_loop(struct msk_loop *loop, const struct loop *inner)
-{
-	struct epoll_event event = { .events = EPOLLIN };
-
-	return epoll_ctl(loop->epoll, EPOLL_CTL_ADD, inner->epoll, &event) ? last_error() : 0;
-}
-
-/* cm */
-static int take_over(struct msk_loop *loop)
-{
-	struct engine *engine = loop->engine;
-	int err;
-
-	if (engine->provider)
-		return EBUSY;
-	err = engine_start_threadless(engine);
-	return err ?: watch_loop(loop, &engine->cm) ?: watch_loop(loop, &engine->workers->loop);
-}
-
 PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 {
 	struct msk_loop *loop;
@@ -49,7 +30,7 @@ PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 		goto err_free;
 	}
 	loop_lock(&loop->engine->cm);
-	err = take_over(loop);
+	err = engine_start_threadless(loop->engine, loop->epoll);
 	loop_unlock(&loop->engine->cm);
 	if (err)
 		goto err_close;

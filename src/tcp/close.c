@@ -156,7 +156,7 @@ void tcp_release(struct conn *conn)
 		return;
 	}
 	if (link->handshake && conn->pub.server == MSK_SERVER_CHILD)
-		tcp_refuse(link, conn->own_data, min(conn->own_data_size, MSK_MAX_REJECT_DATA));
+		tcp_refuse(link, conn->own_data, conn->own_data_size);
 	if (link->poller)
 		tcp_leave_poller(link);
 	tcp_link_free(link);

@@ -44,8 +44,7 @@ void verbs_release(struct conn *conn)
 	struct verbs_link *link = conn->link;
 
 	if (link->unanswered)
-		rdma_reject(link->id, conn->own_data,
-			    (uint8_t)min(conn->own_data_size, MSK_MAX_REJECT_DATA));
+		rdma_reject(link->id, conn->own_data, (uint8_t)conn->own_data_size);
 	verbs_qp_destroy(link);
 	rdma_destroy_id(link->id);
 	conn->pub.cm_id = NULL;

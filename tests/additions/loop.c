@@ -151,3 +151,15 @@ TEST(another_threads_post_wakes_the_loop)
 	assert_ok(job_result(job));
 	world_end(&w);
 }
+
+TEST(a_step_cancelled_before_its_callback_has_failed)
+{
+	struct world w = world_new(NULL);
+	struct end *late = end_new(&(msk_trans_attr_t){ .pd = w.listener->t->pd }, 0, "1");
+	struct step *resolved = start_connect(late);
+
+	destroy(late);
+	run_until(w.loop, resolved->calls);
+	assert_int_equal(resolved->err, ECANCELED);
+	world_end(&w);
+}

@@ -24,6 +24,8 @@ TEST(both_sides_set_up_by_callback)
 	assert_true(!connected->err && !accepted->err && connected->state == MSK_CONNECTED);
 	assert_works(client, server);
 	assert_true(resolved->calls == 1 && connected->calls == 1 && accepted->calls == 1);
+	destroy(requests->listener);
+	assert_int_equal(requests->ends, 1);
 }
 
 TEST(the_setup_callback_comes_before_messages_and_the_end)
@@ -59,7 +61,7 @@ TEST(a_refusal_comes_after_the_receives_with_its_data)
 	assert_int_equal(msk_reject(client->t, NULL, 0), EINVAL);
 	assert_int_equal(msk_reject(server->t, too_much, sizeof(too_much)), EMSGSIZE);
 	assert_ok(msk_reject(server->t, "no", 2));
-	assert_int_equal(msk_reject(server->t, NULL, 0), EINVAL);
+	assert_int_equal(msk_reject(server->t, NULL, 0), EBUSY);
 	assert_int_equal(msk_finalize_accept(server->t), ECANCELED);
 
 	eventually(connected->calls);
@@ -100,6 +102,8 @@ TEST(a_start_that_fails_gets_no_callback)
 
 static void accept_at_once(msk_trans_t *listener, msk_trans_t *child, void *accepted)
 {
+	if (!child)
+		return;
 	adopt(child);
 	if (!msk_finalize_accept(child))
 		++*(atomic_int *)accepted;

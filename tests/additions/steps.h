@@ -15,7 +15,7 @@ struct step {
 struct requests {
 	struct end *listener;
 	msk_trans_t *children[8];
-	atomic_int count, failures;
+	atomic_int count, ends;
 };
 
 static inline void step_ended(msk_trans_t *t, int err, void *arg)
@@ -53,7 +53,7 @@ static inline void request_came(msk_trans_t *listener, msk_trans_t *child, void 
 		requests->children[requests->count] = child;
 		requests->count++;
 	} else {
-		requests->failures++;
+		requests->ends++;
 	}
 }
 

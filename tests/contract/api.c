@@ -234,14 +234,15 @@ TEST(api_private_data)
 	assert_ok(msk_set_private_data(p.server->t, bytes + 1, MSK_MAX_ACCEPT_DATA));
 	pair_finish(&p);
 	assert_private_data(p.client, bytes + 1, MSK_MAX_ACCEPT_DATA);
-	assert_int_equal(msk_set_private_data(p.client->t, bytes, 1), EINVAL);
+	assert_int_equal(msk_set_private_data(p.client->t, bytes, 1), EBUSY);
 
 	p = pair_begin(listener, NULL);
 	assert_private_data(p.server, NULL, 0);
-	assert_ok(msk_set_private_data(p.server->t, "busy", 4));
+	/* It is for an acceptance, so a refusal must not give it away. */
+	assert_ok(msk_set_private_data(p.server->t, "keys", 4));
 	destroy(p.server);
 	assert_int_equal(job_result(p.connecting), ECONNREFUSED);
-	assert_private_data(p.client, (const uint8_t *)"busy", 4);
+	assert_private_data(p.client, NULL, 0);
 }
 
 TEST(api_options)

@@ -54,7 +54,9 @@ static void shake_hands(msk_trans_t *trans, const char *hex, bool refuse)
 	int err = 0;
 
 	peer_check(msk_set_private_data(trans, hello, size), "set private data");
-	if (!refuse)
+	if (refuse)
+		err = msk_reject(trans, hello, size);
+	else
 		err = trans->server ? msk_finalize_accept(trans) : msk_finalize_connect(trans);
 	answer = msk_get_private_data(trans, &size);
 	print_hex(answer, MIN(size, 16));

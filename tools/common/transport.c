@@ -96,6 +96,8 @@ int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size
 		return tool_error(EMSGSIZE,
 				  "cannot pass on %zu bytes of private data: only %zu fit", size,
 				  room);
+	if (room == MSK_MAX_REJECT_DATA)
+		return msk_reject(trans, data, size);
 	return msk_set_private_data(trans, data, size);
 }
 

@@ -159,7 +159,7 @@ static void serve(struct relay *r)
 	pthread_mutex_unlock(&r->lock);
 }
 
-/* A client that was never accepted is refused by this, with the target's private data. */
+/* A client that was never accepted is refused by this. */
 static void close_ends(struct relay *r)
 {
 	struct end *ends = r->ends;

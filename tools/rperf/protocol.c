@@ -11,13 +11,13 @@
 #define ANSWER_WORDS 6
 #define DEFAULT_QUEUE 50
 
-static void offer(msk_trans_t *trans, const uint32_t *words, size_t count)
+static void offer(msk_trans_t *trans, const uint32_t *words, size_t count, bool refuse)
 {
 	uint32_t wire[1 + TEST_WORDS] = { htonl(MAGIC) };
 
 	for (size_t i = 0; i < count; i++)
 		wire[1 + i] = htonl(words[i]);
-	msk_set_private_data(trans, wire, (1 + count) * sizeof(*wire));
+	(refuse ? msk_reject : msk_set_private_data)(trans, wire, (1 + count) * sizeof(*wire));
 }
 
 static bool from_peer(msk_trans_t *trans, uint32_t *words, size_t count)
@@ -40,7 +40,7 @@ void test_offer(msk_trans_t *trans, const struct test *t)
 					     t->depth,	 t->receives, t->connections, t->idle,
 					     t->workers, t->spin_us };
 
-	offer(trans, words, TEST_WORDS);
+	offer(trans, words, TEST_WORDS, false);
 }
 
 static bool within(uint32_t value, uint32_t most)
@@ -67,7 +67,7 @@ void answer_offer(msk_trans_t *trans, const struct answer *a)
 	const uint32_t words[ANSWER_WORDS] = { a->error, a->port, m->raddr >> 32,
 					       m->raddr, m->rkey, m->size };
 
-	offer(trans, words, ANSWER_WORDS);
+	offer(trans, words, ANSWER_WORDS, a->error);
 }
 
 bool answer_from_peer(msk_trans_t *trans, struct answer *a)

@@ -50,6 +50,7 @@ struct answer {
 void test_offer(msk_trans_t *trans, const struct test *test);
 /* False if the peer has sent no valid one. */
 bool test_from_peer(msk_trans_t *trans, struct test *test);
+/* One with an error refuses the request. */
 void answer_offer(msk_trans_t *trans, const struct answer *answer);
 bool answer_from_peer(msk_trans_t *trans, struct answer *answer);
 
