@@ -16,6 +16,7 @@ EXTRA_DIST = LICENSE autogen.sh
 
 include src/local.mk
 include tools/local.mk
+include examples/local.mk
 include tests/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
@@ -23,4 +24,5 @@ include tests/faults/local.mk
 include tests/bench/local.mk
 include tests/capture/local.mk
 include tests/docs/local.mk
+include tests/examples/local.mk
 include tests/tcp/local.mk

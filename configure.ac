@@ -34,6 +34,12 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [
 ])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 
+PKG_CHECK_MODULES([LIBUV], [libuv], [have_libuv=yes], [
+	have_libuv=no
+	AC_MSG_WARN([make check will skip the libuv example: install libuv1-dev (Debian) or libuv-devel (RPM)])
+])
+AM_CONDITIONAL([HAVE_LIBUV], [test "$have_libuv" = yes])
+
 m4_foreach_w([flag], [-Wall -Wextra -Wno-unused-parameter -Wshadow -Wformat=2 -Wundef
 	-Wstrict-prototypes -Wmissing-prototypes -Wpointer-arith -Wvla], [VAHANA_CFLAG(flag)])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

@@ -15,8 +15,10 @@ package_table() {
 		build	librdmacm-dev		pkg-config librdmacm
 		build	libpcap-dev		pkg-config libpcap
 		build	libcmocka-dev		pkg-config cmocka
+		build	libuv1-dev		pkg-config libuv
 		test	g++			command -v c++
 		test	jq			command -v jq
+		test	diod			command -v diod
 		test	tshark			command -v tshark
 		test	iproute2		command -v ip
 		test	nftables		command -v nft

@@ -76,6 +76,21 @@ test_the_headers_are_cxx() {
 	with_package vahana "${cxx[@]}" -x c++
 }
 
+# From the distributed copy, so that a file missing from it shows too.
+test_the_examples_build_with_their_own_makefile() {
+	local source
+
+	use_prefix
+	cp -R "$top/source/examples" .
+	MAKEFLAGS='' make -C examples CC="${cc[*]}" CFLAGS="${strict[*]} -Wno-unused-parameter"
+	serve examples/example-echo server "$address" 0
+	examples/example-echo client "$address" "$port" <<<hello | diff - <(echo hello)
+	for source in "$here"/../../examples/*.c; do
+		[[ $source != */uv-echo.c ]] || pkg-config libuv || skip "no libuv; the others passed"
+		expect_status 2 "examples/example-$(basename "$source" .c)"
+	done
+}
+
 test_rcat_and_its_manual() {
 	use_prefix
 	"$prefix/bin/rcat" --version

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Messages. The client sends each line of its input, and prints what comes back. The server answers
+ * any number of clients from callbacks, until it is killed.
+ */
+#include "common.h"
+
+#define MAX_MESSAGE 4096
+#define DEPTH 4 /* messages that a client can have under way */
+
+static void received(msk_trans_t *trans, msk_data_t *data, void *pool);
+
+/* Each buffer goes round, from receive to send and back, until the connection ends here. */
+static void release(msk_trans_t *trans, msk_data_t *data, void *pool)
+{
+	msk_pool_put(pool, data);
+}
+
+/* A post that fails has no callback, so the buffer is still ours. */
+static void receive(msk_trans_t *trans, msk_data_t *data, void *pool)
+{
+	if (msk_post_recv(trans, data, received, release, pool))
+		release(trans, data, pool);
+}
+
+static void received(msk_trans_t *trans, msk_data_t *data, void *pool)
+{
+	if (msk_post_send(trans, data, receive, release, pool))
+		release(trans, data, pool);
+}
+
+/* As the last callback of a connection, it finds every buffer back in the pool. */
+static void disconnected(msk_trans_t *trans)
+{
+	msk_pool_t *pool = trans->private_data;
+
+	msk_destroy_trans(&trans);
+	check(NULL, msk_pool_destroy(&pool), "free buffers");
+}
+
+static void welcome(msk_trans_t *child)
+{
+	msk_pool_t *pool = msk_pool_new(child, DEPTH, MAX_MESSAGE, IBV_ACCESS_LOCAL_WRITE);
+
+	if (!pool) {
+		warn("refusing a client");
+		msk_destroy_trans(&child);
+		return;
+	}
+	child->private_data = pool;
+	/* Receives come first, since the client may send as soon as it is accepted. */
+	for (int i = 0; i < DEPTH; i++)
+		receive(child, msk_pool_get(pool), pool);
+	/* The library calls this only for a connection that came about. */
+	if (msk_finalize_accept(child))
+		disconnected(child);
+}
+
+static _Noreturn void serve(msk_trans_attr_t *attr)
+{
+	msk_trans_t *listener, *child;
+
+	attr->server = 64;
+	attr->disconnect_callback = disconnected;
+	check(NULL, msk_init(&listener, attr), "init");
+	start_listening(listener);
+	while ((child = msk_accept_one(listener)))
+		welcome(child);
+	err(1, "accept");
+}
+
+static void converse(msk_trans_t *trans, msk_data_t *line, msk_data_t *answer)
+{
+	sem_t answered;
+
+	sem_init(&answered, 0, 0);
+	while (read_line(line)) {
+		/* An answer that finds no receive is delayed, and on some devices lost. */
+		check(trans, msk_post_recv(trans, answer, wake, wake, &answered), "receive");
+		check(trans, msk_wait_send(trans, line), "send");
+		check(trans, await(&answered, answer), "receive");
+		print_escaped(answer->data, answer->size);
+	}
+	sem_destroy(&answered);
+}
+
+static void run_client(msk_trans_attr_t *attr)
+{
+	msk_data_t *line, *answer;
+	msk_trans_t *trans;
+	msk_pool_t *pool;
+
+	check(NULL, msk_init(&trans, attr), "init");
+	/* The first step finds the device, without which no memory can be registered. */
+	check(trans, msk_connect(trans), "connect");
+	pool = msk_pool_new(trans, 2, MAX_MESSAGE, IBV_ACCESS_LOCAL_WRITE);
+	if (!pool)
+		err(1, "make buffers");
+	line = msk_pool_get(pool);
+	answer = msk_pool_get(pool);
+	check(trans, msk_finalize_connect(trans), "connect");
+
+	converse(trans, line, answer);
+
+	msk_destroy_trans(&trans);
+	msk_pool_put(pool, line);
+	msk_pool_put(pool, answer);
+	check(NULL, msk_pool_destroy(&pool), "free buffers");
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 4 && strcmp(argv[1], "server") == 0)
+		serve(&(msk_trans_attr_t){ .node = argv[2], .port = argv[3] });
+	else if (argc == 4 && strcmp(argv[1], "client") == 0)
+		run_client(&(msk_trans_attr_t){ .node = argv[2], .port = argv[3] });
+	else
+		errx(2, "usage: server|client ADDRESS PORT");
+	return 0;
+}
