@@ -21,6 +21,7 @@ include tests/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
 include tests/faults/local.mk
+include tests/soak/local.mk
 include tests/bench/local.mk
 include tests/capture/local.mk
 include tests/docs/local.mk

@@ -22,6 +22,8 @@ package_table() {
 		test	tshark			command -v tshark
 		test	iproute2		command -v ip
 		test	nftables		command -v nft
+		test	clang			command -v clang
+		test	libclang-rt-dev		ls "$(clang --print-runtime-dir)"/libclang_rt.fuzzer*
 		test	bsdutils		command -v script
 		test	netcat-openbsd		command -v nc
 		guest	qemu-system-x86		command -v qemu-system-x86_64

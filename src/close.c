@@ -255,8 +255,8 @@ static void release(struct conn *conn)
 	loop_lock(&conn->engine->cm);
 	release_link(conn);
 	stats_close(conn);
-	if (!list_empty(&conn->node)) {
-		list_remove(&conn->node);
+	if (conn->loads_worker) {
+		conn_leave_senders(conn);
 		conn->worker->load--;
 	}
 	shared_leave(conn);

@@ -52,6 +52,7 @@ struct conn {
 	bool setting_up; /* the worker has yet to see that through, and delivers nothing else */
 	bool broken; /* the provider takes no more requests */
 	bool plain; /* connected, with no reason to end and no post asleep */
+	bool is_sender; /* in domain.senders, or in the hands of a deregistration */
 	int reason; /* why it ends, or 0 */
 	unsigned int sends_out; /* requests of sq not yet called back */
 	struct fifo done; /* failures come last, and only once the link is closed */
@@ -85,6 +86,7 @@ struct conn {
 	struct notice notice;
 	uint32_t imm;
 	uint64_t imm_serial; /* the rx_pkt that came with it */
+	struct list sender_node;
 	struct cond gone;
 	char sentence[256]; /* goes with reason, and is as constant */
 
@@ -94,7 +96,7 @@ struct conn {
 	struct keepalive keepalive;
 
 	/* Under the cm lock. */
-	struct list node; /* in engine.conns, or before that in its listener's requests */
+	struct list node; /* in its listener's requests */
 	struct list requests;
 	int request_count;
 	msk_request_callback_t request_callback; /* constant once it listens */
@@ -103,6 +105,7 @@ struct conn {
 	struct timer setup_timer;
 	const char *culprit; /* the step of setting up that failed */
 	void *device; /* the provider's name for it, if there is one yet */
+	bool loads_worker;
 	bool uses_shared; /* counted in engine.shared_users */
 	struct stats_socket *stats_socket;
 	sockaddr_union_t src, dst;
@@ -260,6 +263,11 @@ void notice_succeeded(struct conn *conn);
 bool notice_serve(struct conn *conn) COLD;
 /* On the worker. Call back a step that never succeeded, if there is one. */
 void notice_give_failure(struct conn *conn);
+
+/* region.c; conn. It has something to send, and is_sender is not set. */
+void conn_join_senders(struct conn *conn) COLD;
+/* cm. It will send no more. */
+void conn_leave_senders(struct conn *conn);
 
 /* keepalive.c. cm. It runs until closing begins, which has a limit of its own. */
 void keepalive_start(struct conn *conn);

@@ -53,6 +53,7 @@ struct domain *domain_new(struct engine *engine)
 	if (!domain)
 		return NULL;
 	domain->engine = engine;
+	list_init(&domain->senders);
 	list_append(&engine->domains, &domain->node);
 	return domain;
 }

@@ -4,6 +4,7 @@
 #define VAHANA_DOMAIN_H
 
 #include "list.h"
+#include "lock.h"
 #include "provider.h"
 
 struct domain {
@@ -15,6 +16,13 @@ struct domain {
 	void *device; /* whatever the provider named it by */
 	struct ibv_pd *owner; /* the pd member of its regions; NULL until it is open */
 	void *priv; /* the provider's */
+
+	/*
+	 * Connections that have sent since a deregistration last found them idle, so that the next
+	 * need not look at all the others. No lock is taken under this one.
+	 */
+	struct lock senders_lock;
+	struct list senders;
 
 	/* Under the cm lock. */
 	struct shared *shared;

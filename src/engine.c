@@ -161,7 +161,6 @@ int engine_new(int worker_count, struct engine **out)
 	engine->spin_us = -1;
 	engine->worker_count = max(worker_count, 1);
 	list_init(&engine->domains);
-	list_init(&engine->conns);
 	timer_init(&engine->stop, cm_stop_expired);
 
 	err = choice_from_env(&engine->choice);

@@ -24,7 +24,6 @@ struct engine {
 	int *cpus; /* for them, or NULL */
 	size_t cpu_count;
 	struct list domains; /* never empty; the first has no device until one is needed */
-	struct list conns; /* those that have queues */
 	unsigned int shared_users; /* listeners with shared receives, and their children */
 
 	pthread_t thread;

@@ -128,13 +128,22 @@ static ALWAYS_INLINE int fill(const struct conn *conn, const struct queue *queue
 	return 0;
 }
 
+/* conn. A post to an idle queue goes out at once. */
+static NOINLINE void send_first(struct conn *conn)
+{
+	if (unlikely(!conn->is_sender))
+		conn_join_senders(conn);
+	conn->provider->send(conn);
+}
+
 /* conn. For a link that works. */
 static ALWAYS_INLINE void submit(struct conn *conn, enum op op)
 {
 	if (op == OP_RECV)
 		conn->provider->recv(conn);
-	else if (++conn->sends_out == 1 ||
-		 (this_worker != conn->worker && !conn->provider->always_batch))
+	else if (++conn->sends_out == 1)
+		send_first(conn);
+	else if (this_worker != conn->worker && !conn->provider->always_batch)
 		conn->provider->send(conn);
 	else
 		conn_schedule(conn); /* the worker sends it with others */

@@ -62,6 +62,34 @@ PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size,
 	return mr;
 }
 
+void conn_join_senders(struct conn *conn)
+{
+	conn->is_sender = true;
+	lock(&conn->domain->senders_lock);
+	list_append(&conn->domain->senders, &conn->sender_node);
+	unlock(&conn->domain->senders_lock);
+}
+
+void conn_leave_senders(struct conn *conn)
+{
+	lock(&conn->domain->senders_lock);
+	list_remove(&conn->sender_node);
+	unlock(&conn->domain->senders_lock);
+}
+
+/* cm. Take the next of @senders, and list it again unless it is idle. */
+static struct conn *review_sender(struct list *senders)
+{
+	struct conn *conn = list_pop(senders, struct conn, sender_node);
+
+	lock(&conn->lock);
+	conn->is_sender = false;
+	if (conn->sends_out)
+		conn_join_senders(conn);
+	unlock(&conn->lock);
+	return conn;
+}
+
 /*
  * cm. Push along every connection with a send from @mr, and end those that have been kept waiting
  * too long. This thread does the polling itself, since their workers may be in a callback that
@@ -71,11 +99,16 @@ static bool advance_senders(struct domain *domain, const struct ibv_mr *mr,
 			    struct progress *progress)
 {
 	uint64_t odometer = 0, stalled_for = progress->stalled_for;
-	struct conn *conn;
+	struct list senders;
 	bool waiting = false;
 
-	list_for_each(conn, &domain->engine->conns, node) {
-		if (conn->domain != domain || !conn_sends_ahead(conn, mr))
+	lock(&domain->senders_lock);
+	list_take(&senders, &domain->senders);
+	unlock(&domain->senders_lock);
+	while (!list_empty(&senders)) {
+		struct conn *conn = review_sender(&senders);
+
+		if (!conn_sends_ahead(conn, mr))
 			continue;
 		loop_lock(&conn->worker->loop);
 		if (stalled_for >= conn_linger(conn))

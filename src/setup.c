@@ -103,7 +103,7 @@ int conn_open(struct conn *conn, enum msk_state state)
 		return err;
 	conn->worker = workers_least_loaded(engine);
 	conn->worker->load++;
-	list_append(&engine->conns, &conn->node);
+	conn->loads_worker = true;
 	err = make_queues(conn);
 	if (err)
 		return err;

@@ -66,7 +66,7 @@ struct conn *conn_new(struct engine *engine, const struct msk_trans_attr *model)
 	fifo_init(&conn->done);
 	fifo_init(&conn->sq.pending);
 	fifo_init(&conn->rq.pending);
-	list_init(&conn->node);
+	list_init(&conn->sender_node);
 	list_init(&conn->requests);
 	list_init(&conn->orphans);
 	conn_init_timers(conn);

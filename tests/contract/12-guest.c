@@ -28,7 +28,7 @@ TEST(p12_threads_are_named_and_block_signals)
 	assert_int_equal(each_thread(check_signals_blocked, NULL), 4);
 	assert_ok(sigaction(SIGPIPE, NULL, &action));
 	assert_false(action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN);
-	assert_ok(reap(spawn("threads", "")));
+	assert_ok(reap(spawn("threads_before_init", "")));
 }
 
 TEST(p12_descriptors_close_on_exec)
@@ -126,7 +126,7 @@ TEST(p12_nothing_remains)
 TEST(p12_exit_without_destroying)
 {
 	struct end *listener = listen_with(NULL), *server;
-	pid_t peer = spawn("exit", listener->port);
+	pid_t peer = spawn("exit_in_the_midst", listener->port);
 	struct op *in;
 
 	server = accept_child(listener);
@@ -141,7 +141,7 @@ TEST(p12_exit_without_destroying)
 TEST(p12_no_sigpipe)
 {
 	struct end *listener = listen_with(NULL), *server;
-	pid_t peer = spawn("closed-pipe", listener->port);
+	pid_t peer = spawn("log_to_closed_pipe", listener->port);
 	struct op *out;
 
 	server = accept_child(listener);

@@ -38,21 +38,21 @@ static int linger(void)
 	return 4;
 }
 
-static int idle(const char *port)
+ROLE(idle, port)
 {
 	connect_to(port);
 	return linger();
 }
 
 /* One message so large that the test can kill the sender in the middle of it. */
-static int flood(const char *port)
+ROLE(flood, port)
 {
 	msk_trans_t *t = connect_to(port);
 
 	return msk_wait_send(t, buffer(t, FLOOD_SIZE)) ?: linger();
 }
 
-static int exit_in_the_midst(const char *port)
+ROLE(exit_in_the_midst, port)
 {
 	static msk_trans_t *t;
 
@@ -60,7 +60,7 @@ static int exit_in_the_midst(const char *port)
 	return msk_wait_send(t, buffer(t, 10));
 }
 
-static int threads_before_init(const char *unused)
+ROLE(threads_before_init, port)
 {
 	DIR *tasks = opendir("/proc/self/task");
 	int entries = 0;
@@ -73,7 +73,7 @@ static int threads_before_init(const char *unused)
 	return entries != 3;
 }
 
-static int log_to_closed_pipe(const char *port)
+ROLE(log_to_closed_pipe, port)
 {
 	msk_trans_t *t;
 	int fds[2];
@@ -85,23 +85,4 @@ static int log_to_closed_pipe(const char *port)
 	t = connect_to(port);
 	msk_destroy_trans(&t);
 	return 0;
-}
-
-int child_main(const char *role, const char *argument)
-{
-	static const struct {
-		const char *name;
-		int (*run)(const char *argument);
-	} roles[] = {
-		{ "idle", idle },
-		{ "flood", flood },
-		{ "exit", exit_in_the_midst },
-		{ "threads", threads_before_init },
-		{ "closed-pipe", log_to_closed_pipe },
-	};
-
-	for (size_t i = 0; i < sizeof(roles) / sizeof(roles[0]); i++)
-		if (!strcmp(role, roles[i].name))
-			return roles[i].run(argument);
-	return 1;
 }

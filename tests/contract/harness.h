@@ -37,6 +37,17 @@ void test_register(const char *name, CMUnitTestFunction function);
 	}                                                              \
 	static void name(void **state)
 
+/* What a process from spawn() runs in place of the tests. Its result is the exit status. */
+void role_register(const char *name, int (*run)(const char *argument));
+
+#define ROLE(name, argument)                                           \
+	static int name(const char *(argument));                       \
+	static __attribute__((constructor)) void register_##name(void) \
+	{                                                              \
+		role_register(#name, name);                            \
+	}                                                              \
+	static int name(const char *(argument))
+
 #define assert_ok(call) assert_int_equal(call, 0)
 
 /* Wait for a condition. The bound is there to end a hang, and measures nothing. */
@@ -165,11 +176,10 @@ struct gate {
 
 struct gate *block_worker(struct end *from, struct end *to);
 
-/* This program again, in one of the roles of child.c. It has been reaped when the test ends. */
+/* This program again, in a ROLE(). It has been reaped when the test ends. */
 pid_t spawn(const char *role, const char *argument);
 /* Its exit status, or 128 plus the signal. */
 int reap(pid_t pid);
-int child_main(const char *role, const char *argument);
 
 /* process.c. The number after @key in the status of @task; with @base 0, non-zero if the key is
  * there. */

@@ -3,10 +3,17 @@
 #include "harness.h"
 
 #define MAX_TESTS 256
+#define MAX_ROLES 32
 #define TEST_LIMIT_S 120
 
 static struct CMUnitTest tests[MAX_TESTS];
 static size_t test_count;
+
+static struct role {
+	const char *name;
+	int (*run)(const char *argument);
+} roles[MAX_ROLES];
+static size_t role_count;
 
 /* A call that never returns ends the run, with the plan unfulfilled. */
 static int start_watchdog(void **state)
@@ -27,11 +34,26 @@ void test_register(const char *name, CMUnitTestFunction function)
 	};
 }
 
+void role_register(const char *name, int (*run)(const char *argument))
+{
+	if (role_count == MAX_ROLES)
+		abort();
+	roles[role_count++] = (struct role){ name, run };
+}
+
+static int play_role(const char *name, const char *argument)
+{
+	for (size_t i = 0; i < role_count; i++)
+		if (!strcmp(name, roles[i].name))
+			return roles[i].run(argument);
+	return 1;
+}
+
 int main(int argc, char **argv)
 {
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	if (argc == 4 && !strcmp(argv[1], "--child"))
-		return child_main(argv[2], argv[3]);
+		return play_role(argv[2], argv[3]);
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);
 	return _cmocka_run_group_tests(program_invocation_short_name, tests, test_count, NULL,

@@ -1,0 +1,41 @@
+#!/bin/bash
+# Build each libFuzzer target, and run it for $VAHANA_FUZZ_SECONDS from $VAHANA_SEED.
+
+source=$(cd "$(dirname "$0")/../.." && pwd)
+# shellcheck source=tests/harness/tap.sh
+. "$source/tests/harness/tap.sh"
+
+# build FILE-OR-OPTION...
+build() {
+	local flags=(-g -O1 -D_GNU_SOURCE '-fsanitize=fuzzer,address,undefined' -fno-sanitize-recover=all)
+
+	clang "${flags[@]}" -x c - -o probe <<<'int LLVMFuzzerTestOneInput(void) { return 0; }' ||
+		skip "THERE IS NO CLANG WITH LIBFUZZER, so nothing was fuzzed"
+	clang "${flags[@]}" -I"$VAHANA_BUILDDIR" -I"$source"/{include,src,tools} "$@" -o target
+	mkdir corpus
+}
+
+# fuzz NAME OPTION...: an input that fails is left in the build directory.
+fuzz() {
+	./target -seed="${VAHANA_SEED:-1}" -max_total_time="${VAHANA_FUZZ_SECONDS:-5}" -timeout=30 \
+		-use_value_profile=1 -artifact_prefix="$VAHANA_BUILDDIR/fuzz-$1-" "${@:2}" corpus 2>fuzzer.err
+	grep -a DONE fuzzer.err | sed "s/^/# $1: /" >&3
+}
+
+test_frames() {
+	build "$source"/tests/fuzz/frames.c "$source"/src/{,tcp/,verbs/}*.c -lrdmacm -libverbs
+	fuzz frames -max_len=20000 -dict="$source/tests/fuzz/frames.dict"
+}
+
+test_captures() {
+	local sample
+
+	pkg-config libpcap || skip "LIBPCAP IS NOT INSTALLED"
+	build "$source"/tests/fuzz/captures.c "$source"/tools/{capture/*.c,common/message.c} -lpcap
+	for sample in "$source"/tests/capture/samples/*.pcap; do
+		head -c 8000 "$sample" >"corpus/${sample##*/}"
+	done
+	fuzz captures -max_len=20000 -close_fd_mask=2 -rss_limit_mb=3000
+}
+
+run_tests "$@" 3>&1
