@@ -17,7 +17,7 @@ ulimit -l unlimited
 command=() terminal=
 # shellcheck source=/dev/null
 . /job/command
-export HOME=/root VAHANA_PROVIDER=verbs PS1='guest:\w\$ '
+export HOME=/root VAHANA_PROVIDER=${VAHANA_GUEST_PROVIDER:-verbs} PS1='guest:\w\$ '
 export VAHANA_TEST_ADDR=$address VAHANA_TEST_ADDR6=$address6
 
 status=0

@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Run the long tests: random use, fuzzing, scale, and the kernel's siw as a peer
+#
+# usage: ./run soak [PART...]
+# The parts are chaos, fuzz, scale, network and siw; all five by default, which takes about an hour.
+# VAHANA_SEED repeats an earlier run's choices. Logs go to soak/ in the build directory.
+
+# shellcheck source=scripts/lib.sh
+. "$VAHANA_TOP/scripts/lib.sh"
+# shellcheck source=scripts/results.sh
+. "$top/scripts/results.sh"
+
+results=$builds/soak
+export VAHANA_SEED=${VAHANA_SEED:-$((RANDOM + 1))} VAHANA_TEST_TIMEOUT=3600
+
+soak_chaos() {
+	local flavour
+
+	for flavour in asan tsan; do
+		VAHANA_OPERATIONS=10000000 VAHANA_CONNECTIONS=20000 on_host $flavour tests/bin/chaos
+	done
+	VAHANA_OPERATIONS=100000 VAHANA_CONNECTIONS=500 in_guest chaos tests/bin/chaos
+}
+
+soak_fuzz() {
+	VAHANA_FUZZ_SECONDS=900 on_host plain tests/fuzz/fuzz.sh
+}
+
+soak_scale() {
+	VAHANA_CONNECTIONS=10000 on_host plain tests/bin/scale
+	VAHANA_CONNECTIONS=200 in_guest scale tests/bin/scale
+}
+
+# The host's kernel may have no netem to reorder packets with.
+soak_network() {
+	VAHANA_GUEST_PROVIDER=tcp in_guest network tests/faults/network.sh
+}
+
+soak_siw() {
+	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions tests/interop/siw.sh
+}
+
+(($#)) || set -- chaos fuzz scale network siw
+for part; do
+	declare -F "soak_$part" >/dev/null || die "soak: no part '$part'; try ./run soak --help"
+done
+need build test
+clear_results
+for part; do
+	say "part $part, with VAHANA_SEED=$VAHANA_SEED"
+	"soak_$part"
+done
+grep -rah --include='*.log' '^# [^o]' "$results" || true
+summarise
