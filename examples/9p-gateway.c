@@ -306,8 +306,12 @@ static void requested(msk_trans_t *listener, msk_trans_t *child, void *arg)
 {
 	int error;
 
-	if (!child)
-		errx(1, "the listener has failed");
+	/* The last call: the listener has failed, unless we have stopped it ourselves. */
+	if (!child) {
+		error = msk_get_reason(listener, NULL);
+		check(listener, error == ECANCELED ? 0 : error, "listen");
+		return;
+	}
 	error = admit(child);
 	if (error) {
 		warnx("refusing a client: %s", strerror(error));

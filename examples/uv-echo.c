@@ -21,7 +21,6 @@ struct client {
 static LIST_HEAD(, client) clients;
 static msk_trans_t *listener;
 static msk_loop_t *rdma;
-static int status;
 
 static void received(msk_trans_t *trans, msk_data_t *data, void *pool);
 
@@ -99,10 +98,10 @@ static void requested(msk_trans_t *from, msk_trans_t *child, void *arg)
 {
 	int error;
 
+	/* The last call: the listener has failed, unless we have stopped it ourselves. */
 	if (!child) {
-		warnx("the listener has failed");
-		status = 1;
-		uv_stop(uv_default_loop());
+		error = msk_get_reason(from, NULL);
+		check(from, error == ECANCELED ? 0 : error, "listen");
 		return;
 	}
 	error = welcome(child);
@@ -176,5 +175,5 @@ int main(int argc, char **argv)
 	check(listener, msk_set_request_callback(listener, requested, NULL), "take requests");
 	run(uv_default_loop());
 	shut_down();
-	return status;
+	return 0;
 }
