@@ -33,7 +33,7 @@ expect_packets() {
 
 test_a_transfer_is_a_clean_tcp_conversation() {
 	random_file up 700000
-	record_rcat
+	record_rcat -f pcap.out
 	expect_no_complaint pcap.out -d "tcp.port==$target_port,data"
 	expect_packets 1 "tcp.flags == 2 && tcp.dstport == $target_port"
 	expect_text proxy.err "client 1: $address:$(awk '{ print $8 }' packets)\$"

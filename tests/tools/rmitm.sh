@@ -113,7 +113,8 @@ test_a_rotated_file_stands_alone() {
 	random_file up 1000000
 	record_rcat -R 300k
 	for file in pcap.out pcap.out.1; do
-		(($(stat -c %s $file) < 400000)) && [[ $(stat -c %a $file) == 600 ]] || fail "$file"
+		(($(stat -c %s $file) < 400000))
+		[[ $(stat -c %a $file) == 600 ]]
 		rreplay --list -f $file | grep -E "^1 +rmitm .*:$target_port "
 	done
 }

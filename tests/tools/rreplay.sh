@@ -62,7 +62,7 @@ test_a_truncated_answer_is_compared_as_far_as_it_was_kept() {
 
 test_a_recorded_rcat_replays_in_either_role() {
 	random_file up 1000000
-	record_rcat
+	record_rcat -f pcap.out
 	rcat_server -b 64k </dev/null >again
 	rreplay -c "$address" "$port"
 	expect_exit 0 "$server"
