@@ -113,6 +113,21 @@ static void set_up(void)
 	assert(writable && readable);
 }
 
+/* Each from another loopback address, or TIME_WAIT would soon hold all the ports. */
+static int dial(void)
+{
+	static uint16_t count;
+	struct sockaddr_in from = { .sin_family = AF_INET,
+				    .sin_addr = { htonl(0x7f010000 + count++) } };
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+	if (setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){ 1 }, sizeof(int)) ||
+	    bind(fd, (struct sockaddr *)&from, sizeof(from)) ||
+	    connect(fd, msk_get_src_addr(listener), sizeof(from)))
+		abort();
+	return fd;
+}
+
 static void run_what_is_ready(void)
 {
 	while (poll(&(struct pollfd){ msk_loop_fd(loop), POLLIN, 0 }, 1, 0) == 1)
@@ -154,9 +169,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	scene = *data++;
 	step = scene & SPLIT ? 1 + (size_t)(scene >> 3) + size / 16 : size;
 	ended = false;
-	fd = socket(AF_INET, SOCK_STREAM, 0);
-	if (connect(fd, msk_get_src_addr(listener), sizeof(struct sockaddr_in)))
-		abort();
+	fd = dial();
 	if (scene & SKIP_HANDSHAKE)
 		say(fd, handshake, sizeof(handshake) - 1);
 	for (size_t at = 0; at < size; at += step)

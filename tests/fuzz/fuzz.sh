@@ -24,7 +24,7 @@ fuzz() {
 
 test_frames() {
 	build "$source"/tests/fuzz/frames.c "$source"/src/{,tcp/,verbs/}*.c -lrdmacm -libverbs
-	fuzz frames -max_len=20000 -dict="$source/tests/fuzz/frames.dict"
+	fuzz frames -max_len=20000 -len_control=10 -dict="$source/tests/fuzz/frames.dict"
 }
 
 test_captures() {
