@@ -1,22 +1,22 @@
 # shellcheck shell=bash
-# Inside the guest: bring up Soft-RoCE, run the job's command, and leave its status in /job.
+# Inside the guest: bring up its RDMA device, run the job's command, and leave its status in /job.
 set -eu
 
-address=192.0.2.1 address6=2001:db8::1
+command=() terminal=
+# shellcheck source=/dev/null
+. /job/command
+address=192.0.2.1 address6=2001:db8::1 device=${VAHANA_GUEST_DEVICE:-rxe}
 
 ip link set lo up
 ip link add roce0 mtu 9000 type dummy
 ip address add $address/24 dev roce0
 ip address add $address6/64 dev roce0 nodad
 ip link set roce0 up
-rdma link add rxe0 type rxe netdev roce0
+rdma link add "${device}0" type "$device" netdev roce0
 # udev's rules do this on a real system.
 chmod a+rw /dev/infiniband/*
 ulimit -l unlimited
 
-command=() terminal=
-# shellcheck source=/dev/null
-. /job/command
 export HOME=/root VAHANA_PROVIDER=${VAHANA_GUEST_PROVIDER:-verbs} PS1='guest:\w\$ '
 export VAHANA_TEST_ADDR=$address VAHANA_TEST_ADDR6=$address6
 
