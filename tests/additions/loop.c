@@ -60,9 +60,10 @@ static void exchange(struct world *w, size_t size)
 	struct op *in = ops_new(w->server, 4, size), *out = ops_new(w->client, 4, size);
 
 	op_fill(&out[3], 3);
+	post_recvs_early(in, 4);
 	post_all(post_send, out, 4);
 	assert_int_equal(post_send(out), EAGAIN);
-	post_all(post_recv, in, 4);
+	post_recvs_late(in, 4);
 	run_until(w->loop, in[3].ok && out[3].ok);
 	assert_true(op_holds(&in[3], size, 3));
 	assert_true(pthread_equal(in[3].thread, pthread_self()));

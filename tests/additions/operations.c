@@ -48,7 +48,8 @@ static struct pair capable_pair(const msk_trans_attr_t *attr, unsigned int capab
 	assert_int_equal(capability == MSK_CAP_ATOMIC ? fetch_add(op, op_rloc(op), 1)
 						      : write_imm(op, op, 1),
 			 ENOTSUP);
-	skip();
+	skip_because(capability == MSK_CAP_ATOMIC ? "the device has no atomics"
+						  : "the device has no immediate data");
 	return p;
 }
 

@@ -63,13 +63,11 @@ TEST(a_slow_callback_is_no_dead_host)
 	struct gate *gates[] = { block_worker(idle.client, idle.server),
 				 block_worker(busy.client, busy.server) };
 
-	if (on_iwarp_device())
-		assert_ok(post_recv(in));
+	post_recvs_early(in, 1);
 	assert_ok(post_send(out));
 	sleep(5);
 	gates[0]->open = gates[1]->open = true;
-	if (!on_iwarp_device())
-		assert_ok(post_recv(in));
+	post_recvs_late(in, 1);
 	eventually(in->ok && out->ok);
 	assert_works(idle.client, idle.server);
 	assert_works(busy.server, busy.client);

@@ -144,10 +144,11 @@ TEST(disconnect_sends_the_rest_and_keeps_the_transport)
 	struct op *idle = ops_new(p.client, 1, 8);
 
 	assert_ok(post_recv(idle));
+	post_recvs_early(in, 8);
 	post_all(post_send, out, 8);
 	assert_ok(msk_disconnect(p.client->t));
 	assert_int_equal(post_send(idle), EINVAL);
-	post_all(post_recv, in, 8);
+	post_recvs_late(in, 8);
 	eventually(p.client->disconnects && p.server->disconnects);
 	assert_true(count_ok(out, 8) == 8 && count_ok(in, 8) == 8 && idle->failed);
 	assert_ok(msk_disconnect(p.client->t));
@@ -185,9 +186,11 @@ static struct pair lingering_pair(long ms, struct op **out)
 TEST(a_peer_that_takes_nothing_is_reported_after_the_linger)
 {
 	struct op *out;
-	struct pair p = lingering_pair(100, &out);
 	const char *why;
+	struct pair p;
 
+	skip_on_iwarp(NO_WAITING);
+	p = lingering_pair(100, &out);
 	eventually(p.client->disconnects);
 	assert_true(out->failed);
 	assert_int_equal(msk_get_reason(p.client->t, &why), ETIMEDOUT);
@@ -197,8 +200,10 @@ TEST(a_peer_that_takes_nothing_is_reported_after_the_linger)
 TEST(a_longer_linger_outlasts_a_slow_peer)
 {
 	struct op *out, *in;
-	struct pair p = lingering_pair(60000, &out);
+	struct pair p;
 
+	skip_on_iwarp(NO_WAITING);
+	p = lingering_pair(60000, &out);
 	sleep(3);
 	in = ops_new(p.server, 1, out->d.size);
 	assert_ok(post_recv(in));

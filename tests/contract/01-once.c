@@ -105,6 +105,8 @@ TEST(p01_a_post_copies_its_arguments)
 	struct op *big_in = ops_new(p.server, 1, 8 * MIB), *in = ops_new(p.server, 2, 1000);
 	msk_rloc_t rloc = op_rloc(&in[1]);
 
+	post_recvs_early(big_in, 1);
+	post_recvs_early(in, 1);
 	/* These two wait behind one that has no receive yet. */
 	op_fill(&out[0], 1);
 	op_fill(&out[1], 2);
@@ -117,8 +119,8 @@ TEST(p01_a_post_copies_its_arguments)
 		out[i].d.mr = NULL;
 		out[i].d.size = 1;
 	}
-	assert_ok(post_recv(big_in));
-	assert_ok(post_recv(&in[0]));
+	post_recvs_late(big_in, 1);
+	post_recvs_late(in, 1);
 	assert_works(p.client, p.server);
 	assert_true(in[0].d.size == 1000 && op_holds(&in[0], 1000, 1) && op_holds(&in[1], 1000, 2));
 }

@@ -97,6 +97,7 @@ TEST(p02_scattered_reads_and_writes)
 	struct pair p = pair_new(&(msk_trans_attr_t){ .max_send_sge = 3 });
 	struct op *out = ops_new(p.client, 3, 40001), *back = ops_new(p.client, 3, 50000);
 	struct op *remote = ops_new(p.server, 1, 120003);
+	int err;
 	msk_rloc_t *rloc = msk_make_rloc(remote->d.mr, (uintptr_t)remote->d.data, 120003);
 
 	for (int i = 0; i < 3; i++)
@@ -105,8 +106,15 @@ TEST(p02_scattered_reads_and_writes)
 	ops_chain(out, 3);
 	ops_chain(back, 3);
 	assert_ok(msk_wait_n_write(p.client->t, &out->d, 3, rloc));
-	assert_ok(msk_wait_n_read(p.client->t, &back->d, 3, rloc));
+	err = msk_wait_n_read(p.client->t, &back->d, 3, rloc);
 	free(rloc);
+	if (on_iwarp_device()) {
+		assert_int_equal(err, EINVAL);
+		assert_works(p.client, p.server);
+		assert_memory_equal(remote->d.data, out->d.data, 120003);
+		skip_because("an iWARP device reads into one element only");
+	}
+	assert_ok(err);
 	assert_joined(back, 3, out->d.data);
 }
 
@@ -141,7 +149,8 @@ TEST(p02_the_full_read_depth_and_a_short_rnr_timer)
 		assert_ok(ibv_query_qp(ends[i]->t->qp, &qp,
 				       IBV_QP_MIN_RNR_TIMER | IBV_QP_MAX_QP_RD_ATOMIC, &init));
 		assert_int_equal(qp.max_rd_atomic, device.max_qp_init_rd_atom);
-		assert_in_range(qp.min_rnr_timer, 1, 12);
+		if (!on_iwarp_device())
+			assert_in_range(qp.min_rnr_timer, 1, 12);
 	}
 	assert_works(p.client, p.server);
 }

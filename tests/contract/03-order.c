@@ -71,7 +71,11 @@ TEST(p03_a_receive_is_never_held)
 	in[0].context = &in[1];
 	in[1].context = &out[1];
 	assert_ok(post_recv(&in[0]));
-	post_all(post_send, out, 2);
+	assert_ok(post_send(&out[0]));
+	/* There a receive that was held would end the connection instead. */
+	if (on_iwarp_device())
+		eventually(in[1].posts);
+	assert_ok(post_send(&out[1]));
 	eventually(in[1].ok);
 	assert_true(in[0].result == 0 && out[1].order < in[1].order);
 }
@@ -88,6 +92,7 @@ TEST(p03_a_stalled_send_hides_no_completion)
 	struct pair p = pair_new(NULL);
 	struct op *out = ops_new(p.client, 4, 8), *in = ops_new(p.server, 3, 8);
 
+	skip_on_iwarp(NO_WAITING);
 	out[0].hook = send_three;
 	out[0].context = &out[1];
 	post_all(post_recv, in, 3);

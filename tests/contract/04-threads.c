@@ -54,6 +54,7 @@ TEST(p04_a_callback_waits)
 	struct op *in = ops_new(p.server, 2, 8), *spare = ops_new(p.server, 1, 8);
 	struct op *out = ops_new(p.client, 3, 8), *echo = ops_new(p.client, 5, 8);
 
+	skip_on_iwarp(NO_WAITING);
 	in[0].hook = wait_in_callback;
 	in[0].context = spare;
 	op_fill(&out[2], 9);

@@ -15,6 +15,7 @@ TEST(p05_a_slot_is_free_for_its_callback)
 	struct pair p = pair_new(&(msk_trans_attr_t){ .sq_depth = 1, .rq_depth = 1 });
 	struct op *out = ops_new(p.client, 1, 8), *in = ops_new(p.server, 1, 8);
 
+	skip_on_iwarp(NO_WAITING);
 	out->hook = in->hook = repost;
 	out->context = out;
 	assert_ok(post_recv(in));
@@ -79,16 +80,18 @@ static void post_200_receives(struct op *op)
 
 TEST(p05_the_backlog_keeps_order)
 {
-	struct pair p = pair_new(&(msk_trans_attr_t){ .sq_depth = 3, .rq_depth = 3 });
+	/* A message cannot wait for a receive in the backlog there, so only the sends have one. */
+	bool iwarp = on_iwarp_device();
+	struct pair p = pair_new(&(msk_trans_attr_t){ .sq_depth = 3, .rq_depth = iwarp ? 201 : 3 });
 	struct op *out = ops_new(p.client, 201, 32), *in = ops_new(p.server, 201, 32);
 
 	for (int i = 0; i <= 200; i++)
 		op_fill(&out[i], i);
 	out->hook = post_200_sends;
 	out->context = out + 1;
-	in->hook = post_200_receives;
+	in->hook = iwarp ? NULL : post_200_receives;
 	in->context = in + 1;
-	assert_ok(post_recv(in));
+	post_all(post_recv, in, iwarp ? 201 : 1);
 	assert_ok(post_send(out));
 	eventually(count_ok(in, 201) == 201 && count_ok(out, 201) == 201);
 	for (int i = 1; i <= 200; i++)
@@ -120,6 +123,7 @@ TEST(p06_messages_wait_for_their_receives)
 	struct pair p = pair_new(NULL);
 	struct op *out = ops_new(p.client, 40, 300 * KIB), *in = ops_new(p.server, 1, 300 * KIB);
 
+	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 40; i++) {
 		op_fill(&out[i], i);
 		out[i].d.size = i % 3 ? 300 * KIB : (uint32_t)i;

@@ -4,6 +4,9 @@
 
 TEST(p07_either_side_may_send_first)
 {
+	/* siw fails a handshake if a message arrives together with the answer. */
+	bool may_overtake = !on_iwarp_device();
+
 	for (int server_first = 0; server_first < 2; server_first++) {
 		struct pair p = pair_begin(listen_with(NULL), NULL);
 		struct op *in = ops_new(server_first ? p.client : p.server, 1, 8);
@@ -11,7 +14,7 @@ TEST(p07_either_side_may_send_first)
 
 		assert_ok(post_recv(in));
 		assert_ok(msk_finalize_accept(p.server->t));
-		if (!server_first)
+		if (!server_first || !may_overtake)
 			assert_ok(job_result(p.connecting));
 		assert_ok(post_send(out));
 		eventually(in->ok);
@@ -23,6 +26,7 @@ TEST(p07_a_server_that_speaks_and_leaves)
 {
 	struct end *listener = listen_with(NULL);
 
+	skip_on_iwarp("siw fails a handshake if a message arrives together with the answer");
 	for (int i = 0; i < 10; i++) {
 		struct pair p = pair_begin(listener, NULL);
 		struct op *in = ops_new(p.client, 1, 8), *out = ops_new(p.server, 1, 8);

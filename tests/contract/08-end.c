@@ -94,6 +94,7 @@ TEST(p08_an_operation_fails)
 	assert_orderly_end(p.client, in, 0, 3);
 	assert_orderly_end(p.server, theirs, 0, 3);
 	assert_true(local->failed && local->state != MSK_CONNECTED);
+	skip_on_iwarp("siw ends the connection, but does not tell why the peer refused a read");
 	assert_int_equal(local->d.status, IBV_WC_REM_ACCESS_ERR);
 	assert_int_equal(msk_get_reason(p.client->t, NULL), EACCES);
 	assert_int_equal(p.client->t->stats.tx_err, 1);
@@ -119,6 +120,7 @@ TEST(p08_messages_that_wait_outlive_the_peer)
 	struct op *out = ops_new(p.client, 5, 8), *in = ops_new(p.server, 1, 8);
 	int delivered = 0;
 
+	skip_on_iwarp(NO_WAITING);
 	post_all(post_send, out, 5);
 	destroy(p.client);
 	while (delivered < 6 && !msk_wait_recv(p.server->t, &in->d))

@@ -39,7 +39,8 @@ TEST(p09_sends_go_out_first)
 	op_fill(&out[23], 3);
 	post_all(post_recv, in, 24);
 	/* Unread input makes a careless close reset the connection. */
-	assert_ok(post_send(ops_new(p.server, 1, 100 * KIB)));
+	if (!on_iwarp_device())
+		assert_ok(post_send(ops_new(p.server, 1, 100 * KIB)));
 	post_all(post_send, out, 24);
 	destroy(p.client);
 	assert_int_equal(count_ok(out, 24), 24);
@@ -55,6 +56,7 @@ TEST(p09_a_slow_peer_gets_everything)
 	struct op *out = ops_new(p.client, 16, MIB), *in = ops_new(p.server, 1, MIB);
 	struct job *destroying;
 
+	skip_on_iwarp(NO_WAITING);
 	post_all(post_send, out, 16);
 	destroying = destroy_in_background(p.client);
 	for (int i = 0; i < 16; i++) {
@@ -70,6 +72,7 @@ TEST(p09_a_stuck_peer_is_given_up)
 	struct pair p = pair_new(NULL);
 	struct op *out = ops_new(p.client, 1, MIB);
 
+	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 50; i++)
 		assert_ok(post_send(out));
 	destroy(p.client);

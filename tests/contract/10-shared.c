@@ -59,6 +59,7 @@ TEST(p10_more_senders_than_buffers)
 	struct end *listener = listen_shared(3);
 	struct op *in = NULL, *out[6];
 
+	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 6; i++) {
 		struct pair p = pair_on(listener, NULL);
 
@@ -73,6 +74,16 @@ TEST(p10_more_senders_than_buffers)
 		in[i].hook = count_and_repost;
 	post_all(post_recv, in, DEPTH);
 	eventually(count_ok(in, DEPTH) == 300);
+}
+
+TEST(p10_an_empty_buffer_takes_an_empty_message)
+{
+	struct pair p = pair_on(listen_shared(1), NULL);
+	struct op *in = ops_new(p.server, 1, 0);
+
+	assert_ok(post_recv(in));
+	assert_ok(post_send(ops_new(p.client, 1, 0)));
+	eventually(in->ok);
 }
 
 TEST(p10_an_oversized_message_takes_no_buffer)

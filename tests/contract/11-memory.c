@@ -143,6 +143,7 @@ TEST(p11_stuck_sends_cost_their_connection)
 	struct pair p = pair_new(NULL);
 	struct op *out = ops_new(p.client, 1, MIB);
 
+	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 50; i++)
 		assert_ok(post_send(out));
 	assert_ok(ops_dereg(out));
@@ -189,6 +190,8 @@ TEST(p11_a_peer_reaches_only_what_it_was_given)
 {
 	struct end *listener = listen_with(NULL);
 	struct pair bystander = pair_on(listener, NULL);
+	/* siw does not tell why the peer refused a read. */
+	int refusal = on_iwarp_device() ? ECONNRESET : EACCES;
 
 	for (int i = 0; i < 2 * TRESPASSES; i++) {
 		struct pair p = pair_on(listener, NULL);
@@ -202,7 +205,7 @@ TEST(p11_a_peer_reaches_only_what_it_was_given)
 		if (i % 2)
 			assert_ok(msk_post_write(p.client->t, &local->d, &rloc, NULL, NULL, NULL));
 		else
-			assert_int_equal(msk_wait_read(p.client->t, &local->d, &rloc), EACCES);
+			assert_int_equal(msk_wait_read(p.client->t, &local->d, &rloc), refusal);
 		eventually(p.client->disconnects && p.server->disconnects);
 		assert_true(op_holds(victim, 64, 6) && !local->d.data[0]);
 	}

@@ -147,6 +147,9 @@ TEST(p12_no_sigpipe)
 	server = accept_child(listener);
 	out = ops_new(server, 1, 100 * KIB);
 	assert_ok(msk_finalize_accept(server->t));
+	/* siw fails a handshake if a message arrives together with the answer. */
+	if (on_iwarp_device())
+		eventually(server->disconnects);
 	while (!msk_wait_send(server->t, &out->d))
 		;
 	assert_ok(reap(peer));

@@ -428,6 +428,18 @@ void post_all(int (*post)(struct op *op), struct op *ops, int count)
 		assert_ok(post(&ops[i]));
 }
 
+void post_recvs_early(struct op *ops, int count)
+{
+	if (on_iwarp_device())
+		post_all(post_recv, ops, count);
+}
+
+void post_recvs_late(struct op *ops, int count)
+{
+	if (!ops->posts)
+		post_all(post_recv, ops, count);
+}
+
 int count_ok(const struct op *ops, int count)
 {
 	int total = 0;

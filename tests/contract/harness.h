@@ -118,6 +118,17 @@ void job_await_sleep(struct job *job);
 
 bool on_verbs(void);
 bool on_iwarp_device(void);
+#define skip_because(why)                                            \
+	do {                                                         \
+		print_message("# skipping %s: %s\n", __func__, why); \
+		skip();                                              \
+	} while (0)
+#define skip_on_iwarp(why)                 \
+	do {                               \
+		if (on_iwarp_device())     \
+			skip_because(why); \
+	} while (0)
+#define NO_WAITING "on an iWARP device a message cannot wait for its receive"
 /* For a callback of the test's own: its place among all the others. */
 int next_callback_order(void);
 char *test_address(void);
@@ -164,6 +175,12 @@ int post_send(struct op *op);
 int post_read(struct op *op, const struct op *remote);
 int post_write(struct op *op, const struct op *remote);
 void post_all(int (*post)(struct op *op), struct op *ops, int count);
+/*
+ * For receives that a test would have its messages wait for. It calls both, around the sends: the
+ * first posts them on an iWARP device, where nothing waits, and the second anywhere else.
+ */
+void post_recvs_early(struct op *ops, int count);
+void post_recvs_late(struct op *ops, int count);
 int count_ok(const struct op *ops, int count);
 int count_failed(const struct op *ops, int count);
 /* Send one message from @from to @to, and check it. */

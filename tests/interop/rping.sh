@@ -42,4 +42,5 @@ test_rpings_client_against_our_server() {
 	done
 }
 
-run_tests "$@"
+# siw.sh borrows these cases.
+[[ ${BASH_SOURCE[0]} != "$0" ]] || run_tests "$@"
