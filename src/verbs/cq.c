@@ -19,19 +19,26 @@ static void channel_ready(struct watch *watch, uint32_t events)
 	if (!ibv_get_cq_event(cq->cq->channel, &fired, &context)) {
 		ibv_ack_cq_events(fired, 1);
 		cq->armed = false;
-	} else if (errno != EAGAIN) {
+	} else if (errno == EIO) {
 		/* The device has gone, and the descriptor would be ready for ever. */
 		loop_remove(&cq->worker->loop, watch);
 	}
 }
 
+/* A device that has gone will never agree, and has nothing more to wake us for. */
+static bool cq_arm(struct verbs_cq *cq)
+{
+	int result = ibv_req_notify_cq(cq->cq, 0);
+
+	cq->armed = !result || post_error(result) == EIO;
+	return cq->armed;
+}
+
 bool verbs_arm(struct worker *worker)
 {
-	for (struct verbs_cq *cq = worker->priv; cq; cq = cq->next) {
-		if (!cq->armed)
-			ibv_req_notify_cq(cq->cq, 0);
-		cq->armed = true;
-	}
+	for (struct verbs_cq *cq = worker->priv; cq; cq = cq->next)
+		if (!cq->armed && !cq_arm(cq))
+			return false;
 	/* Arming covers only the completions that come after it. */
 	return !verbs_poll(worker);
 }
