@@ -5,6 +5,7 @@
  * comes in until the peer has acknowledged everything, for as long as that makes progress.
  */
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tcp.h"
@@ -54,8 +55,8 @@ static bool say_last_words(struct tcp_link *link)
 /* False once the peer has closed too. */
 static bool discard_input(int fd)
 {
-	/* With MSG_TRUNC, TCP needs no buffer. */
-	ssize_t got = recv(fd, NULL, DISCARD_SIZE, MSG_TRUNC);
+	/* With MSG_TRUNC, TCP needs no buffer; the sanitizers' recv() does not know that. */
+	ssize_t got = syscall(SYS_recvfrom, fd, NULL, (size_t)DISCARD_SIZE, MSG_TRUNC, NULL, NULL);
 
 	return got > 0 || (got < 0 && errno == EAGAIN);
 }
