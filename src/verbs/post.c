@@ -113,7 +113,8 @@ void verbs_send(struct conn *conn)
 }
 
 /* To some devices a length of 0 means 2 GiB, so empty elements are left out. */
-void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch)
+void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch,
+		     const struct ibv_context *context)
 {
 	wr->next = NULL;
 	wr->sg_list = scratch;
@@ -121,6 +122,9 @@ void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge
 	for (int i = 0; i < req->num_sge; i++)
 		if (req->sge[i].length)
 			scratch[wr->num_sge++] = req->sge[i];
+	/* siw refuses a receive that has no element at all. */
+	if (!wr->num_sge && is_iwarp(context))
+		scratch[wr->num_sge++] = (struct ibv_sge){ 0 };
 }
 
 static ALWAYS_INLINE bool post_recv(struct conn *conn, struct ibv_recv_wr *wr)
@@ -145,7 +149,7 @@ NOINLINE void verbs_recv_all(struct conn *conn)
 	do {
 		req = queue_take(&conn->rq);
 		if (req)
-			verbs_fill_recv(&wr, req, scratch);
+			verbs_fill_recv(&wr, req, scratch, conn->domain->pub.context);
 	} while (req && post_recv(conn, &wr));
 }
 

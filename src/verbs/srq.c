@@ -51,7 +51,7 @@ void verbs_shared_post(struct shared *shared)
 
 	while ((req = shared_take(shared))) {
 		wr.wr_id = wr_id(req, WR_SHARED);
-		verbs_fill_recv(&wr, req, scratch);
+		verbs_fill_recv(&wr, req, scratch, priv->srq->context);
 		if (unlikely(ibv_post_srq_recv(priv->srq, &wr, &bad))) {
 			/* It is offered again with the next post. */
 			shared_untake(shared, req);

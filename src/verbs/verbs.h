@@ -126,7 +126,8 @@ void verbs_send(struct conn *conn);
 void verbs_recv(struct conn *conn);
 void verbs_recv_all(struct conn *conn);
 /* Fill in all but wr_id. @scratch has room for QUEUE_MAX_SGE. */
-void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch);
+void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch,
+		     const struct ibv_context *context);
 
 /* cq.c; poll */
 int verbs_cq_reserve(struct verbs_link *link, unsigned int entries);
