@@ -281,6 +281,14 @@ static int event_error(const struct conn *conn, const struct rdma_cm_event *even
 	}
 }
 
+/* A failed completion may be what made the peer leave, and then it is the better reason. */
+static void take_completions(struct conn *conn)
+{
+	loop_lock(&conn->worker->loop);
+	verbs_advance(conn);
+	loop_unlock(&conn->worker->loop);
+}
+
 static void on_failure(struct conn *conn, const struct rdma_cm_event *event)
 {
 	int err = event_error(conn, event);
@@ -294,6 +302,8 @@ static void on_failure(struct conn *conn, const struct rdma_cm_event *event)
 		what = "the peer closed the connection";
 
 	if (conn->phase >= PHASE_RUNNING) {
+		if (event->event == RDMA_CM_EVENT_DISCONNECTED)
+			take_completions(conn);
 		lock(&conn->lock);
 		conn_fail(conn, err, "%s", what);
 		unlock(&conn->lock);

@@ -134,6 +134,22 @@ TEST(p02_too_large_for_its_receive)
 	assert_int_equal(msk_get_reason(p.server->t, NULL), EMSGSIZE);
 }
 
+TEST(p02_too_large_while_the_worker_is_busy)
+{
+	struct pair p = pair_new(NULL);
+	struct gate *gate = block_worker(p.client, p.server);
+
+	assert_ok(post_recv(ops_new(p.server, 1, 100)));
+	assert_ok(post_send(ops_new(p.client, 1, 101)));
+	/* The end of the connection, which follows from it, must not pass for its cause. */
+	if (on_verbs())
+		eventually(p.client->disconnects);
+	settle();
+	gate->open = true;
+	eventually(p.server->disconnects);
+	assert_int_equal(msk_get_reason(p.server->t, NULL), EMSGSIZE);
+}
+
 TEST(p02_the_full_read_depth_and_a_short_rnr_timer)
 {
 	struct pair p = pair_new(NULL);
