@@ -46,6 +46,8 @@ void verbs_release(struct conn *conn)
 	if (link->unanswered)
 		rdma_reject(link->id, conn->own_data, (uint8_t)conn->own_data_size);
 	verbs_qp_destroy(link);
+	if (link->ipv4_id)
+		rdma_destroy_id(link->ipv4_id);
 	rdma_destroy_id(link->id);
 	conn->pub.cm_id = NULL;
 	conn->link = NULL;
@@ -110,16 +112,36 @@ static int bind_id(struct rdma_cm_id *id, sockaddr_union_t addr)
 	return -1;
 }
 
+/* On iWARP, the kernel turns away the IPv4 clients of a listener on "::". */
+static bool needs_ipv4_id(const sockaddr_union_t *addr)
+{
+	return addr->sa.sa_family == AF_INET6 &&
+	       IN6_IS_ADDR_UNSPECIFIED(&addr->sa_int6.sin6_addr) && verbs_iwarp_present();
+}
+
+static int listen_on_ipv4(struct verbs_link *link)
+{
+	sockaddr_union_t any = { .sa_stor.ss_family = AF_INET };
+	struct rdma_cm_id *id;
+
+	if (rdma_create_id(link->id->channel, &id, link, link->id->ps))
+		return -1;
+	link->ipv4_id = id;
+	address_set_port(&any, rdma_get_src_port(link->id));
+	return bind_id(id, any) ?: rdma_listen(id, KERNEL_BACKLOG);
+}
+
 int verbs_listen(struct conn *conn)
 {
-	int err = link_create(conn), off = 0;
+	int err = link_create(conn), split = needs_ipv4_id(&conn->src);
 	struct rdma_cm_id *id = conn->pub.cm_id;
 
 	if (err)
 		return err;
 	/* Should this fail, the system's default is as good a guess as any. */
-	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &off, sizeof(off));
-	if (bind_id(id, conn->src) || rdma_listen(id, KERNEL_BACKLOG))
+	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &split, sizeof(split));
+	if (bind_id(id, conn->src) || rdma_listen(id, KERNEL_BACKLOG) ||
+	    (split && listen_on_ipv4(conn->link)))
 		return link_undo(conn, NULL);
 	learn_source(conn);
 	return 0;

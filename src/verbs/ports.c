@@ -21,6 +21,19 @@ bool verbs_device_present(void)
 	return count > 0;
 }
 
+bool verbs_iwarp_present(void)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+	bool found = false;
+
+	if (!list)
+		return false;
+	for (struct ibv_device **device = list; *device; device++)
+		found |= (*device)->transport_type == IBV_TRANSPORT_IWARP;
+	ibv_free_device_list(list);
+	return found;
+}
+
 /* No attribute tells of immediate data: InfiniBand and RoCE require it, and iWARP seldom has it. */
 unsigned int verbs_capabilities(const struct ibv_context *context,
 				const struct ibv_device_attr *attr)

@@ -55,6 +55,7 @@ struct verbs_link {
 	uint32_t max_inline;
 	struct conn *conn;
 	struct rdma_cm_id *id;
+	struct rdma_cm_id *ipv4_id; /* of a listener on "::", where that takes a second */
 
 	/* Under the cm lock. */
 	bool unanswered; /* a request that has been neither accepted nor refused */
@@ -111,6 +112,7 @@ int verbs_keepalive_accept(struct verbs_link *link, struct rdma_conn_param *para
 enum pulse verbs_pulse(struct conn *conn);
 
 /* ports.c */
+bool verbs_iwarp_present(void);
 unsigned int verbs_capabilities(const struct ibv_context *context,
 				const struct ibv_device_attr *attr);
 
