@@ -283,6 +283,8 @@ static void on_established(struct conn *conn, const struct rdma_cm_event *event)
 	if (conn->pub.server == MSK_CLIENT) {
 		shorten_rnr_timer(conn->link);
 		check_read_depth(conn);
+		if (is_iwarp(event->id->verbs))
+			verbs_speak_first(conn);
 	}
 	conn_established(conn);
 }

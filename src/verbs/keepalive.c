@@ -75,6 +75,19 @@ static void post_probe(struct verbs_link *link, bool read)
 	link->probe_out = !ibv_post_send(link->qp, &wr, &bad);
 }
 
+/*
+ * Without the peer-to-peer handshake, which siw never asks for, a server may send nothing until it
+ * has heard from the client. An empty write lets it, and its application never sees that.
+ */
+void verbs_speak_first(struct conn *conn)
+{
+	loop_lock(&conn->worker->loop);
+	lock(&conn->lock);
+	post_probe(conn->link, false);
+	unlock(&conn->lock);
+	loop_unlock(&conn->worker->loop);
+}
+
 enum pulse verbs_pulse(struct conn *conn)
 {
 	struct verbs_link *link = conn->link;

@@ -109,6 +109,8 @@ void verbs_release(struct conn *conn);
 /* keepalive.c. The first comes before rdma_connect(), the second in place of rdma_accept(). */
 int verbs_keepalive_connect(struct conn *conn);
 int verbs_keepalive_accept(struct verbs_link *link, struct rdma_conn_param *param);
+/* cm. For an iWARP client that has just connected. */
+void verbs_speak_first(struct conn *conn);
 enum pulse verbs_pulse(struct conn *conn);
 
 /* ports.c */
