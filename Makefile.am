@@ -25,5 +25,6 @@ include tests/soak/local.mk
 include tests/bench/local.mk
 include tests/capture/local.mk
 include tests/docs/local.mk
+include tests/ganesha/local.mk
 include tests/examples/local.mk
 include tests/tcp/local.mk

@@ -44,6 +44,14 @@ package_table() {
 		bench	gnuplot-nox		command -v gnuplot
 		bench	valgrind		command -v valgrind
 		bench	strace			command -v strace
+		ganesha	bison			command -v bison
+		ganesha	flex			command -v flex
+		ganesha	cmake			command -v cmake
+		ganesha	g++			command -v c++
+		ganesha	libntirpc-dev		pkg-config libntirpc
+		ganesha	liburcu-dev		pkg-config liburcu-bp
+		ganesha	libacl1-dev		test -e /usr/include/sys/acl.h
+		ganesha	uuid-dev		pkg-config uuid
 		lint	bear			command -v bear
 		lint	clang-format		command -v clang-format
 		lint	clang-tidy		command -v clang-tidy

@@ -5,6 +5,7 @@
 #   --gdb              debug COMMAND
 #   --flavour NAME     put this build on PATH: plain (the default), asan or tsan
 #   --no-build         take the build as it is
+#   --share DIRECTORY  let the guest see this too, at the same path
 #   --timeout SECONDS  end a command after this long, with status 124 (600; 0 for never)
 #
 # A COMMAND without arguments may be a line of shell. It runs as root, in the checkout, with
@@ -14,12 +15,13 @@
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
 
-flavour=plain limit=600 debug=false rebuild=true
+flavour=plain limit=600 debug=false rebuild=true shares=()
 while [[ ${1:-} == -* ]]; do
 	case $1 in
 	--gdb) debug=true ;;
 	--no-build) rebuild=false ;;
 	--flavour) flavour=${2:?--flavour needs a name} && shift ;;
+	--share) shares+=(--share "$(realpath -e "${2:?--share needs a directory}")") && shift ;;
 	--timeout) limit=${2:?--timeout needs a number of seconds} && shift ;;
 	--) shift && break ;;
 	*) die "vm: no option '$1'; try ./run vm --help" ;;
@@ -46,5 +48,5 @@ if $rebuild; then
 	build "$flavour" check-programs
 fi
 mkdir -p "$builds"
-exec "$top/tests/guest/boot.sh" "${options[@]}" --share "$builds" \
+exec "$top/tests/guest/boot.sh" "${options[@]}" --share "$builds" "${shares[@]}" \
 	--path "$(build_path "$flavour")" -- "$@"
