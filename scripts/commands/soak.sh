@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Run the long tests: random use, fuzzing, scale, and the kernel's siw as a peer
+# Run the long tests: random use, fuzzing, scale, faults, and the kernel's siw
 #
 # usage: ./run soak [PART...]
-# The parts are chaos, fuzz, scale, network and siw; all five by default, which takes about an hour.
+# The parts are chaos, fuzz, scale, faults and siw; all five by default, which takes about an hour.
 # VAHANA_SEED repeats an earlier run's choices. Logs go to soak/ in the build directory.
 
 # shellcheck source=scripts/lib.sh
@@ -31,8 +31,10 @@ soak_scale() {
 	VAHANA_CONNECTIONS=200 in_guest scale tests/bin/scale
 }
 
-# The host's kernel may have no netem to reorder packets with.
-soak_network() {
+soak_faults() {
+	VAHANA_FULL=1 on_host asan tests/bin/faults tests/bin/faults-injected
+	VAHANA_FULL=1 in_guest faults tests/bin/faults tests/bin/faults-injected
+	# The host's kernel may have no netem to reorder packets with.
 	VAHANA_GUEST_PROVIDER=tcp in_guest network tests/faults/network.sh
 }
 
@@ -40,7 +42,7 @@ soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions tests/interop/siw.sh
 }
 
-(($#)) || set -- chaos fuzz scale network siw
+(($#)) || set -- chaos fuzz scale faults siw
 for part; do
 	declare -F "soak_$part" >/dev/null || die "soak: no part '$part'; try ./run soak --help"
 done
