@@ -217,8 +217,8 @@ int verbs_accept(struct conn *conn)
 	param.initiator_depth = min(param.initiator_depth, link->offered_initiator_depth);
 	if (!param.initiator_depth)
 		conn_peer_serves_no_reads(conn);
-	if (times_acks(conn))
-		err = verbs_keepalive_accept(link, &param);
+	if (times_acks(conn) || (!link->offered_retry_count && !is_iwarp(link->id->verbs)))
+		err = verbs_accept_with_retries(link, &param);
 	else
 		err = rdma_accept(link->id, &param) ? last_error() : 0;
 	/* No event tells of a client that gives up this early: the answer is just invalid. */
@@ -248,6 +248,7 @@ static void on_request(const struct rdma_cm_event *event)
 	link->unanswered = true;
 	link->offered_responder_resources = param->responder_resources;
 	link->offered_initiator_depth = param->initiator_depth;
+	link->offered_retry_count = param->retry_count;
 	learn_source(child);
 	address_copy(&child->dst, rdma_get_peer_addr(link->id));
 }

@@ -36,7 +36,8 @@ static int advance_qp(struct verbs_link *link, enum ibv_qp_state state,
 		return last_error();
 	attr.max_dest_rd_atomic = param->responder_resources;
 	attr.max_rd_atomic = param->initiator_depth;
-	attr.timeout = ack_timeout(link->conn);
+	if (link->conn->options.keepalive_ms)
+		attr.timeout = ack_timeout(link->conn);
 	attr.retry_cnt = RETRY_COUNT;
 	return ibv_modify_qp(link->qp, &attr, mask);
 }
@@ -45,7 +46,7 @@ static int advance_qp(struct verbs_link *link, enum ibv_qp_state state,
  * rdma_accept() would take the client's retry count: none from Linux's 9P, and from most programs
  * 7, which to Soft-RoCE is for ever. It leaves a queue pair alone that the id does not name.
  */
-int verbs_keepalive_accept(struct verbs_link *link, struct rdma_conn_param *param)
+int verbs_accept_with_retries(struct verbs_link *link, struct rdma_conn_param *param)
 {
 	int err = advance_qp(link, IBV_QPS_INIT, param) ?: advance_qp(link, IBV_QPS_RTR, param) ?:
 							  advance_qp(link, IBV_QPS_RTS, param);

@@ -61,6 +61,7 @@ struct verbs_link {
 	bool unanswered; /* a request that has been neither accepted nor refused */
 	uint8_t offered_responder_resources;
 	uint8_t offered_initiator_depth;
+	uint8_t offered_retry_count;
 
 	/* Under the poll lock. */
 	struct verbs_cq *cq;
@@ -108,7 +109,7 @@ void verbs_release(struct conn *conn);
 
 /* keepalive.c. The first comes before rdma_connect(), the second in place of rdma_accept(). */
 int verbs_keepalive_connect(struct conn *conn);
-int verbs_keepalive_accept(struct verbs_link *link, struct rdma_conn_param *param);
+int verbs_accept_with_retries(struct verbs_link *link, struct rdma_conn_param *param);
 /* cm. For an iWARP client that has just connected. */
 void verbs_speak_first(struct conn *conn);
 enum pulse verbs_pulse(struct conn *conn);

@@ -415,3 +415,32 @@ TEST(api_log)
 	assert_string_equal(redirected, "");
 	assert_non_null(strstr(text, "receive of 100 bytes"));
 }
+
+static int connect_without_retries(void *id)
+{
+	return rdma_connect(id, &(struct rdma_conn_param){ 0 });
+}
+
+/* As Linux's 9P client does. One late acknowledgement must not end the connection from this side.
+ */
+TEST(api_a_client_that_asks_for_no_retries)
+{
+	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC, .cap = { 1, 1, 1, 1, 0 } };
+	struct end *listener, *server;
+	struct ibv_qp_attr attr;
+	struct rdma_cm_id *id;
+	struct job *connecting;
+
+	if (!on_verbs() || on_iwarp_device())
+		skip();
+	listener = listen_with(NULL);
+	assert_ok(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP));
+	assert_ok(rdma_resolve_addr(id, NULL, msk_get_src_addr(listener->t), 30000));
+	assert_ok(rdma_resolve_route(id, 30000) || rdma_create_qp(id, NULL, &init));
+	connecting = job_start(connect_without_retries, id);
+	server = accept_child(listener);
+	assert_ok(msk_finalize_accept(server->t) || job_result(connecting));
+	assert_ok(ibv_query_qp(server->t->qp, &attr, IBV_QP_RETRY_CNT, &init));
+	assert_true(attr.retry_cnt > 0);
+	rdma_destroy_ep(id);
+}

@@ -7,7 +7,7 @@ endif
 
 # For any suite written with harness.h, which brings its main().
 SUITE_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -I$(top_srcdir)/tests
-SUITE_LIBS = tests/contract/libharness.la libvahana.la $(CMOCKA_LIBS) $(IBVERBS_LIBS)
+SUITE_LIBS = tests/contract/libharness.la libvahana.la $(CMOCKA_LIBS) $(RDMACM_LIBS) $(IBVERBS_LIBS)
 tests_contract_libharness_la_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_contract_libharness_la_SOURCES = \
 	tests/contract/harness.c \
