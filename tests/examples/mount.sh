@@ -11,9 +11,18 @@ find_backend_port() {
 	[[ $(</proc/net/tcp) == *' 0100007F:0234 00000000:0000 0A '* ]]
 }
 
+# bounded COMMAND...: Linux's client does not retry, so a guest that its host holds up for a second
+# can lose the connection. Calls on the mount then wait for ever.
+bounded() {
+	timeout --foreground -s KILL "$patience" "$@" && return
+	dmesg | tail -n 5
+	fail "'$*' failed. Above, status 12 is a missed acknowledgement, and 13 a missing receive."
+}
+
 # mount_at DIRECTORY: whatever listens on $port.
 mount_at() {
-	mount --mkdir -t 9p -o "trans=rdma,port=$port,version=9p2000.L,aname=$exported" "$address" "$1"
+	bounded mount --mkdir -t 9p -o "trans=rdma,port=$port,version=9p2000.L,aname=$exported" \
+		"$address" "$1"
 	trap '(($? == 0)) || umount -l mnt* || true; end_case' EXIT
 }
 
@@ -26,7 +35,7 @@ make_files() {
 
 # expect_files DIRECTORY
 expect_files() {
-	env -C "$1" md5sum --quiet -c <sums
+	bounded env -C "$1" md5sum --quiet -c <sums
 }
 
 test_two_mounts_share_files_after_other_clients_have_left_abruptly() {
@@ -40,7 +49,7 @@ test_two_mounts_share_files_after_other_clients_have_left_abruptly() {
 	9p-flood "$port" 150 100
 	9p-flood "$port" 150 100
 	for name in mnt1/a mnt2/b; do
-		cp -R files $name &
+		bounded cp -R files $name &
 		jobs+=($!)
 	done
 	for name in "${jobs[@]}"; do
@@ -49,7 +58,7 @@ test_two_mounts_share_files_after_other_clients_have_left_abruptly() {
 	for name in mnt2/a mnt1/b export/a; do
 		expect_files $name
 	done
-	umount mnt1 mnt2
+	bounded umount mnt1 mnt2
 	stop_gateway
 }
 
@@ -59,9 +68,9 @@ test_a_mount_through_rmitm_replays_against_a_fresh_server() {
 	start_diod
 	listen proxy rmitm -S "$address" 0 -c "$address" "$port" -b 128k -r 64
 	mount_at mnt
-	cp -R files mnt/a
+	bounded cp -R files mnt/a
 	expect_files mnt/a
-	umount mnt
+	bounded umount mnt
 	kill "$proxy"
 	expect_exit 0 "$proxy"
 	stop_gateway
