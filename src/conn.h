@@ -9,7 +9,7 @@
 #include "queue.h"
 #include "worker.h"
 
-/* The library's view of a transport's life, which only moves down this list. */
+/* The library's view of a transport's life, which moves down this list. */
 enum phase {
 	PHASE_NEW,
 	PHASE_RESOLVING,
@@ -105,6 +105,7 @@ struct conn {
 	struct timer setup_timer;
 	const char *culprit; /* the step of setting up that failed */
 	void *device; /* the provider's name for it, if there is one yet */
+	bool finalized; /* or that has been tried */
 	bool loads_worker;
 	bool uses_shared; /* counted in engine.shared_users */
 	struct stats_socket *stats_socket;

@@ -293,6 +293,23 @@ static bool ready_to_finalize(struct conn *conn)
 	return ready;
 }
 
+/*
+ * cm. Its receives may still be owed their callbacks, so the failure has to come as one too, after
+ * them. That takes it back a phase if they are through.
+ */
+static bool fail_late(struct conn *conn, struct notice notice)
+{
+	if (conn->finalized)
+		return false;
+	conn->finalized = true;
+	lock(&conn->lock);
+	conn->notice = notice;
+	conn->phase = PHASE_FLUSHING;
+	conn_schedule(conn);
+	unlock(&conn->lock);
+	return true;
+}
+
 static int finalize(struct conn *conn, struct notice notice)
 {
 	int err;
@@ -305,11 +322,12 @@ static int finalize(struct conn *conn, struct notice notice)
 	loop_lock(&conn->engine->cm);
 	/* A client that has left while its request waited is the peer's doing, not the caller's. */
 	if (conn->pub.server == MSK_SERVER_CHILD && conn_state(conn) == MSK_ERROR)
-		return conclude(conn, false);
+		return conclude(conn, notice.callback && fail_late(conn, notice));
 	if (!ready_to_finalize(conn))
 		return wrong_state(conn);
 
 	conn_set_phase(conn, PHASE_HANDSHAKE, conn_state(conn));
+	conn->finalized = true;
 	expect_notice(conn, notice);
 	conn->culprit = NULL;
 	start_deadline(conn);

@@ -210,3 +210,20 @@ TEST(a_longer_linger_outlasts_a_slow_peer)
 	eventually(p.client->disconnects && in->ok);
 	assert_int_equal(msk_get_reason(p.client->t, NULL), ECANCELED);
 }
+
+TEST(a_client_that_has_left_is_reported_by_callback_after_the_receives)
+{
+	struct pair p = pair_begin(listen_with(NULL), NULL);
+	struct op *in = ops_new(p.server, 1, 8);
+	struct step *accepted;
+
+	assert_ok(post_recv(in));
+	destroy(p.client);
+	/* On verbs only the answer finds out. */
+	if (!on_verbs())
+		eventually(state_of(p.server) == MSK_ERROR);
+	accepted = start_finalize(p.server);
+	eventually(accepted->calls);
+	assert_true(accepted->err == ECONNRESET && in->failed && in->order < accepted->order);
+	assert_int_equal(msk_start_finalize(p.server->t, step_ended, accepted), ECONNRESET);
+}

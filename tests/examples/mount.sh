@@ -16,14 +16,25 @@ find_backend_port() {
 bounded() {
 	timeout --foreground -s KILL "$patience" "$@" && return
 	dmesg | tail -n 5
-	fail "'$*' failed. Above, status 12 is a missed acknowledgement, and 13 a missing receive."
+	fail "'$*' failed. Above, status 13 is a missing receive."
+}
+
+# Soft-RoCE also times out falsely, on a request that meets the timer of an earlier one. Nothing on
+# the server's side can prevent that, so the case then says nothing either way.
+after_failure() {
+	umount -l mnt* || true
+	if dmesg -c | grep 'non-flush error status = 12'; then
+		end_case
+		skip "SOFT-ROCE TIMED THE KERNEL'S CLIENT OUT, so the mount was not checked"
+	fi
 }
 
 # mount_at DIRECTORY: whatever listens on $port.
 mount_at() {
+	dmesg -C
+	trap '(($? == 0)) || after_failure; end_case' EXIT
 	bounded mount --mkdir -t 9p -o "trans=rdma,port=$port,version=9p2000.L,aname=$exported" \
 		"$address" "$1"
-	trap '(($? == 0)) || umount -l mnt* || true; end_case' EXIT
 }
 
 make_files() {

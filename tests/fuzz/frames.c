@@ -121,9 +121,10 @@ static int dial(void)
 				    .sin_addr = { htonl(0x7f010000 + count++) } };
 	int fd = socket(AF_INET, SOCK_STREAM, 0);
 
+	/* libFuzzer's timer interrupts calls. */
 	if (setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){ 1 }, sizeof(int)) ||
 	    bind(fd, (struct sockaddr *)&from, sizeof(from)) ||
-	    connect(fd, msk_get_src_addr(listener), sizeof(from)))
+	    TEMP_FAILURE_RETRY(connect(fd, msk_get_src_addr(listener), sizeof(from))))
 		abort();
 	return fd;
 }
