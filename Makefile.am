@@ -12,11 +12,14 @@ TESTS =
 GUEST_TESTS =
 # Those of TESTS that ./run test need not repeat under the sanitizers.
 PLAIN_TESTS =
-EXTRA_DIST = LICENSE autogen.sh
+INSTALL_DATA_HOOKS =
+UNINSTALL_HOOKS =
+EXTRA_DIST = CONTRIBUTING.md LICENSE autogen.sh debian vahana.spec
 
 include src/local.mk
 include tools/local.mk
 include examples/local.mk
+include docs/local.mk
 include tests/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
@@ -28,3 +31,7 @@ include tests/docs/local.mk
 include tests/ganesha/local.mk
 include tests/examples/local.mk
 include tests/tcp/local.mk
+
+install-data-hook: $(INSTALL_DATA_HOOKS)
+uninstall-hook: $(UNINSTALL_HOOKS)
+.PHONY: $(INSTALL_DATA_HOOKS) $(UNINSTALL_HOOKS)

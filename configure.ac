@@ -13,6 +13,7 @@ AM_PROG_AR
 AC_PROG_LN_S
 # libibverbs finds no drivers in a static program.
 LT_INIT([disable-static])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([install pkg-config, and run autogen.sh again])])
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
 
@@ -27,6 +28,13 @@ VAHANA_LIBRARY([PCAP], [pcap], [pcap/pcap.h], [pcap_open_dead], [
 	AC_MSG_WARN([rmitm and rreplay will not be built: install libpcap-dev (Debian) or libpcap-devel (RPM)])
 ])
 AM_CONDITIONAL([HAVE_PCAP], [test "$have_pcap" = yes])
+
+have_mnl=yes
+VAHANA_LIBRARY([MNL], [mnl], [libmnl/libmnl.h], [mnl_socket_open], [
+	have_mnl=no
+	AC_MSG_WARN([rlink will not be built: install libmnl-dev (Debian) or libmnl-devel (RPM)])
+])
+AM_CONDITIONAL([HAVE_MNL], [test "$have_mnl" = yes])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [
 	have_cmocka=no

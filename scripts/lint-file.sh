@@ -18,6 +18,12 @@ analyze() {
 	check env -C "$LINT_BUILD" gcc $LINT_CFLAGS -O0 -fanalyzer -c -o /dev/null "$PWD/$file"
 }
 
+# References are tests/docs/manual.sh's to check: mandoc looks only among the installed pages.
+# shellcheck disable=SC2317 # check calls it
+lint_page() {
+	! mandoc -T lint "$1" 2>&1 | grep -v -e 'referenced manual not found' -e 'outdated mandoc.db'
+}
+
 # Git still lists a file that was removed but not yet committed.
 [[ -f $file ]] || exit 0
 case $file in
@@ -27,11 +33,11 @@ case $file in
 	check clang-tidy --quiet -p "$LINT_BUILD" "$file"
 	[[ $file == tests/* ]] || analyze
 	;;
-*.sh | run | .ci/run | tests/guest/init) check shellcheck -x "$file" ;;
+*.sh | run | .ci/run | completion/* | tests/guest/init) check shellcheck -x "$file" ;;
 *.py)
 	check /usr/bin/flake8 --max-line-length 100 "$file"
 	check /usr/bin/mypy --strict --cache-dir "$LINT_BUILD/mypy/$(basename "$file")" "$file"
 	;;
-docs/man/*.[1-9]) check mandoc -T lint -W warning "$file" ;;
+docs/man/*.[1-9]) check lint_page "$file" ;;
 esac
 exit $status

@@ -14,6 +14,7 @@ package_table() {
 		build	libibverbs-dev		pkg-config libibverbs
 		build	librdmacm-dev		pkg-config librdmacm
 		build	libpcap-dev		pkg-config libpcap
+		build	libmnl-dev		pkg-config libmnl
 		build	libcmocka-dev		pkg-config cmocka
 		build	libuv1-dev		pkg-config libuv
 		test	g++			command -v c++
@@ -24,6 +25,7 @@ package_table() {
 		test	nftables		command -v nft
 		test	clang			command -v clang
 		test	libclang-rt-dev		ls "$(clang --print-runtime-dir)"/libclang_rt.fuzzer*
+		test	abigail-tools		command -v abidiff
 		test	bsdutils		command -v script
 		test	netcat-openbsd		command -v nc
 		guest	qemu-system-x86		command -v qemu-system-x86_64
@@ -34,6 +36,16 @@ package_table() {
 		guest	iproute2		command -v rdma
 		guest	ibverbs-providers	test -e /etc/libibverbs.d/rxe.driver
 		guest	rdmacm-utils		command -v rping
+		guest	ibverbs-utils		command -v ibv_devinfo
+		packages	git		command -v git
+		packages	build-essential	dpkg -s build-essential
+		packages	debhelper	command -v dh
+		packages	fakeroot	command -v fakeroot
+		packages	lintian		command -v lintian
+		packages	rpm		command -v rpmbuild
+		packages	cpio		command -v cpio
+		packages	gcc-aarch64-linux-gnu	command -v aarch64-linux-gnu-gcc
+		packages	libc6-dev-arm64-cross	test -e /usr/aarch64-linux-gnu/include/stdio.h
 		debug	gdb			command -v gdb
 		bench	python3			test -x /usr/bin/python3
 		bench	ucx-utils		command -v ucx_perftest

@@ -88,11 +88,19 @@ libvahana_la_LIBADD = $(RDMACM_LIBS) $(IBVERBS_LIBS)
 libvahana_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
 	-Wl,--version-script=$(top_srcdir)/src/vahana.map
 EXTRA_libvahana_la_DEPENDENCIES = src/vahana.map
-EXTRA_DIST += src/vahana.map
+EXTRA_DIST += src/vahana.map abi
+
+abi-baseline: libvahana.la
+	abidw --no-corpus-path --no-comp-dir-path --no-show-locs --short-locs \
+		--exported-interfaces-only --headers-dir $(srcdir)/include --drop-private-types \
+		--out-file $(srcdir)/abi/libvahana.abi .libs/libvahana.so
+
+.PHONY: abi-baseline
 
 # For programs that link with plain -lmooshika.
 install-exec-hook:
 	cd '$(DESTDIR)$(libdir)' && rm -f libmooshika.so && $(LN_S) libvahana.so libmooshika.so
 
-uninstall-hook:
+UNINSTALL_HOOKS += uninstall-mooshika
+uninstall-mooshika:
 	rm -f '$(DESTDIR)$(libdir)/libmooshika.so'

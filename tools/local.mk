@@ -71,3 +71,31 @@ bin_rreplay_SOURCES = \
 	tools/rreplay/options.c tools/rreplay/options.h \
 	tools/rreplay/play.c tools/rreplay/play.h \
 	tools/rreplay/survey.c tools/rreplay/survey.h
+
+if HAVE_MNL
+bin_PROGRAMS += bin/rlink
+dist_man_MANS += docs/man/rlink.1
+endif
+bin_rlink_CPPFLAGS = $(TOOL_CPPFLAGS) $(MNL_CFLAGS)
+bin_rlink_LDADD = $(TOOL_LIBS) $(MNL_LIBS) $(IBVERBS_LIBS)
+bin_rlink_SOURCES = \
+	tools/rlink/main.c \
+	tools/rlink/change.c tools/rlink/check.c tools/rlink/list.c tools/rlink/commands.h \
+	tools/rlink/inventory.c tools/rlink/inventory.h \
+	tools/rlink/netlink.c tools/rlink/netlink.h \
+	tools/rlink/output.c tools/rlink/output.h
+
+# Bash looks for a file with the name of the command.
+completiondir = $(datadir)/bash-completion/completions
+EXTRA_DIST += completion/vahana
+INSTALL_DATA_HOOKS += install-completion
+UNINSTALL_HOOKS += uninstall-completion
+
+install-completion:
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	for tool in $(bin_PROGRAMS); do \
+		$(INSTALL_DATA) $(srcdir)/completion/vahana '$(DESTDIR)$(completiondir)'/$${tool#bin/} || exit; \
+	done
+
+uninstall-completion:
+	for tool in $(bin_PROGRAMS); do rm -f '$(DESTDIR)$(completiondir)'/$${tool#bin/}; done

@@ -1,6 +1,10 @@
 TESTS += tests/docs/readme.sh
 GUEST_TESTS += tests/docs/readme.sh
-EXTRA_DIST += tests/docs/readme.sh $(srcdir)/docs/*.md docs/sweep.svg
+EXTRA_DIST += tests/docs/readme.sh
+
+TESTS += tests/docs/manual.sh
+PLAIN_TESTS += tests/docs/manual.sh
+EXTRA_DIST += tests/docs/manual.sh
 
 # Each is the block of the README that begins with its name in a comment.
 README_PROGRAM_FILES = tests/docs/server.c tests/docs/client.c

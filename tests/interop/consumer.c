@@ -1,9 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Somebody else's program, in the C99 that is also C++, built against the installed library. */
-#include <mooshika.h>
+/*
+ * Somebody else's program, in the C99 that is also C++, built against the installed library. It
+ * links with every public function: the test lists them in functions.h, from the headers.
+ */
+#include <vahana.h>
 
 #include <stdio.h>
 #include <string.h>
+
+#if __has_include("functions.h")
+#define FUNCTION(name) (void (*)(void))(name),
+void (*functions[])(void) = {
+#include "functions.h"
+};
+#endif
 
 int main(void)
 {

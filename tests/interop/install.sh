@@ -3,11 +3,10 @@
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=tests/harness/tap.sh
 . "$here/../harness/tap.sh"
+# shellcheck source=tests/interop/installed.sh
+. "$here/installed.sh"
 
 export VAHANA_PROVIDER=tcp
-strict=(-Wall -Wextra -Werror)
-read -ra cc <<<"${CC:-cc}"
-read -ra cxx <<<"${CXX:-c++}"
 
 # A build of its own: installing the one under test would relink it beneath other suites. The
 # sources are copied, since configure refuses those that have been built in place.
@@ -26,22 +25,6 @@ use_prefix() {
 	export PKG_CONFIG_PATH=$prefix/lib/pkgconfig LD_LIBRARY_PATH=$prefix/lib
 }
 
-# expect_consumer_runs COMMAND...: COMMAND builds it.
-expect_consumer_runs() {
-	"$@" "${strict[@]}" -o consumer
-	./consumer >out
-	expect_one_line out '^API 5, port [1-9][0-9]*$'
-}
-
-# with_package NAME COMPILER...
-with_package() {
-	local flags
-
-	use_prefix
-	read -ra flags < <(pkg-config --cflags --libs "$1")
-	expect_consumer_runs "${@:2}" "$here/consumer.c" "${flags[@]}"
-}
-
 # expect_headers_stand_alone COMPILER...
 expect_headers_stand_alone() {
 	local header
@@ -52,18 +35,15 @@ expect_headers_stand_alone() {
 	done
 }
 
-test_pkg_config_vahana() {
-	with_package vahana "${cc[@]}" -std=c99
-}
-
-test_pkg_config_libmooshika() {
-	with_package libmooshika "${cc[@]}" -std=c99
-	pkg-config --exact-version 1.1 libmooshika
+test_c_and_cxx_link_through_both_packages_and_rcat_works() {
+	command -v "${cxx[0]}" || skip "there is no C++ compiler"
+	use_prefix
+	expect_installation_works "$prefix/bin"
 }
 
 test_plain_lmooshika() {
 	use_prefix
-	expect_consumer_runs "${cc[@]}" -I"$prefix/include" "$here/consumer.c" -L"$prefix/lib" -lmooshika
+	expect_consumer_runs "-I$prefix/include -L$prefix/lib -lmooshika" "${cc[@]}"
 }
 
 test_the_headers_are_c99() {
@@ -73,7 +53,6 @@ test_the_headers_are_c99() {
 test_the_headers_are_cxx() {
 	command -v "${cxx[0]}" || skip "there is no C++ compiler"
 	expect_headers_stand_alone "${cxx[@]}" -x c++
-	with_package vahana "${cxx[@]}" -x c++
 }
 
 # From the distributed copy, so that a file missing from it shows too.
@@ -91,10 +70,17 @@ test_the_examples_build_with_their_own_makefile() {
 	done
 }
 
-test_rcat_and_its_manual() {
+test_every_function_and_tool_has_its_manual() {
+	local name
+
 	use_prefix
-	"$prefix/bin/rcat" --version
-	cmp "$prefix/share/man/man1/rcat.1" "$here/../../docs/man/rcat.1"
+	for name in $(public_functions -I"$prefix/include"); do
+		expect_text "$prefix/share/man/man3/$name.3" "^.Fn $name "
+	done
+	for name in "$prefix"/bin/*; do
+		expect_text "$prefix/share/man/man1/${name##*/}.1" "^.Nm ${name##*/}"
+		expect_text "$prefix/share/bash-completion/completions/${name##*/}" "^complete .* ${name##*/}"
+	done
 }
 
 test_uninstall_leaves_no_file() {

@@ -21,6 +21,12 @@ endif
 EXTRA_DIST += $(CAPTURE_SUITES) tests/tools/capture-lib.sh tests/tools/rmitm-bridge.sh \
 	tests/tools/rmitm-tshark.sh tests/tools/rreplay-files.sh
 
+if HAVE_MNL
+TESTS += tests/tools/rlink.sh
+GUEST_TESTS += tests/tools/rlink-devices.sh
+endif
+EXTRA_DIST += tests/tools/rlink.sh tests/tools/rlink-devices.sh
+
 check_PROGRAMS += tests/bin/old-rcat
 tests_bin_old_rcat_SOURCES = tests/tools/old-rcat.c
 tests_bin_old_rcat_CPPFLAGS = $(PEER_CPPFLAGS)

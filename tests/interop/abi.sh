@@ -1,0 +1,30 @@
+#!/bin/bash
+# The library's binary interface may only grow. CONTRIBUTING.md says how to add to the baseline.
+
+source=$(cd "$(dirname "$0")/../.." && pwd)
+# shellcheck source=tests/harness/tap.sh
+. "$source/tests/harness/tap.sh"
+
+library=$VAHANA_BUILDDIR/.libs/libvahana.so
+
+test_exactly_the_headers_functions_are_exported_and_all_have_a_version() {
+	${CC:-cc} -E -P -I"$source/include" "$source/include/vahana.h" |
+		grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u >declared
+	nm -D --defined-only "$library" | awk '$2 != "A" { print $3 }' >exported
+	sed 's/@@VAHANA_[0-9.]*$//' exported | sort | diff - declared
+	expect_status 1 grep -v @@VAHANA_ exported
+}
+
+test_nothing_of_the_baseline_has_changed() {
+	command -v abidiff || skip "ABIDIFF IS NOT INSTALLED, so the interface was not compared"
+	[[ $(uname -m) == x86_64 ]] || skip "the baseline is for x86-64"
+	readelf -S "$library" | grep debug_info || skip "the library was built without -g"
+	abidiff --no-added-syms "$source/abi/libvahana.abi" "$library"
+
+	# It is easily made to overlook everything, so show that it does not.
+	sed "/class-decl name='msk_data'/,/class-decl>/s/offset-in-bits='32'/offset-in-bits='48'/" \
+		"$source/abi/libvahana.abi" >altered
+	expect_status 4 abidiff --no-added-syms altered "$library"
+}
+
+run_tests "$@"

@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What any installation must be good for, whichever way it was made. The caller has set the paths.
+
+consumer=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/consumer.c
+strict=(-Wall -Wextra -Werror)
+read -ra cc <<<"${CC:-cc}"
+read -ra cxx <<<"${CXX:-c++}"
+
+# public_functions CFLAG...
+public_functions() {
+	"${cc[@]}" -E -P "$@" - <<<'#include <vahana.h>' | grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u
+}
+
+# expect_consumer_runs 'FLAGS' COMPILER...
+# shellcheck disable=SC2086 # a list of words
+expect_consumer_runs() {
+	public_functions $1 >functions
+	sed 's/.*/FUNCTION(&)/' functions >functions.h
+	"${@:2}" "${strict[@]}" -I. "$consumer" $1 -o consumer
+	nm -u consumer | grep -Eo 'msk_[a-z_]+' | sort | diff - functions
+	./consumer >out
+	expect_one_line out '^API 5, port [1-9][0-9]*$'
+}
+
+expect_installation_works() {
+	local package
+
+	for package in vahana libmooshika; do
+		expect_consumer_runs "$(pkg-config --cflags --libs $package)" "${cc[@]}" -std=c99
+		expect_consumer_runs "$(pkg-config --cflags --libs $package)" "${cxx[@]}" -x c++
+	done
+	pkg-config --exact-version 1.1 libmooshika
+	head -c 3000000 /dev/urandom >file
+	serve "$1/rcat" -S 127.0.0.1 -p 0 </dev/null >copy
+	"$1/rcat" -c 127.0.0.1 -p "${port:?}" <file
+	expect_exit 0 "${server:?}"
+	cmp file copy
+}

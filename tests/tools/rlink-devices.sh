@@ -1,0 +1,149 @@
+#!/bin/bash
+# rlink beside iproute2's rdma and ibv_devinfo. It changes devices, so it is for the guest alone.
+
+# shellcheck source=tests/harness/tap.sh
+. "$(dirname "$0")/../harness/tap.sh"
+
+[[ -e /job/started ]] || { echo "1..0 # SKIP this is not the guest" && exit; }
+
+has_one_device() {
+	(($(rdma dev show | wc -l) == 1))
+}
+
+# with_spare COMMAND...: run it while there is an interface "spare", which is down and bare.
+with_spare() {
+	ip link add spare type dummy
+	trap 'ip link del spare; wait_until has_one_device' EXIT
+	"$@"
+}
+
+as_nobody() {
+	setpriv --reuid 65534 --regid 65534 --clear-groups "$@"
+}
+
+devinfo() {
+	awk -v key="$1:" '$1 == key { print $2; exit }' devinfo
+}
+
+test_the_list_agrees_with_the_other_tools() {
+	local key
+
+	rlink list --json -v rxe0 | jq '.[0]' >ours
+	jq -c '[.index, .name, .node_guid, .sys_image_guid]' ours |
+		diff - <(rdma -j dev show rxe0 | jq -c '.[0] | [.ifindex, .ifname, .node_guid, .sys_image_guid]')
+	jq -c '.ports[0] | [.port, .state, .netdev]' ours |
+		diff - <(rdma -j link show rxe0/1 | jq -c '.[0] | [.port, .state, .netdev]')
+	jq -r '.ports[0].addresses[]' ours | sort |
+		diff - <(ip -j address show roce0 | jq -r '.[0].addr_info[].local' | sort)
+
+	ibv_devinfo -v -d rxe0 >devinfo
+	jq -r '.firmware, .ports[0].mtu, .ports[0].link_layer' ours |
+		diff - <(devinfo fw_ver && devinfo active_mtu && echo RoCE)
+	rlink list -v >text
+	for key in max_qp max_qp_wr max_sge max_cqe max_srq_wr max_mr max_qp_rd_atom; do
+		expect_text ours "\"$key\": $(devinfo $key),"
+		expect_text text "^ +$key +$(devinfo $key)\$"
+	done
+	expect_text text "^ +address +$address\$"
+}
+
+add_rename_and_remove() {
+	rlink add new0 --type rxe --netdev spare
+	rdma link show new0/1 | grep 'netdev spare'
+	expect_status 17 rlink add again --type rxe --netdev spare
+	rlink rename new0 $'a"\\\e'
+	rlink list --json | jq -e '.[1].name == "a\"\\\u001b"'
+	rlink list | grep -F 'a"\\x1b'
+	rlink rename $'a"\\\e' new1
+	rdma dev show new1
+	rlink del new1
+	(($(rdma dev show | wc -l) == 1))
+}
+
+test_devices_are_added_renamed_and_removed() {
+	with_spare add_rename_and_remove
+}
+
+test_what_cannot_be_done_is_explained_in_one_line() {
+	local status words text
+
+	while IFS='|' read -r status words text; do
+		# shellcheck disable=SC2086 # a list of words
+		expect_status "$status" $words 2>rlink.err
+		expect_one_line rlink.err "$text"
+	done <<-'END'
+		19|rlink list none|no RDMA device 'none'
+		17|rlink add rxe0 --type rxe --netdev lo|already
+		19|rlink add x --type rxe --netdev none|no network interface 'none'
+		22|rlink add x --type mlx --netdev lo|rxe or siw
+		22|rlink add x --type siw --netdev lo|no driver of that type
+		22|rlink rename rxe0 x%d|no % or /
+		2|rlink netns rxe0 none|cannot open the namespace
+		95|rlink netns rxe0 /proc/self/ns/net|netns-mode exclusive
+		1|as_nobody rlink add x --type rxe --netdev lo|takes root
+		1|as_nobody rlink del rxe0|takes root
+	END
+}
+
+move_between_namespaces() {
+	local theirs=0
+
+	rlink netns-mode | diff - <(echo shared)
+	rlink netns-mode exclusive
+	rdma system | grep 'netns exclusive'
+	rlink netns-mode | diff - <(echo exclusive)
+	ip netns add other
+	expect_status 16 rlink netns-mode shared
+	rlink add new0 --type rxe --netdev spare
+	# Whether a driver allows it depends on the kernel, so iproute2 is asked first.
+	rdma dev set new0 netns other || theirs=$?
+	if ((theirs)); then
+		expect_status 95 rlink netns new0 other
+	else
+		ip netns exec other rlink netns new0 "/proc/$$/ns/net"
+		rlink netns new0 other
+		expect_status 19 rlink list new0
+		ip netns exec other rdma dev set new0 netns "/proc/$$/ns/net"
+	fi
+	ip netns del other
+	# The kernel frees a namespace in its own time.
+	wait_until rlink netns-mode shared
+}
+
+test_namespaces() {
+	with_spare move_between_namespaces
+}
+
+find_and_mend() {
+	VAHANA_PROVIDER=auto rlink check >out
+	expect_text out '^provider: verbs, because this host has an RDMA device'
+	VAHANA_PROVIDER=tcp rlink check | grep '^provider: tcp, because VAHANA_PROVIDER'
+
+	rlink add new0 --type rxe --netdev spare
+	chmod go-w /dev/infiniband/uverbs1
+	expect_status 1 as_nobody prlimit --memlock=65536 rlink check >out
+	expect_text out 'port 1 of new0 is DOWN'
+	expect_text out 'port 1 of new0 has no IP address'
+	expect_text out 'uverbs1 cannot be used: Permission denied'
+	expect_text out 'only 64 KiB can be registered'
+	as_nobody rlink list --json new0 | jq -e '.[0].ports[0].mtu == null'
+
+	sed -n 's|ADDRESS/PREFIX|203.0.113.1/24|; s/^  mend with: sudo //p' out | bash -e
+	as_nobody rlink check | grep 'ready'
+}
+
+test_the_check_finds_problems_and_its_commands_mend_them() {
+	with_spare find_and_mend
+}
+
+test_without_a_device_the_check_says_how_to_make_one() {
+	trap 'has_one_device || rdma link add rxe0 type rxe netdev roce0; chmod a+rw /dev/infiniband/*' EXIT
+	rlink del rxe0
+	rlink list --json | diff - <(echo '[]')
+	VAHANA_PROVIDER=auto expect_status 1 rlink check >out
+	expect_text out '^provider: tcp'
+	sed -n 's/^  mend with: sudo //p' out | bash -e
+	rdma link show rxe0/1 | grep 'ACTIVE.*roce0'
+}
+
+run_tests "$@"

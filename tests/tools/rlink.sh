@@ -1,0 +1,39 @@
+#!/bin/bash
+# rlink on any host: its command line, and a kernel without RDMA.
+
+# shellcheck source=tests/harness/tap.sh
+. "$(dirname "$0")/../harness/tap.sh"
+
+test_mistakes_on_the_command_line_are_named() {
+	local words text
+
+	while IFS='|' read -r words text; do
+		# shellcheck disable=SC2086 # a list of words
+		expect_status 22 rlink $words 2>usage.err
+		expect_one_line usage.err "$text"
+	done <<-'END'
+		|a command is needed
+		show|unknown command 'show'
+		del|too few arguments
+		list a b|too many arguments
+		add rxe0 --type rxe|needs both
+		check --json|--json is for list
+	END
+	rlink --help | grep netns-mode
+}
+
+test_a_kernel_without_rdma_is_named_in_one_line() {
+	local words
+
+	[[ ! -e /sys/class/infiniband ]] || skip "this kernel has RDMA"
+	for words in list 'add rxe0 --type rxe --netdev lo' 'del rxe0' netns-mode; do
+		# shellcheck disable=SC2086 # a list of words
+		expect_status 93 rlink $words 2>rlink.err
+		expect_one_line rlink.err 'this kernel has no RDMA support'
+	done
+	VAHANA_PROVIDER=auto expect_status 1 rlink check >out
+	expect_text out '^provider: tcp, because this host has no RDMA device'
+	expect_text out 'mend with: sudo modprobe'
+}
+
+run_tests "$@"
