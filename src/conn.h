@@ -9,7 +9,7 @@
 #include "queue.h"
 #include "worker.h"
 
-/* The library's view of a transport's life, which moves down this list. */
+/* The library's view of a transport's life, which but for fail_late() moves down this list. */
 enum phase {
 	PHASE_NEW,
 	PHASE_RESOLVING,
@@ -86,9 +86,12 @@ struct conn {
 	struct notice notice;
 	uint32_t imm;
 	uint64_t imm_serial; /* the rx_pkt that came with it */
-	struct list sender_node;
 	struct cond gone;
 	char sentence[256]; /* goes with reason, and is as constant */
+
+	/* Under the domain's senders_lock; under the cm lock while a deregistration has taken it.
+	 */
+	struct list sender_node;
 
 	/* Under the poll lock. */
 	struct timer drain_timer;

@@ -69,12 +69,13 @@ libvahana_la_SOURCES = \
 	src/util.h \
 	src/verbs/cm.c \
 	src/verbs/cq.c \
-	src/verbs/keepalive.c \
 	src/verbs/poll.c \
 	src/verbs/ports.c \
 	src/verbs/post.c \
+	src/verbs/probe.c \
 	src/verbs/provider.c \
 	src/verbs/qp.c \
+	src/verbs/retry.c \
 	src/verbs/srq.c \
 	src/verbs/verbs.h \
 	src/wait.c \

@@ -8,6 +8,7 @@
  *   poll    the lock of a worker's loop: finding completions
  *   conn    a connection's state and queues
  *   shared  a domain's shared receives
+ * The core has a few more, under which no other is taken.
  * Each operation names those held when it is called. None is ever held during a callback.
  */
 #ifndef VAHANA_PROVIDER_H

@@ -19,7 +19,9 @@ static void *registration_failed(struct conn *conn, size_t size, int err)
 {
 	struct rlimit limit;
 
-	if (err == ENOMEM && !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur != RLIM_INFINITY)
+	/* The kernel answers a limit of 0 with EPERM. */
+	if ((err == ENOMEM || err == EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+	    limit.rlim_cur != RLIM_INFINITY)
 		conn_log(conn, MSK_DEBUG_EVENT,
 			 "cannot register %zu bytes: the memlock limit (ulimit -l) is %ju KiB",
 			 size, (uintmax_t)limit.rlim_cur / 1024);

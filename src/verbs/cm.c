@@ -139,7 +139,8 @@ int verbs_listen(struct conn *conn)
 	if (err)
 		return err;
 	/* Should this fail, the system's default is as good a guess as any. */
-	rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &split, sizeof(split));
+	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &split, sizeof(split)))
+		split = false;
 	if (bind_id(id, conn->src) || rdma_listen(id, KERNEL_BACKLOG) ||
 	    (split && listen_on_ipv4(conn->link)))
 		return link_undo(conn, NULL);
@@ -199,7 +200,7 @@ static bool times_acks(const struct conn *conn)
 int verbs_connect(struct conn *conn)
 {
 	struct rdma_conn_param param = conn_param(conn);
-	int err = times_acks(conn) ? verbs_keepalive_connect(conn) : 0;
+	int err = times_acks(conn) ? verbs_set_ack_timeout(conn) : 0;
 
 	if (err)
 		return err;

@@ -34,6 +34,7 @@ static bool cq_arm(struct verbs_cq *cq)
 	return cq->armed;
 }
 
+/* A queue that cannot be armed keeps its worker polling, which costs CPU time and loses nothing. */
 bool verbs_arm(struct worker *worker)
 {
 	for (struct verbs_cq *cq = worker->priv; cq; cq = cq->next)

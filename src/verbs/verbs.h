@@ -107,11 +107,13 @@ int verbs_connect(struct conn *conn);
 int verbs_accept(struct conn *conn);
 void verbs_release(struct conn *conn);
 
-/* keepalive.c. The first comes before rdma_connect(), the second in place of rdma_accept(). */
-int verbs_keepalive_connect(struct conn *conn);
+/* retry.c. The first comes before rdma_connect(), the second in place of rdma_accept(). */
+int verbs_set_ack_timeout(struct conn *conn);
 int verbs_accept_with_retries(struct verbs_link *link, struct rdma_conn_param *param);
 /* cm. For an iWARP client that has just connected. */
 void verbs_speak_first(struct conn *conn);
+
+/* probe.c */
 enum pulse verbs_pulse(struct conn *conn);
 
 /* ports.c */

@@ -46,7 +46,9 @@ int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)
 		return tool_error(err, "VAHANA_PROVIDER must be auto, verbs or tcp, not '%s'",
 				  provider);
 	if (err == EINVAL && getenv("VAHANA_KEEPALIVE_MS"))
-		return tool_error(err, "VAHANA_KEEPALIVE_MS must be 0, or from 2000 to 86400000");
+		return tool_perror(
+			err,
+			"cannot make a transport (VAHANA_KEEPALIVE_MS must be 0, or from 2000 to 86400000)");
 	if (err == ENAMETOOLONG)
 		return tool_error(err, "the stats prefix is too long for the path of a socket");
 	return err ? tool_perror(err, "cannot make a transport") : 0;

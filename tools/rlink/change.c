@@ -20,8 +20,10 @@ static int ask(struct request *request, const char *doing, int known, const char
 {
 	int err = request_send(request, NULL, NULL);
 
-	if (err == EPERM)
+	if (err == EPERM && geteuid())
 		return tool_error(err, "cannot %s: that takes root (CAP_NET_ADMIN)", doing);
+	if (err == EEXIST && RDMA_NL_GET_OP(request->header.nlmsg_type) == RDMA_NLDEV_CMD_NEWLINK)
+		return tool_error(err, "cannot %s: that interface has one already", doing);
 	if (err && err == known)
 		return tool_error(err, "cannot %s: %s", doing, meaning);
 	return err ? tool_perror(err, "cannot %s", doing) : 0;

@@ -9,11 +9,13 @@
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define CM_FILE "/dev/infiniband/rdma_cm"
@@ -126,11 +128,13 @@ static int check_port(const char *device, const struct port *port, const struct 
 	return count;
 }
 
-static int check_device(const struct device *device, const struct ifaddrs *interfaces)
+/* Without its files libibverbs finds no device, driver or not. */
+static int check_device(const struct device *device, const struct ifaddrs *interfaces,
+			bool files_work)
 {
 	int count = 0;
 
-	if (!device->has_driver) {
+	if (files_work && !device->has_driver) {
 		count += problem("libibverbs has no driver for %s", device->name);
 		remedy("sudo apt install ibverbs-providers  # RPM: libibverbs");
 	}
@@ -139,12 +143,21 @@ static int check_device(const struct device *device, const struct ifaddrs *inter
 	return count;
 }
 
+/* Root is exempt from the limit, but not in every container. */
+static bool may_lock_any_amount(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return !syscall(SYS_capget, &header, sets) && (sets[0].effective & 1U << CAP_IPC_LOCK);
+}
+
 static int check_memlock(void)
 {
 	struct rlimit limit;
 
-	/* Root is exempt. */
-	if (!geteuid() || getrlimit(RLIMIT_MEMLOCK, &limit) || limit.rlim_cur >= ENOUGH_MEMLOCK)
+	if (may_lock_any_amount() || getrlimit(RLIMIT_MEMLOCK, &limit) ||
+	    limit.rlim_cur >= ENOUGH_MEMLOCK)
 		return 0;
 	problem("only %ju KiB can be registered (ulimit -l)", (uintmax_t)limit.rlim_cur / 1024);
 	return remedy(
@@ -154,10 +167,10 @@ static int check_memlock(void)
 static int check_host(const struct invocation *in)
 {
 	const struct inventory *inventory = &in->inventory;
-	int count = 0;
+	int count = 0, files;
 
 	if (in->inventory_error) {
-		problem("this kernel has no RDMA support, or its modules are not loaded");
+		problem(NO_KERNEL_SUPPORT_TEXT);
 		return remedy("sudo modprobe rdma_ucm  # or boot a kernel with CONFIG_INFINIBAND");
 	}
 	if (!inventory->devices) {
@@ -165,19 +178,16 @@ static int check_host(const struct invocation *in)
 		return remedy("sudo rlink add rxe0 --type rxe --netdev %s",
 			      some_interface(inventory->interfaces));
 	}
+	files = check_files();
 	for (const struct device *device = inventory->devices; device; device = device->next)
-		count += check_device(device, inventory->interfaces);
-	count += check_files();
-	return count + check_memlock();
+		count += check_device(device, inventory->interfaces, !files);
+	return files + count + check_memlock();
 }
 
 int command_check(const struct invocation *in)
 {
-	int err = in->inventory_error;
+	int err = tell_provider(in);
 
-	if (err && err != NO_KERNEL_SUPPORT)
-		return tool_perror(err, "cannot ask the kernel for its RDMA devices");
-	err = tell_provider(in);
 	if (err)
 		return err;
 	if (check_host(in))

@@ -88,12 +88,11 @@ static const struct command *parse(struct invocation *in, int argc, char **argv)
 
 static int run(const struct command *command, struct invocation *in)
 {
-	int err = command->run == command_check ? 0 : in->inventory_error;
+	int err = in->inventory_error;
 
-	if (err == NO_KERNEL_SUPPORT)
-		return tool_error(err,
-				  "this kernel has no RDMA support, or its modules are not loaded");
-	if (err)
+	if (err == NO_KERNEL_SUPPORT && command->run != command_check)
+		return tool_error(err, NO_KERNEL_SUPPORT_TEXT);
+	if (err && err != NO_KERNEL_SUPPORT)
 		return tool_perror(err, "cannot ask the kernel for its RDMA devices");
 	if (command->names_device && in->words[0]) {
 		in->device = inventory_find(&in->inventory, in->words[0]);

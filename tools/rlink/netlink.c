@@ -28,9 +28,9 @@ static int take_message(const struct nlmsghdr *header, void *arg)
 	struct reply reply = { 0 };
 	const struct nlattr *attribute;
 
-	mnl_attr_for_each(attribute, header,
-			  0) if (mnl_attr_get_type(attribute) < RDMA_NLDEV_ATTR_MAX)
-		reply.attributes[mnl_attr_get_type(attribute)] = attribute;
+	mnl_attr_for_each(attribute, header, 0)
+		if (mnl_attr_get_type(attribute) < RDMA_NLDEV_ATTR_MAX)
+			reply.attributes[mnl_attr_get_type(attribute)] = attribute;
 	errno = taker->take ? taker->take(&reply, taker->arg) : 0;
 	return errno ? MNL_CB_ERROR : MNL_CB_OK;
 }

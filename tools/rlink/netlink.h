@@ -8,6 +8,7 @@
 
 /* What a request gives on a kernel without RDMA. */
 #define NO_KERNEL_SUPPORT EPROTONOSUPPORT
+#define NO_KERNEL_SUPPORT_TEXT "this kernel has no RDMA support, or its modules are not loaded"
 
 struct request {
 	struct nlmsghdr header;
