@@ -43,20 +43,21 @@ PUBLIC int msk_bind_server(msk_trans_t *trans)
 	return conn_begin(conn_of(trans), try_listen, (struct notice){ 0 });
 }
 
-PUBLIC int msk_set_request_callback(msk_trans_t *trans, msk_request_callback_t callback, void *arg)
+PUBLIC int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_t callback,
+				    void *arg)
 {
-	struct conn *listener = conn_of(trans);
+	struct conn *conn = conn_of(listener);
 	bool in_time;
 
-	if (!trans || trans->server <= 0)
+	if (!listener || listener->server <= 0)
 		return EINVAL;
-	loop_lock(&listener->engine->cm);
-	in_time = listener->phase == PHASE_NEW;
+	loop_lock(&conn->engine->cm);
+	in_time = conn->phase == PHASE_NEW;
 	if (in_time) {
-		listener->request_callback = callback;
-		listener->request_arg = arg;
+		conn->request_callback = callback;
+		conn->request_arg = arg;
 	}
-	loop_unlock(&listener->engine->cm);
+	loop_unlock(&conn->engine->cm);
 	return in_time ? 0 : EBUSY;
 }
 

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "capture/reader.h"
-#include "common/message.h"
+#include "../../tools/capture/reader.h"
+#include "../../tools/common/message.h"
 
 static void read_through(const uint8_t *data, size_t size, const struct reader_options *options)
 {

@@ -194,8 +194,8 @@ int writer_close(struct writer *w)
 	int err;
 
 	enter(w, false);
-	while (w->open)
-		finish(w, w->open, SIDE_CLIENT);
+	for (struct recording *r = w->open; r; r = r->next)
+		finish(w, r, SIDE_CLIENT);
 	err = sink_close(&w->sink);
 	w->closed = true;
 	leave(w);
