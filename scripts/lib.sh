@@ -41,6 +41,8 @@ configure_flavour() {
 	*) die "no build flavour '$1': there are plain, asan, tsan and lint" ;;
 	esac
 
+	[[ ! -f $top/config.status ]] ||
+		die "the sources have been built in place, which would mislead make: run 'make distclean'"
 	mkdir -p "$dir"
 	[[ -f $top/configure ]] || logged "$dir/autogen.out" "$top/autogen.sh"
 	[[ ! -f $dir/Makefile || $(cat "$dir/options" 2>&1) != "${options[*]}" ]] || return 0
