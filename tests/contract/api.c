@@ -184,7 +184,7 @@ TEST(api_ipv6)
 
 	if (msk_get_src_addr(listener->t)->sa_family != AF_INET6 ||
 	    access("/proc/net/if_inet6", R_OK))
-		skip();
+		skip_because("the host has no IPv6");
 	p = pair_on(listener, &attr);
 	assert_int_equal(msk_get_dst_addr(p.server->t)->sa_family, AF_INET6);
 	assert_works(p.server, p.client);
@@ -197,7 +197,7 @@ TEST(api_privport)
 	uint16_t first, second;
 
 	if (geteuid())
-		skip();
+		skip_because("a privileged port takes privilege");
 	first = ntohs(msk_get_dst_port(pair_on(listener, &attr).server->t));
 	second = ntohs(msk_get_dst_port(pair_on(listener, &attr).server->t));
 	assert_in_range(first, 513, 1023);
@@ -432,7 +432,7 @@ TEST(api_a_client_that_asks_for_no_retries)
 	struct job *connecting;
 
 	if (!on_verbs() || on_iwarp_device())
-		skip();
+		skip_because("only InfiniBand and RoCE have a retry count");
 	listener = listen_with(NULL);
 	assert_ok(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP));
 	assert_ok(rdma_resolve_addr(id, NULL, msk_get_src_addr(listener->t), 30000));

@@ -146,7 +146,7 @@ TEST(a_device_is_removed_under_its_users)
 	char ready;
 
 	if (!in_the_guest())
-		skip();
+		skip_because("it removes a device, which only the guest may");
 	assert_ok(reap(start_shell("ip link add roce1 up type dummy;"
 				   "ip address add " ADDRESS "/24 dev roce1;"
 				   "rdma link add rxe1 type rxe netdev roce1")));

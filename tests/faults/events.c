@@ -255,7 +255,7 @@ static void play_all(enum rdma_cm_event_type type, int status)
 	struct cast cast = { 0 };
 
 	if (!on_verbs())
-		skip();
+		skip_because("only verbs have CM events");
 	bystander = bystander_new();
 	cast.attr = (msk_trans_attr_t){ .pd = bystander->pd, .timeout = 100000 };
 	cast.listener = bystander->pair.listener;

@@ -3,7 +3,8 @@
 
 PATH=$PATH:/usr/sbin
 if [[ ${VAHANA_PROVIDER:-tcp} == tcp && -z ${VAHANA_IN_NAMESPACE:-} ]] &&
-	unshare -rn sh -c 'ip link add name near type veth && nft list tables' 2>/dev/null; then
+	unshare -rn sh -c 'ip link add name near type veth &&
+		{ nft list tables || tc qdisc add dev near root netem; }' 2>/dev/null; then
 	VAHANA_IN_NAMESPACE=1 VAHANA_TEST_ADDR=127.0.0.1 exec unshare -rn "$0" "$@"
 fi
 
@@ -69,7 +70,7 @@ packets_lost() {
 
 begin() {
 	[[ $VAHANA_PROVIDER == verbs || ${VAHANA_IN_NAMESPACE:-} ]] ||
-		skip "NO NETWORK NAMESPACE WITH VETH AND NFTABLES CAN BE MADE, so no packet was dropped"
+		skip "NO NETWORK NAMESPACE WITH VETH, AND NFTABLES OR NETEM, CAN BE MADE, so no packet was dropped"
 	lose 0
 	mkfifo aside
 	exec 4<>aside

@@ -18,7 +18,8 @@ build() {
 # fuzz NAME OPTION...: an input that fails is left in the build directory.
 fuzz() {
 	./target -seed="${VAHANA_SEED:-1}" -max_total_time="${VAHANA_FUZZ_SECONDS:-5}" -timeout=30 \
-		-use_value_profile=1 -artifact_prefix="$VAHANA_BUILDDIR/fuzz-$1-" "${@:2}" corpus 2>fuzzer.err
+		-use_value_profile=1 -print_funcs=0 \
+		-artifact_prefix="$VAHANA_BUILDDIR/fuzz-$1-" "${@:2}" corpus 2>fuzzer.err
 	grep -a DONE fuzzer.err | sed "s/^/# $1: /" >&3
 }
 

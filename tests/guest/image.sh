@@ -10,7 +10,9 @@ here=$(cd "$(dirname "$0")" && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/vahana
 kernel=$cache/kernel
 device=${VAHANA_GUEST_DEVICE:-rxe}
-modules=(virtio_pci 9pnet_virtio 9p crc32_generic dummy veth rdma_ucm 9pnet_rdma 9pnet_fd sch_netem)
+# ib_uverbs comes before rdma_cm, or a removal waits for the very programs that it has yet to tell.
+modules=(virtio_pci 9pnet_virtio 9p crc32_generic dummy veth ib_uverbs rdma_ucm 9pnet_rdma 9pnet_fd
+	sch_netem)
 apt_options=(-qq -o APT::Sandbox::User="$(id -un)")
 
 die() {

@@ -7,6 +7,10 @@ source=$(cd "$(dirname "$0")/../.." && pwd)
 
 library=$VAHANA_BUILDDIR/.libs/libvahana.so
 
+compare() {
+	abidiff --no-added-syms --suppressions "$source/abi/foreign.ignore" "$@"
+}
+
 test_exactly_the_headers_functions_are_exported_and_all_have_a_version() {
 	${CC:-cc} -E -P -I"$source/include" "$source/include/vahana.h" |
 		grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u >declared
@@ -19,12 +23,12 @@ test_nothing_of_the_baseline_has_changed() {
 	command -v abidiff || skip "ABIDIFF IS NOT INSTALLED, so the interface was not compared"
 	[[ $(uname -m) == x86_64 ]] || skip "the baseline is for x86-64"
 	readelf -S "$library" | grep debug_info || skip "the library was built without -g"
-	abidiff --no-added-syms "$source/abi/libvahana.abi" "$library"
+	compare "$source/abi/libvahana.abi" "$library"
 
 	# It is easily made to overlook everything, so show that it does not.
 	sed "/class-decl name='msk_data'/,/class-decl>/s/offset-in-bits='32'/offset-in-bits='48'/" \
 		"$source/abi/libvahana.abi" >altered
-	expect_status 4 abidiff --no-added-syms altered "$library"
+	expect_status 4 compare altered "$library"
 }
 
 run_tests "$@"
