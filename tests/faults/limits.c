@@ -151,7 +151,7 @@ static void need_descriptors(void)
 
 	limit_descriptors(needed);
 	if (limit_descriptors(needed) < needed)
-		skip_because("it takes verbs, and root to become another user");
+		skip_because("ulimit -Hn is too low");
 }
 
 /* The clients' timeout is longer than the test waits, so none of these answers comes from that. */
