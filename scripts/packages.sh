@@ -85,9 +85,11 @@ missing_packages() {
 }
 
 # need GROUP...: install what these groups lack. Where that cannot be done, name it and fail.
-need() {
+need() (
 	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -y)
 
+	# apt does not wait for another that is running.
+	exec 9<"${top:?}/run" && flock 9
 	mapfile -t missing < <(missing_packages "$@")
 	((${#missing[@]})) || return 0
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
@@ -97,4 +99,4 @@ need() {
 	fi
 	say "installing ${missing[*]}"
 	"${apt[@]}" update >&2 && "${apt[@]}" install --no-install-recommends "${missing[@]}" >&2
-}
+)

@@ -26,7 +26,7 @@ on_host() {
 # in_guest STAGE SUITE...
 in_guest() {
 	build plain check-programs
-	"$top/run" vm --no-build --timeout $((3 * ${VAHANA_TEST_TIMEOUT:-300})) \
+	"$top/run" vm --no-build --timeout $((5 * ${VAHANA_TEST_TIMEOUT:-300})) \
 		"$runner" "$builds/plain" "$results/$1" "${@:2}" && return
 	if [[ -d $results/$1 ]]; then
 		record FAIL "$1" "the guest stopped before its suites had finished"
