@@ -133,8 +133,7 @@ static _Noreturn void serve(msk_trans_attr_t *attr)
 	check(NULL, msk_init(&listener, attr), "init");
 	start_listening(listener);
 	while ((child = msk_accept_one(listener))) {
-		/* The old connection may seem alive. End it, or a late write could move the tail.
-		 */
+		/* The old connection may seem alive. End it, or a late write may move the tail. */
 		msk_destroy_trans(&writer);
 		if (mr)
 			msk_dereg_mr(mr);

@@ -42,11 +42,12 @@ enum msk_option {
 	 * 0. The peer need not know of it. Set it before finalizing.
 	 */
 	MSK_OPT_KEEPALIVE_MS = 3,
-	/** 1 asks for a CRC on each frame of the tcp provider, both ways. Set it before finalizing.
-	 */
+	/** 1 asks for a CRC on each frame on tcp, both ways. Set it before finalizing. */
 	MSK_OPT_CRC = 4,
-	/** With 1, a post that would sleep on a full queue gives EAGAIN instead, until a callback
-	 * frees a slot. */
+	/**
+	 * With 1, a post that would sleep on a full queue gives EAGAIN instead, until a callback
+	 * frees a slot.
+	 */
 	MSK_OPT_NONBLOCK = 5,
 	/**
 	 * How long closing waits without progress, in ms: for sends to go out, and on tcp for

@@ -89,8 +89,7 @@ struct conn {
 	struct cond gone;
 	char sentence[256]; /* goes with reason, and is as constant */
 
-	/* Under the domain's senders_lock; under the cm lock while a deregistration has taken it.
-	 */
+	/* Under the domain's senders_lock, or the cm lock while a deregistration has it. */
 	struct list sender_node;
 
 	/* Under the poll lock. */
@@ -261,7 +260,9 @@ void listener_drop_requests(struct conn *listener);
 /* On the worker: hand the next one to the request callback. */
 void listener_offer_request(struct conn *listener);
 
-/* notice.c; conn. The step under way has succeeded. */
+/* notice.c. cm. A step begins, which @notice is to end. */
+void notice_expect(struct conn *conn, struct notice notice);
+/* conn. The step under way has succeeded. */
 void notice_succeeded(struct conn *conn);
 /* On the worker. Run what is due; false if that ends the turn, and the lock is released. */
 bool notice_serve(struct conn *conn) COLD;

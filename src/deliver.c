@@ -91,7 +91,7 @@ static void log_completion(struct conn *conn, const struct request *req)
 static enum ibv_wc_status take_status(struct conn *conn, struct request *req)
 {
 	if (req->status == STATUS_IMMEDIATE) {
-		conn->imm = req->remote.imm;
+		conn->imm = (uint32_t)req->remote.operand;
 		conn->imm_serial = conn->pub.stats.rx_pkt + 1;
 		req->status = IBV_WC_SUCCESS;
 	}

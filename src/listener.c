@@ -27,12 +27,9 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 		shared_count_user(conn);
 	conn_log(conn, MSK_DEBUG_EVENT, "listening on %s", address_text(&conn->src, text));
 	conn_set_phase(conn, PHASE_READY, MSK_LISTENING);
-	if (conn->request_callback) {
-		/* Listening is a step that can only fail. */
-		lock(&conn->lock);
-		conn->notice = (struct notice){ listener_stopped, conn->request_arg, false };
-		unlock(&conn->lock);
-	}
+	/* Listening is a step that can only fail. */
+	if (conn->request_callback)
+		notice_expect(conn, (struct notice){ listener_stopped, conn->request_arg, false });
 	return 0;
 }
 

@@ -1,7 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The callbacks of setting up. The CM thread marks them due, and the transport's worker runs them.
- */
+/* The callbacks of setting up. The CM thread marks them due, and a worker runs them. */
 #include "conn.h"
+
+void notice_expect(struct conn *conn, struct notice notice)
+{
+	lock(&conn->lock);
+	conn->notice = notice;
+	unlock(&conn->lock);
+}
 
 void notice_succeeded(struct conn *conn)
 {

@@ -15,8 +15,7 @@ struct post {
 	ctx_callback_t callback;
 	ctx_callback_t err_callback;
 	void *arg;
-	uint64_t operands[2]; /* an immediate value; or one to add; or one to compare, and its swap
-			       */
+	uint64_t operands[2]; /* remote.operand and remote.swap */
 };
 
 static ALWAYS_INLINE uint32_t size_of(const msk_data_t *data, enum op op)
@@ -100,8 +99,7 @@ static int fill_remote(const struct conn *conn, struct request *req, const struc
 		return err;
 	req->remote.addr = post->rloc->raddr;
 	req->remote.key = post->rloc->rkey;
-	req->remote.imm = (uint32_t)post->operands[0];
-	req->remote.compare_add = post->operands[0];
+	req->remote.operand = post->operands[0];
 	req->remote.swap = post->operands[1];
 	return 0;
 }
@@ -166,8 +164,8 @@ static void await_slot(struct conn *conn, struct queue *queue, struct lock *held
 	queue->sleepers--;
 }
 
-/* Whether this post must wait for a slot. A callback's goes to the backlog instead. */
-static bool must_wait(struct queue *queue)
+/* Count a post that finds @queue full. True if it must wait: a callback's joins the backlog. */
+static bool count_stall(struct queue *queue)
 {
 	queue->stalls += !queue->free;
 	return !queue->free && !this_worker;
@@ -206,7 +204,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 static int post_locked(struct conn *conn, const struct post *post)
 {
 	struct queue *queue = post->op == OP_RECV ? &conn->rq : &conn->sq;
-	bool full = must_wait(queue), sleeps = full && may_wait(conn);
+	bool full = count_stall(queue), sleeps = full && may_wait(conn);
 	struct request *req;
 	int err = EINVAL;
 
@@ -244,7 +242,7 @@ static int post_shared(struct conn *conn, const struct post *post)
 	int err = EINVAL;
 
 	lock(&shared->lock);
-	full = must_wait(queue);
+	full = count_stall(queue);
 	sleeps = full && may_wait(conn);
 	if (unlikely(sleeps)) {
 		conn_get(conn);

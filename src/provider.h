@@ -62,8 +62,7 @@ struct provider {
 	 */
 	int (*listen)(struct conn *conn);
 	int (*resolve)(struct conn *conn, uint16_t src_port);
-	/* cm, poll, optional. Get ready for receives, now that conn.domain and conn.worker are
-	 * known. */
+	/* cm, poll, optional. conn.domain and conn.worker are known: get ready for receives. */
 	int (*open)(struct conn *conn);
 	/* cm. Start the handshake, which ends in conn_established() or conn_setup_failed(). */
 	int (*connect)(struct conn *conn);

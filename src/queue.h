@@ -29,12 +29,12 @@ enum op {
 	OP_COMPARE_SWAP
 };
 
-/* A receive that has succeeded, with a value in request.remote.imm. It keeps off the fast path. */
+/* A receive that has succeeded, with a value in remote.operand. It keeps off the fast path. */
 #define STATUS_IMMEDIATE UINT8_MAX
 
 struct request {
-	_Alignas(8) struct request
-		*next; /* a provider may put flags in the low bits of its address */
+	/* A provider may put flags in the low bits of a request's address. */
+	_Alignas(8) struct request *next;
 	msk_data_t *data;
 	ctx_callback_t callback;
 	ctx_callback_t err_callback;
@@ -43,8 +43,8 @@ struct request {
 		struct {
 			uint64_t addr;
 			uint32_t key;
-			uint32_t imm;
-			uint64_t compare_add, swap;
+			uint64_t operand; /* immediate data, or what to add, or to compare with */
+			uint64_t swap;
 		} remote;
 		struct list shared_node; /* a shared receive: in shared.posted */
 	};
@@ -177,7 +177,7 @@ static inline void request_set_imm(struct request *req, uint32_t value)
 {
 	req->length = 0;
 	req->status = STATUS_IMMEDIATE;
-	req->remote.imm = value;
+	req->remote.operand = value;
 }
 
 bool request_uses(const struct request *req, const struct ibv_mr *mr);

@@ -209,14 +209,6 @@ static int wrong_state(struct conn *conn)
 	return EINVAL;
 }
 
-/* cm */
-static void expect_notice(struct conn *conn, struct notice notice)
-{
-	lock(&conn->lock);
-	conn->notice = notice;
-	unlock(&conn->lock);
-}
-
 int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
 	       struct notice notice)
 {
@@ -242,7 +234,7 @@ int conn_begin(struct conn *conn, int (*try_address)(struct conn *, const sockad
 		conn_setup_failed(conn, err);
 		return conclude(conn, false);
 	}
-	expect_notice(conn, notice);
+	notice_expect(conn, notice);
 	err = try_addresses(conn, &list, try_address);
 	if (err)
 		conn_setup_failed(conn, err);
@@ -328,7 +320,7 @@ static int finalize(struct conn *conn, struct notice notice)
 
 	conn_set_phase(conn, PHASE_HANDSHAKE, conn_state(conn));
 	conn->finalized = true;
-	expect_notice(conn, notice);
+	notice_expect(conn, notice);
 	conn->culprit = NULL;
 	start_deadline(conn);
 	if (conn->pub.server == MSK_CLIENT)

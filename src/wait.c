@@ -16,60 +16,63 @@ void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 	unlock(&waiter->lock);
 }
 
-static int check_threads(msk_trans_t *trans)
+static int post(msk_trans_t *trans, enum op op, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
+		struct waiter *waiter)
 {
-	return trans && conn_of(trans)->engine->threadless ? ENOTSUP : 0;
+	ctx_callback_t wake = waiter_wake;
+
+	switch (op) {
+	case OP_RECV:
+		return msk_post_n_recv(trans, data, num_sge, wake, wake, waiter);
+	case OP_SEND:
+		return msk_post_n_send(trans, data, num_sge, wake, wake, waiter);
+	case OP_READ:
+		return msk_post_n_read(trans, data, num_sge, rloc, wake, wake, waiter);
+	default:
+		return msk_post_n_write(trans, data, num_sge, rloc, wake, wake, waiter);
+	}
 }
 
-/* The transport may be gone by now, so only the waiter is touched. */
-static int finish(struct waiter *waiter, int post_err)
+static int post_and_wait(msk_trans_t *trans, enum op op, msk_data_t *data, int num_sge,
+			 msk_rloc_t *rloc)
 {
-	if (post_err)
-		return post_err;
-	if (waiter->worker)
-		worker_wait(waiter->worker, &waiter->done);
+	struct waiter waiter = { .worker = this_worker };
+	int err;
+
+	if (trans && conn_of(trans)->engine->threadless)
+		return ENOTSUP;
+	err = post(trans, op, data, num_sge, rloc, &waiter);
+	if (err)
+		return err;
+	/* The transport may be gone from here on, so only the waiter is touched. */
+	if (waiter.worker)
+		worker_wait(waiter.worker, &waiter.done);
 	/* Even if it is done: the waker must have let go before the waiter leaves the stack. */
-	lock(&waiter->lock);
-	while (!waiter->done)
-		cond_wait(&waiter->cond, &waiter->lock, NULL);
-	unlock(&waiter->lock);
-	return waiter->err;
+	lock(&waiter.lock);
+	while (!waiter.done)
+		cond_wait(&waiter.cond, &waiter.lock, NULL);
+	unlock(&waiter.lock);
+	return waiter.err;
 }
 
 PUBLIC int msk_wait_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge)
 {
-	struct waiter w = { .worker = this_worker };
-
-	return finish(
-		&w, check_threads(trans)
-			    ?: msk_post_n_recv(trans, data, num_sge, waiter_wake, waiter_wake, &w));
+	return post_and_wait(trans, OP_RECV, data, num_sge, NULL);
 }
 
 PUBLIC int msk_wait_n_send(msk_trans_t *trans, msk_data_t *data, int num_sge)
 {
-	struct waiter w = { .worker = this_worker };
-
-	return finish(
-		&w, check_threads(trans)
-			    ?: msk_post_n_send(trans, data, num_sge, waiter_wake, waiter_wake, &w));
+	return post_and_wait(trans, OP_SEND, data, num_sge, NULL);
 }
 
 PUBLIC int msk_wait_n_read(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc)
 {
-	struct waiter w = { .worker = this_worker };
-
-	return finish(&w, check_threads(trans)
-				  ?: msk_post_n_read(trans, data, num_sge, rloc, waiter_wake,
-						     waiter_wake, &w));
+	return post_and_wait(trans, OP_READ, data, num_sge, rloc);
 }
 
 PUBLIC int msk_wait_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc)
 {
-	struct waiter w = { .worker = this_worker };
-
-	return finish(&w, check_threads(trans)
-				  ?: msk_post_n_write(trans, data, num_sge, rloc, waiter_wake,
-						      waiter_wake, &w));
+	return post_and_wait(trans, OP_WRITE, data, num_sge, rloc);
 }
 
 PUBLIC int msk_wait_recv(msk_trans_t *trans, msk_data_t *data)

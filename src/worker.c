@@ -8,8 +8,7 @@
 #include "engine.h"
 #include "worker.h"
 
-/* Enough for an answer to be sent and called back, and few enough to be fair to the caller's loop.
- */
+/* Enough for an answer to be sent and called back, and few enough to be fair to the caller. */
 #define PASSES_PER_RUN 4
 
 __thread struct worker *this_worker;

@@ -74,8 +74,7 @@ static bool has_room(const struct batch *batch, int iovs, uint32_t copied)
 
 enum batch_result batch_add(struct batch *batch, const struct message *message, uint32_t offset)
 {
-	/* Its owner may change memory that a peer reads, and the CRC must be that of what is sent.
-	 */
+	/* Its owner may change memory that a peer reads, and the CRC must fit what is sent. */
 	bool changeable = batch->crc && message->first.opcode == RDMAP_READ_RESPONSE;
 	uint32_t most = changeable ? BATCH_SCRATCH - 64 : MAX_PAYLOAD;
 	struct segment seg = message->first;

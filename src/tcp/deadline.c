@@ -63,8 +63,7 @@ void tcp_check_deadlines(struct tcp_link *link)
 		    rx->mark != rx->msn[QUEUE_SEND])
 			start(link, receives_expired, rx->msn[QUEUE_SEND], conn_linger(link->conn));
 	} else if (!timer_running(&link->timer) && incomplete(rx)) {
-		/* It is left to run out even if the message ends: a busy stream never touches it.
-		 */
+		/* It runs out even if the message ends, so that a busy stream never touches it. */
 		start(link, message_expired, position(rx),
 		      (uint64_t)link->conn->pub.timeout * MSEC);
 	}

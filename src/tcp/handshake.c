@@ -219,8 +219,7 @@ int tcp_connect(struct conn *conn)
 {
 	struct tcp_link *link = conn->link;
 
-	/* We were given the very port, so nobody listens on it; TCP would connect us to ourselves.
-	 */
+	/* We were given that very port, so nobody listens; TCP would connect us to ourselves. */
 	if (!memcmp(&conn->src, &conn->dst, address_size(&conn->dst)))
 		return ECONNREFUSED;
 	if (connect(link->watch.fd, &conn->dst.sa, address_size(&conn->dst)) &&

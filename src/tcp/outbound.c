@@ -71,7 +71,7 @@ static enum batch_result add_write_imm(struct batch *batch, const struct request
 
 	if (result != BATCH_ADDED)
 		return result;
-	put32(bytes, req->remote.imm);
+	put32(bytes, (uint32_t)req->remote.operand);
 	return add_control(batch, RDMAP_IMMEDIATE, bytes, sizeof(bytes), msn);
 }
 
@@ -99,9 +99,9 @@ static enum batch_result add_atomic(struct batch *batch, const struct request *r
 		.id = msn[QUEUE_READ],
 		.stag = req->remote.key,
 		.offset = req->remote.addr,
-		.value = swap ? req->remote.swap : req->remote.compare_add,
+		.value = swap ? req->remote.swap : req->remote.operand,
 		.mask = swap ? UINT64_MAX : 0,
-		.compare = swap ? req->remote.compare_add : 0,
+		.compare = swap ? req->remote.operand : 0,
 		.compare_mask = UINT64_MAX,
 	};
 	uint8_t bytes[ATOMIC_REQUEST_SIZE];

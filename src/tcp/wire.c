@@ -214,8 +214,7 @@ uint64_t atomic_result(const struct atomic_request *atomic, uint64_t word)
 {
 	uint64_t value = atomic->value, mask = atomic->mask;
 
-	/* No carry leaves a bit of the mask: those are left out of the sum, and added without one.
-	 */
+	/* No carry leaves a bit of the mask: those bits are added apart, without one. */
 	if (!atomic->swap)
 		return ((word & ~mask) + (value & ~mask)) ^ ((word ^ value) & mask);
 	if ((word ^ atomic->compare) & atomic->compare_mask)

@@ -99,8 +99,7 @@ static void learn_source(struct conn *conn)
 	conn->device = conn->pub.cm_id->verbs;
 }
 
-/* Where a wildcard is involved, the kernel reports a busy port as a bad address. Tell them apart.
- */
+/* Where a wildcard is involved, the kernel reports a busy port as a bad address. */
 static int bind_id(struct rdma_cm_id *id, sockaddr_union_t addr)
 {
 	if (!rdma_bind_addr(id, &addr.sa))

@@ -10,18 +10,7 @@ struct walk {
 	int verdict; /* the visitor's */
 };
 
-bool verbs_device_present(void)
-{
-	int count = 0;
-	struct ibv_device **list = ibv_get_device_list(&count);
-
-	if (!list)
-		return false;
-	ibv_free_device_list(list);
-	return count > 0;
-}
-
-bool verbs_iwarp_present(void)
+static bool any_device(bool iwarp_only)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 	bool found = false;
@@ -29,9 +18,19 @@ bool verbs_iwarp_present(void)
 	if (!list)
 		return false;
 	for (struct ibv_device **device = list; *device; device++)
-		found |= (*device)->transport_type == IBV_TRANSPORT_IWARP;
+		found |= !iwarp_only || (*device)->transport_type == IBV_TRANSPORT_IWARP;
 	ibv_free_device_list(list);
 	return found;
+}
+
+bool verbs_device_present(void)
+{
+	return any_device(false);
+}
+
+bool verbs_iwarp_present(void)
+{
+	return any_device(true);
 }
 
 /* No attribute tells of immediate data: InfiniBand and RoCE require it, and iWARP seldom has it. */

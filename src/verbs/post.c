@@ -19,7 +19,7 @@ static void fill_atomic(struct ibv_send_wr *wr, const struct request *req)
 	wr->opcode =
 		req->op == OP_FETCH_ADD ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
 	wr->wr.atomic.remote_addr = req->remote.addr;
-	wr->wr.atomic.compare_add = req->remote.compare_add;
+	wr->wr.atomic.compare_add = req->remote.operand;
 	wr->wr.atomic.swap = req->remote.swap;
 	wr->wr.atomic.rkey = req->remote.key;
 }
@@ -29,8 +29,7 @@ static void fill_read(struct ibv_send_wr *wr, struct request *req, struct conn *
 	const struct ibv_mr *sink = ((struct verbs_domain *)conn->domain->priv)->sink;
 
 	wr->opcode = IBV_WR_RDMA_READ;
-	/* A card answers an empty read by itself, while earlier writes may still be on their way.
-	 */
+	/* A card answers an empty read itself, while earlier writes may still be under way. */
 	if (req->op == OP_FLUSH) {
 		req->sge[0] = (struct ibv_sge){ (uintptr_t)sink->addr, 1, sink->lkey };
 		wr->num_sge = 1;
@@ -47,7 +46,7 @@ static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct conn
 	wr->wr.rdma.rkey = req->remote.key;
 	if (req->op < OP_READ) {
 		wr->opcode = req->op == OP_WRITE ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_WRITE_WITH_IMM;
-		wr->imm_data = htobe32(req->remote.imm);
+		wr->imm_data = htobe32((uint32_t)req->remote.operand);
 		return;
 	}
 	wr->send_flags = IBV_SEND_SIGNALED;

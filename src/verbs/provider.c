@@ -6,8 +6,7 @@
 
 #include "verbs.h"
 
-/* librdmacm keeps its devices open for good, and a forked child would share them with its parent.
- */
+/* librdmacm keeps its devices open for good, so a forked child would share its parent's. */
 static bool inherited_verbs(void)
 {
 	static _Atomic(pid_t) first_user;
@@ -63,8 +62,7 @@ static int verbs_domain_open(struct domain *domain)
 	err = ibv_query_device(context, &priv->attr);
 	if (err)
 		goto err_free;
-	/* librdmacm closes a removed device after its last id, but our regions may outlast those.
-	 */
+	/* librdmacm closes a removed device after its last id, but our regions may last longer. */
 	priv->pinned = rdma_get_devices(NULL);
 	if (!priv->pinned) {
 		err = last_error();

@@ -140,8 +140,7 @@ void verbs_close(struct conn *conn)
 	verbs_check_flushed(link);
 }
 
-/* A handshake that fails after the answer leaves a live queue pair, which may hold a shared buffer.
- */
+/* If a handshake fails after the answer, the queue pair lives on and may hold a shared buffer. */
 static void flush_half_open(struct verbs_link *link)
 {
 	uint64_t limit = now_ns() + HALF_OPEN_LIMIT;
@@ -163,8 +162,7 @@ void verbs_qp_destroy(struct verbs_link *link)
 		return;
 	if (conn->shared && !conn->established && !link->unanswered)
 		flush_half_open(link);
-	/* Some drivers discard its completions with it, and others leave them to name freed memory.
-	 */
+	/* Some drivers discard its completions with it; others leave them to name freed memory. */
 	verbs_cq_drain(link->cq);
 	rdma_destroy_qp(link->id);
 	verbs_cq_drain(link->cq);

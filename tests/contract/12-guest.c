@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Point 12: a good guest in the process. */
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -115,12 +114,12 @@ TEST(p12_nothing_remains)
 	for (int i = 0; i < 3; i++)
 		live_and_die();
 	descriptors = count_descriptors();
-	memory = mallinfo2().uordblks;
+	memory = heap_in_use();
 	for (int i = 0; i < 20; i++)
 		live_and_die();
 	assert_int_equal(count_descriptors(), descriptors);
 	/* Arenas and their caches blur this; LeakSanitizer gives the exact answer on the host. */
-	assert_true(mallinfo2().uordblks < memory + 20 * KIB);
+	assert_true(heap_in_use() < memory + 20 * KIB);
 }
 
 TEST(p12_exit_without_destroying)

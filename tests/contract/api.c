@@ -421,8 +421,7 @@ static int connect_without_retries(void *id)
 	return rdma_connect(id, &(struct rdma_conn_param){ 0 });
 }
 
-/* As Linux's 9P client does. One late acknowledgement must not end the connection from this side.
- */
+/* As Linux's 9P client does. One late acknowledgement must not make this side give up. */
 TEST(api_a_client_that_asks_for_no_retries)
 {
 	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC, .cap = { 1, 1, 1, 1, 0 } };

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Roles that need a process of their own. Each takes a listener's port, and exits 0 if all is well.
- */
+/* Roles that need a process of their own. Each takes a listener's port, and exits 0 if happy. */
 #include <dirent.h>
 #include <signal.h>
 

@@ -134,8 +134,7 @@ int next_callback_order(void);
 char *test_address(void);
 enum msk_state state_of(const struct end *end);
 
-/* Attributes may be NULL; node, port, server and disconnect_callback are filled in if they are 0.
- */
+/* Attributes may be NULL; node, port, server and disconnect_callback are filled in if 0. */
 struct end *end_new(const msk_trans_attr_t *given, int server, const char *port);
 /* Take charge of a child that came by callback. */
 struct end *adopt(msk_trans_t *t);
@@ -198,12 +197,13 @@ pid_t spawn(const char *role, const char *argument);
 /* Its exit status, or 128 plus the signal. */
 int reap(pid_t pid);
 
-/* process.c. The number after @key in the status of @task; with @base 0, non-zero if the key is
- * there. */
+/* process.c. The number after @key in @task's status; with @base 0, non-zero if it is there. */
 unsigned long long task_field(const char *task, const char *key, int base);
 /* Count the library's threads, and have @visit look at each. */
 int each_thread(void (*visit)(const char *task, void *arg), void *arg);
 int count_descriptors(void);
+/* Bytes that malloc() has handed out, whoever's malloc() it is. */
+size_t heap_in_use(void);
 
 /* For main(). */
 int ledger_close(void **state);

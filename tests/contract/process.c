@@ -2,6 +2,7 @@
 /* What this process holds. */
 #include <fcntl.h>
 #include <glob.h>
+#include <malloc.h>
 
 #include "harness.h"
 
@@ -45,4 +46,18 @@ int count_descriptors(void)
 	for (int fd = 0; fd < MAX_FD; fd++)
 		count += fcntl(fd, F_GETFD) >= 0;
 	return count;
+}
+
+/* A sanitizer has a heap of its own, and leaves that of the C library empty. */
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+size_t heap_in_use(void)
+{
+	struct mallinfo2 info;
+
+	if (__sanitizer_get_current_allocated_bytes)
+		return __sanitizer_get_current_allocated_bytes();
+	/* Large blocks are mapped one by one, and counted apart. */
+	info = mallinfo2();
+	return info.uordblks + info.hblkhd;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* $VAHANA_SEED, $VAHANA_OPERATIONS and $VAHANA_CONNECTIONS override the quick run's. */
 #include <inttypes.h>
-#include <malloc.h>
 
 #include "chaos.h"
 
@@ -294,12 +293,12 @@ TEST(the_contract_holds_under_random_use)
 	/* The C library and rdma-core keep some of what they take at first. */
 	run(1000, 10);
 	descriptors = count_descriptors();
-	heap = mallinfo2().uordblks;
+	heap = heap_in_use();
 
 	run(setting("VAHANA_OPERATIONS", on_a_device ? 10000 : 200000),
 	    setting("VAHANA_CONNECTIONS", on_a_device ? 40 : 400));
 	printf("# %ld operations, %ld connections, %ld ended from callbacks; the heap grew by %ld bytes\n",
-	       operations, connections, wrecks, (long)(mallinfo2().uordblks - heap));
+	       operations, connections, wrecks, (long)(heap_in_use() - heap));
 	eventually(count_descriptors() == descriptors);
-	eventually(mallinfo2().uordblks <= heap + HEAP_SLACK);
+	eventually(heap_in_use() <= heap + HEAP_SLACK);
 }

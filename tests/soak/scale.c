@@ -4,7 +4,6 @@
  * $VAHANA_CONNECTIONS overrides the quick run's. The clients are in a process of their own. Times
  * are printed, and never checked.
  */
-#include <malloc.h>
 #include <sys/resource.h>
 #include <time.h>
 
@@ -159,14 +158,14 @@ static struct cost measure(int count)
 	accepted = echoed = 0;
 	assert_ok(msk_set_request_callback(listener->t, on_request, NULL));
 	snprintf(argument, sizeof(argument), "%s %d", bind_listener(listener)->port, count);
-	heap = mallinfo2().uordblks;
+	heap = heap_in_use();
 	pid = spawn("crowd", argument);
 	await(&accepted, 1);
 
 	began = now_us();
 	await(&echoed, count * ECHOES);
 	assert_ok(faults);
-	cost.kib = (double)(mallinfo2().uordblks - heap) / 1024 / count;
+	cost.kib = (double)(heap_in_use() - heap) / 1024 / count;
 	close_all(servers, count);
 	assert_ok(reap(pid) || faults);
 	cost.microseconds = (now_us() - began) / count;

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Peers that break the protocol. Each must lose its own connection, and cost nobody else anything.
- */
-#include <malloc.h>
+/* Peers that break the protocol. Each must lose its own connection, and harm nobody else. */
 
 #include "raw.h"
 
@@ -249,7 +247,7 @@ TEST(more_reads_than_agreed_and_none_taken)
 TEST(a_flood_that_finds_no_receive_takes_bounded_memory)
 {
 	struct scene s = scene_new();
-	size_t heap = mallinfo2().uordblks;
+	size_t heap = heap_in_use();
 	uint8_t frame[MAX_HEADER_SIZE + 16];
 	bool full = false;
 
@@ -261,7 +259,7 @@ TEST(a_flood_that_finds_no_receive_takes_bounded_memory)
 	}
 	assert_true(full);
 	assert_works(s.bystander.client, s.bystander.server);
-	assert_true(mallinfo2().uordblks < heap + 256 * KIB);
+	assert_true(heap_in_use() < heap + 256 * KIB);
 }
 
 /* Slowly enough that it would take far longer than the timeout. */

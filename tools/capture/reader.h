@@ -36,8 +36,7 @@ struct party {
 	struct sockaddr_storage address;
 	uint64_t messages, bytes; /* that it has sent so far */
 	uint32_t largest;
-	uint64_t first_truncated; /* the number, from 1, of its first message not stored whole; or 0
-				   */
+	uint64_t first_truncated; /* the number, from 1, of its first such message; or 0 */
 	uint16_t private_size;
 	uint8_t *private_data; /* of the chosen conversation only; known by its first message */
 };
@@ -45,8 +44,8 @@ struct party {
 /* Other traffic, and connections that carry no message, are no conversations. */
 struct conversation {
 	unsigned int number; /* from 1, in the order in which their first messages begin */
-	const char *kind; /* "rmitm", "mooshika", "tcp/9p", "tcp/push", "tcp/segment", "roce",
-			     "iwarp" */
+	/* "rmitm", "mooshika", "tcp/9p", "tcp/push", "tcp/segment", "roce" or "iwarp" */
+	const char *kind;
 	struct party parties[SIDES];
 	/* Why it cannot be followed beyond the messages counted, as a phrase; "" if it can. */
 	char flaw[160];

@@ -90,17 +90,19 @@ int tool_setup_error(msk_trans_t *trans, int err)
 	return tool_perror(err, "cannot use %s port %s", trans->node, trans->port);
 }
 
-int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, size_t room)
+int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse)
 {
+	size_t room = trans->server == MSK_CLIENT ? MSK_MAX_CONNECT_DATA : MSK_MAX_ACCEPT_DATA;
+
+	if (refuse)
+		room = MSK_MAX_REJECT_DATA;
 	while (size > room && !data[size - 1])
 		size--;
 	if (size > room)
 		return tool_error(EMSGSIZE,
 				  "cannot pass on %zu bytes of private data: only %zu fit", size,
 				  room);
-	if (room == MSK_MAX_REJECT_DATA)
-		return msk_reject(trans, data, size);
-	return msk_set_private_data(trans, data, size);
+	return refuse ? msk_reject(trans, data, size) : msk_set_private_data(trans, data, size);
 }
 
 int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, struct ibv_mr **mr)

@@ -34,9 +34,11 @@ void tool_announce(msk_trans_t *trans);
 /* Say why binding, connecting or accepting gave @err, and return @err. */
 int tool_setup_error(msk_trans_t *trans, int err);
 
-/* msk_set_private_data(), or if @room is that of a refusal, msk_reject(). Zeros at the end, which a
- * provider may have added, need not fit @room. */
-int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, size_t room);
+/*
+ * msk_set_private_data(), or to @refuse, msk_reject(). Zeros at the end, which a provider may have
+ * added, need not fit.
+ */
+int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse);
 
 /* msk_reg_mr() */
 int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, struct ibv_mr **mr);

@@ -16,7 +16,7 @@ static pthread_t thread;
 /* The thread runs while this is set. Only the thread that starts it changes it. */
 static bool running;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t stopped;
+static pthread_cond_t stopped = PTHREAD_COND_INITIALIZER;
 
 void progress_add_sent(size_t bytes)
 {
@@ -43,13 +43,11 @@ static void show(double bytes_per_second, bool last)
 /* Returns false once it is time to stop. */
 static bool wait_a_second(void)
 {
-	struct timespec until;
+	double until = tool_now() + 1;
 	bool again;
 
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	until.tv_sec++;
 	pthread_mutex_lock(&lock);
-	while (running && pthread_cond_timedwait(&stopped, &lock, &until) == 0)
+	while (running && tool_wait_until(&stopped, &lock, until))
 		;
 	again = running;
 	pthread_mutex_unlock(&lock);
@@ -74,13 +72,7 @@ static void *progress_main(void *unused)
 
 int progress_start(void)
 {
-	pthread_condattr_t attr;
 	int err;
-
-	pthread_condattr_init(&attr);
-	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
-	pthread_cond_init(&stopped, &attr);
-	pthread_condattr_destroy(&attr);
 
 	start_time = tool_now();
 	running = true;

@@ -133,8 +133,7 @@ int session_connect(struct session *s, bool *reported)
 	int err;
 
 	say_hello(s);
-	/* The server's first message may beat us to its hello. The lock holds that callback back.
-	 */
+	/* The server's first message may beat its hello. The lock holds that callback back. */
 	pthread_mutex_lock(&s->lock);
 	err = msk_finalize_connect(s->trans);
 	*reported = !err;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that change something. The kernel answers with bare numbers, so they explain those.
- */
+/* The commands that change something, and what the kernel's bare error numbers mean there. */
 #include "commands.h"
 #include "common/message.h"
 #include "netlink.h"

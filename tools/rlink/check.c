@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What usually stands between a program and verbs. Each check returns the number of its findings.
- */
+/* What usually stands between a program and verbs. Each check returns how much it found. */
 #include "commands.h"
 #include "common/message.h"
 #include "common/transport.h"

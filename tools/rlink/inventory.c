@@ -2,10 +2,14 @@
 #include "inventory.h"
 #include "netlink.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define NET_DIRECTORY "/sys/class/net/"
+#define LOWER "lower_"
 
 static int take_port(const struct reply *reply, void *arg)
 {
@@ -126,17 +130,34 @@ struct device *inventory_find(const struct inventory *inventory, const char *nam
 	return device;
 }
 
+/* In sysfs a VLAN, bond or bridge names what it is built on. The kernel allows no loops. */
+static bool rests_on(const char *interface, const char *netdev)
+{
+	char path[sizeof(NET_DIRECTORY) + IF_NAMESIZE];
+	bool found = !strcmp(interface, netdev);
+	const struct dirent *entry;
+	DIR *directory;
+
+	snprintf(path, sizeof(path), NET_DIRECTORY "%.*s", IF_NAMESIZE, interface);
+	directory = opendir(path);
+	if (!directory)
+		return found;
+	while (!found && (entry = readdir(directory)))
+		found = !strncmp(entry->d_name, LOWER, strlen(LOWER)) &&
+			rests_on(entry->d_name + strlen(LOWER), netdev);
+	closedir(directory);
+	return found;
+}
+
 const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces)
 {
-	size_t length = strlen(port->netdev);
-
-	for (const struct ifaddrs *i = interfaces; length && i; i = i->ifa_next) {
+	for (const struct ifaddrs *i = interfaces; *port->netdev && i; i = i->ifa_next) {
 		int family = i->ifa_addr ? i->ifa_addr->sa_family : AF_UNSPEC;
+		char name[IF_NAMESIZE];
 
 		/* An IPv4 address may have a label, such as eth0:1. */
-		if ((family == AF_INET || family == AF_INET6) &&
-		    strcspn(i->ifa_name, ":") == length &&
-		    !strncmp(i->ifa_name, port->netdev, length))
+		snprintf(name, sizeof(name), "%.*s", (int)strcspn(i->ifa_name, ":"), i->ifa_name);
+		if ((family == AF_INET || family == AF_INET6) && rests_on(name, port->netdev))
 			return i;
 	}
 	return NULL;

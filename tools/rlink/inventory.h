@@ -42,7 +42,7 @@ int inventory_take(struct inventory *inventory);
 void inventory_free(struct inventory *inventory);
 
 struct device *inventory_find(const struct inventory *inventory, const char *name);
-/* The first IP address of @port from @interfaces on, or NULL. */
+/* From @interfaces on, the first IP address of @port, or of a VLAN or bond on it; or NULL. */
 const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces);
 
 #endif /* RLINK_INVENTORY_H */

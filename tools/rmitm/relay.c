@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Setting a relay up and taking it down, on its own thread, so that a slow target delays no other.
- */
+/* Setting a relay up and taking it down, on its own thread: a slow target delays no other. */
 #include "relay.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -9,8 +8,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Longer than a close may take. A relay that still waits for its target to answer is left behind.
- */
+/* Longer than a close may take. A relay that still awaits its target's answer is left behind. */
 #define STOP_SECONDS 5
 
 static const char *const side_names[SIDES] = { "the client", "the target" };
@@ -69,14 +67,14 @@ static int post_receives(struct relay *r)
 	return err;
 }
 
-static int pass_private_data(struct relay *r, enum side from, size_t room)
+static int pass_private_data(struct relay *r, enum side from, bool refuse)
 {
 	struct speaker *speaker = &r->recording.sides[from];
 
 	speaker->private_data = msk_get_private_data(r->ends[from].trans, &speaker->private_size);
 	speaker->endpoint = endpoint_of(msk_get_dst_addr(r->ends[from].trans));
 	return tool_offer_private_data(r->ends[!from].trans, speaker->private_data,
-				       speaker->private_size, room);
+				       speaker->private_size, refuse);
 }
 
 static int setup_failed(struct relay *r, enum side side, int err)
@@ -110,17 +108,16 @@ static int reach_target(struct relay *r)
 	err = msk_connect(*target);
 	if (err)
 		return setup_failed(r, SIDE_SERVER, err);
-	err = post_receives(r) ?: pass_private_data(r, SIDE_CLIENT, MSK_MAX_CONNECT_DATA);
+	err = post_receives(r) ?: pass_private_data(r, SIDE_CLIENT, false);
 	if (err)
 		return err;
 
 	err = msk_finalize_connect(*target);
 	if (err == ECONNREFUSED) {
-		pass_private_data(r, SIDE_SERVER, MSK_MAX_REJECT_DATA);
+		pass_private_data(r, SIDE_SERVER, true);
 		check_file(r, writer_refusal(&r->proxy->writer, &r->recording));
 	}
-	return err ? setup_failed(r, SIDE_SERVER, err)
-		   : pass_private_data(r, SIDE_SERVER, MSK_MAX_ACCEPT_DATA);
+	return err ? setup_failed(r, SIDE_SERVER, err) : pass_private_data(r, SIDE_SERVER, false);
 }
 
 static void report_end(struct relay *r)

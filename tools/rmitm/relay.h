@@ -8,8 +8,7 @@
 #include "fault.h"
 #include "options.h"
 
-/* How long the messages of a side that has closed wait for the other to take one, beyond --delay.
- */
+/* How long, beyond --delay, a closed side's messages wait for the other to take one. */
 #define PATIENCE_SECONDS 30
 
 /* What all relays share. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The server: one test at a time, each on a listener of its own, with the workers that it asks for.
- */
+/* The server: one test at a time, each with its own listener and the workers it asks for. */
 #include "buffers.h"
 #include "common/message.h"
 #include "common/transport.h"

@@ -218,8 +218,7 @@ int link_open(struct link *link, const struct options *o, const struct geometry 
 		return err;
 	link->trans->private_data = link;
 	msk_set_option(link->trans, MSK_OPT_LINGER_MS, link->trans->timeout);
-	err = tool_offer_private_data(link->trans, self->private_data, self->private_size,
-				      listener ? MSK_MAX_ACCEPT_DATA : MSK_MAX_CONNECT_DATA);
+	err = tool_offer_private_data(link->trans, self->private_data, self->private_size, false);
 	if (err)
 		return err;
 	err = listener ? msk_finalize_accept(link->trans) : msk_finalize_connect(link->trans);

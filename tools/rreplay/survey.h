@@ -8,8 +8,7 @@
 bool survey_possible(const struct options *options);
 /* For --list. */
 int survey_list(const struct options *options);
-/* Refuse what cannot be played, before any peer is troubled; else give each side's largest message.
- */
+/* Refuse what cannot be played, before a peer is troubled; or give each side's largest size. */
 int survey_check(const struct options *options, uint32_t largest[SIDES]);
 
 /* The same refusals, for a file that is read only once, as far as it has been read. */
