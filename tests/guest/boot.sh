@@ -90,12 +90,15 @@ image=$("$here/image.sh") || fail 125 "cannot start without a kernel and an init
 job=$(mktemp -d) running=''
 trap clean_up EXIT
 write_command "$@" >"$job/command"
-cp "$here/setup.sh" "$job"
+cp "$here/setup.sh" "$here/cpus.sh" "$job"
 touch "$job/console"
 
+options=(console=ttyS0 loglevel=4 panic=-1 oops=panic mitigations=off cryptomgr.notests)
+# See cpus.sh. With two CPUs, the kernel would patch in broadcast IPIs, and patch out a TSC that lags.
+options+=(maxcpus=1 no_ipi_broadcast=1 tsc=reliable)
 qemu=(qemu-system-x86_64 -accel 'tcg,thread=multi' -cpu max -smp 2 -m 2048 -nodefaults -nic none
 	-display none -no-reboot -kernel "${image%$'\n'*}" -initrd "${image#*$'\n'}"
-	-append 'console=ttyS0 loglevel=4 panic=-1 oops=panic mitigations=off cryptomgr.notests'
+	-append "${options[*]}"
 	-chardev "file,id=console,path=${job//,/,,}/console,append=on" -serial chardev:console)
 add_shares
 
@@ -107,7 +110,8 @@ else
 fi
 [[ ! -s $job/status ]] || exit "$(<"$job/status")"
 
-tail -n 40 "$job/console" | tr -d '\r' | cat -v >&2
+# An oops names its cause at the start.
+{ grep -a -m 1 -B 5 -A 35 'Oops: ' "$job/console" || tail -n 40 "$job/console"; } | tr -d '\r' | cat -v >&2
 ((status != 124)) || fail 124 "ended after $limit s"
 [[ -e $job/started ]] || fail 125 "did not start"
 fail 125 "stopped before its command had finished"

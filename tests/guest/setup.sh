@@ -5,9 +5,12 @@ set -eu
 command=() terminal=
 # shellcheck source=/dev/null
 . /job/command
+# shellcheck source=tests/guest/cpus.sh
+. /job/cpus.sh
 address=192.0.2.1 address6=2001:db8::1 device=${VAHANA_GUEST_DEVICE:-rxe}
 
 ip link set lo up
+use_tcp_once
 ip link add roce0 mtu 9000 type dummy
 ip address add $address/24 dev roce0
 ip address add $address6/64 dev roce0 nodad
@@ -16,6 +19,7 @@ rdma link add "${device}0" type "$device" netdev roce0
 # udev's rules do this on a real system.
 chmod a+rw /dev/infiniband/*
 ulimit -l unlimited
+start_second_cpu
 
 export HOME=/root VAHANA_PROVIDER=${VAHANA_GUEST_PROVIDER:-verbs} PS1='guest:\w\$ '
 export VAHANA_TEST_ADDR=$address VAHANA_TEST_ADDR6=$address6
@@ -33,5 +37,9 @@ else
 		unshare --pid --fork --mount-proc sh -c '"$@"; exit' sh "${command[@]}" \
 			</dev/null 2>&1 >&3 3>&- | cat >>/job/stderr
 	} 3>&1 | cat >>/job/stdout || status=$?
+fi
+if saw_patches >>/job/stderr; then
+	echo "guest: the kernel patched itself while two CPUs ran; see tests/guest/cpus.sh" >>/job/stderr
+	status=125
 fi
 echo $status >/job/status
