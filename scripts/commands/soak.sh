@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Run the long tests: random use, fuzzing, scale, faults, and the kernel's siw
+# Run the long tests: random use, fuzzing, scale, faults, the tools, and the kernel's siw
 #
 # usage: ./run soak [PART...]
-# The parts are chaos, fuzz, scale, faults and siw; all five by default, which takes about an hour.
+# The parts are chaos, fuzz, scale, faults, tools and siw; all by default, for over an hour.
 # VAHANA_SEED repeats an earlier run's choices. Logs go to soak/ in the build directory.
 
 # shellcheck source=scripts/lib.sh
@@ -11,7 +11,7 @@
 . "$top/scripts/results.sh"
 
 results=$builds/soak
-export VAHANA_SEED=${VAHANA_SEED:-$((RANDOM + 1))} VAHANA_TEST_TIMEOUT=3600
+export VAHANA_SEED=${VAHANA_SEED:-$((RANDOM + 1))} VAHANA_TEST_TIMEOUT=3600 VAHANA_GUEST_WATCH=1
 
 soak_chaos() {
 	local flavour
@@ -38,11 +38,18 @@ soak_faults() {
 	VAHANA_GUEST_PROVIDER=tcp in_guest network tests/faults/network.sh
 }
 
+# Large transfers, and the suites that are too slow in the guest for every commit.
+soak_tools() {
+	VAHANA_TEST_SIZE=1G on_host plain tests/tools/rcat-transfer.sh
+	VAHANA_TEST_SIZE=50MB VAHANA_TEST_PATIENCE=1200 in_guest tools tests/tools/rcat-transfer.sh \
+		tests/tools/rreplay-files.sh tests/tools/rmitm-tshark.sh
+}
+
 soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions tests/interop/siw.sh
 }
 
-(($#)) || set -- chaos fuzz scale faults siw
+(($#)) || set -- chaos fuzz scale faults tools siw
 for part; do
 	declare -F "soak_$part" >/dev/null || die "soak: no part '$part'; try ./run soak --help"
 done

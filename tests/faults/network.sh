@@ -86,15 +86,16 @@ expect_bystander_well() {
 
 # cut_and_expect_timeouts PID...: the margin is for a busy machine to get them to their exit.
 cut_and_expect_timeouts() {
-	local began pid
+	local began took pid
 
 	lose 100
-	began=$SECONDS
+	began=${EPOCHREALTIME/./}
 	for pid; do
 		expect_exit $ETIMEDOUT "$pid"
 	done
-	echo "reported after $((SECONDS - began)) s"
-	((SECONDS - began <= 3 * VAHANA_KEEPALIVE_MS / 1000))
+	took=$(((${EPOCHREALTIME/./} - began) / 1000))
+	note "$VAHANA_PROVIDER, with a keepalive of $VAHANA_KEEPALIVE_MS ms: exited $took ms after the cut"
+	((took <= 3 * VAHANA_KEEPALIVE_MS))
 	expect_bystander_well
 }
 

@@ -27,6 +27,11 @@ skip() {
 	exit 0
 }
 
+# A figure for the log, even if the case passes.
+note() {
+	echo "# $*" >>"$scratch/notes"
+}
+
 # wait_until COMMAND...
 wait_until() {
 	local deadline=$((SECONDS + patience))
@@ -111,6 +116,7 @@ run_case() (
 report_case() {
 	local file
 
+	[[ ! -f $scratch/notes ]] || cat "$scratch/notes"
 	if [[ -f $scratch/skipped ]]; then
 		echo "ok $1 - $2 # SKIP $(<"$scratch/skipped")"
 	elif (($3 == 0)); then

@@ -10,6 +10,12 @@ tests_bin_rping_peer_CPPFLAGS = $(PEER_CPPFLAGS)
 tests_bin_rping_peer_LDADD = $(PEER_LIBS)
 tests_bin_rping_peer_LDFLAGS = -no-install
 
+check_PROGRAMS += tests/bin/extensions-peer
+tests_bin_extensions_peer_SOURCES = tests/interop/extensions-peer.c
+tests_bin_extensions_peer_CPPFLAGS = $(PEER_CPPFLAGS)
+tests_bin_extensions_peer_LDADD = $(PEER_LIBS)
+tests_bin_extensions_peer_LDFLAGS = -no-install
+
 TESTS += tests/interop/abi.sh
 PLAIN_TESTS += tests/interop/abi.sh
 EXTRA_DIST += tests/interop/abi.sh tests/interop/installed.sh tests/packages

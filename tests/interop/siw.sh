@@ -59,4 +59,14 @@ test_rcat_with_a_client_that_has_nothing_to_send() {
 	siw_to_tcp
 }
 
+test_rlink_adds_a_device_of_this_type() {
+	command -v rlink || skip "rlink is built only with libmnl"
+	ip link add spare type dummy
+	rlink add new0 --type siw --netdev spare
+	rdma link show new0/1 | grep 'netdev spare'
+	rlink list --json new0 | jq -e '.[0].ports[0].link_layer == "iWARP"'
+	rlink del new0
+	ip link del spare
+}
+
 run_tests "$@"

@@ -10,7 +10,7 @@ export VAHANA_PROVIDER=tcp VAHANA_TEST_ADDR=127.0.0.1
 # shellcheck source=tests/harness/tap.sh
 . "$(dirname "$0")/../harness/tap.sh"
 
-readonly WRITE=0x00 READ_RESPONSE=0x02 SEND=0x03
+readonly WRITE=0x00 READ_RESPONSE=0x02 SEND=0x03 IMMEDIATE=0x08
 rounds=3 dumpcap=''
 
 # The port may belong to another dissector, and the payloads are neither RPC nor SMB.
@@ -35,29 +35,28 @@ capture_is_complete() {
 	[[ $(decode -Y 'tcp.flags.fin == 1 || tcp.flags.reset == 1') ]]
 }
 
-# capture SIZE: record rping's exchange.
+# capture PEER ARGUMENT...: record what that program says to itself.
 capture() {
+	local faults
+
 	command -v tshark || skip "TSHARK IS NOT INSTALLED, so the wire format was not checked"
 	dumpcap -i lo -L || skip "CAPTURING IS NOT PERMITTED, so the wire format was not checked"
-	serve rping-peer 0 $rounds "$1" >/dev/null
+	serve "$1" 0 "${@:2}" >/dev/null
 	start dumpcap dumpcap -q -i lo -B 32 -f "tcp port $port" -w - >capture
 	wait_until grep -q '^File: ' dumpcap.err
-	rping-peer "$port" $rounds "$1" >/dev/null
+	"$1" "$port" "${@:2}" >/dev/null
 	expect_exit 0 "$server"
 	wait_until capture_is_complete
 	kill "$dumpcap"
 	expect_exit 0 "$dumpcap"
+	faults=$(decode -Y '_ws.malformed || _ws.expert.severity == error || iwarp_rdma.term_layer')
+	[[ -z $faults ]] || fail "$faults"
+	[[ $(decode -Y iwarp_mpa.req) && $(decode -Y iwarp_mpa.rep) ]] || fail "no MPA handshake"
 }
 
 # check_exchange SIZE
 check_exchange() {
-	local faults
-
-	capture "$1"
-	faults=$(decode -Y '_ws.malformed || _ws.expert.severity == error || iwarp_rdma.term_layer')
-	[[ -z $faults ]] || fail "$faults"
-	[[ $(decode -Y iwarp_mpa.req) && $(decode -Y iwarp_mpa.rep) ]] || fail "no MPA handshake"
-
+	capture rping-peer $rounds "$1"
 	values iwarp_rdma.rdmardsz >read-sizes
 	expect_count $rounds read-sizes "$1"
 	paste <(values iwarp_rdma.opcode) <(values iwarp_mpa.ulpdulength) >frames
@@ -84,6 +83,28 @@ test_small_sends_reads_and_writes() {
 
 test_reads_and_writes_of_several_frames() {
 	check_exchange 200003
+}
+
+# expect_atomic FIELD VALUE...
+expect_atomic() {
+	values "iwarp_rdma.atomic.$1" | xargs printf '%x\n' | diff - <(printf '%s\n' "${@:2}")
+}
+
+test_atomics_and_immediate_data() {
+	capture extensions-peer
+	expect_atomic opcode 0 2
+	expect_atomic add_data 1010101010101010
+	expect_atomic add_mask 0
+	expect_atomic swap_data 2122232425262728
+	expect_atomic swap_mask ffffffffffffffff
+	expect_atomic compare_data 0 1112131415161718
+	expect_atomic original_remote_data_value 102030405060708 1112131415161718
+	values iwarp_rdma.atomic.request_identifier |
+		diff - <(values iwarp_rdma.atomic.original_request_identifier)
+	# Wireshark has no name for immediate data, but can tell its opcode and length.
+	paste <(values iwarp_rdma.opcode) <(values iwarp_mpa.ulpdulength) >frames
+	expect_payload $IMMEDIATE 18 8
+	[[ $(decode -Y 'tcp.payload contains 31:32:33:34:00:00:00:00') ]]
 }
 
 run_tests "$@"

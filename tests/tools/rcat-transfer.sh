@@ -29,9 +29,9 @@ test_3_MB_to_a_client_on_dev_null() {
 	cmp down down.copy
 }
 
-test_20_MB_both_ways() {
-	random_file up 20MB
-	random_file down 20MB
+test_20_MB_or_more_both_ways() {
+	random_file up "${VAHANA_TEST_SIZE:-20MB}"
+	random_file down "${VAHANA_TEST_SIZE:-20MB}"
 	exchange
 }
 

@@ -98,6 +98,7 @@ move_between_namespaces() {
 	# Whether a driver allows it depends on the kernel, so iproute2 is asked first.
 	rdma dev set new0 netns other || theirs=$?
 	if ((theirs)); then
+		note "this kernel cannot move a Soft-RoCE device, so only the refusal was checked"
 		expect_status 95 rlink netns new0 other
 	else
 		ip netns exec other rlink netns new0 "/proc/$$/ns/net"
@@ -134,6 +135,21 @@ find_and_mend() {
 
 test_the_check_finds_problems_and_its_commands_mend_them() {
 	with_spare find_and_mend
+}
+
+use_a_vlan() {
+	ip link set spare up
+	ip link add link spare name spare.7 type vlan id 7
+	ip link add link spare.7 name inner type vlan id 8
+	ip address add 203.0.113.1/24 dev inner
+	rlink add new0 --type rxe --netdev spare
+	rlink list --json new0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1")'
+	rlink list --json rxe0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1") | not'
+	rlink check | grep 'ready'
+}
+
+test_an_address_on_a_vlan_is_the_ports_too() {
+	with_spare use_a_vlan
 }
 
 test_without_a_device_the_check_says_how_to_make_one() {

@@ -44,12 +44,12 @@ test_a_transfer_is_a_clean_tcp_conversation() {
 
 test_ipv6_and_rotated_files_are_clean_too() {
 	grep -q ' lo$' /proc/net/if_inet6 || skip "THIS HOST HAS NO IPv6"
-	address=::1
+	address=${VAHANA_TEST_ADDR6:-::1}
 	random_file up 700000
 	record_rcat -R 200k
 	expect_no_complaint pcap.out -d "tcp.port==$target_port,data"
 	expect_no_complaint pcap.out.1 -d "tcp.port==$target_port,data"
-	expect_packets 2 'tcp.flags.syn == 1 && ipv6.src == ::1'
+	expect_packets 2 "tcp.flags.syn == 1 && ipv6.src == $address"
 }
 
 test_empty_messages_and_private_data_stay_out_of_the_stream() {

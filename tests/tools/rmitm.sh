@@ -120,11 +120,11 @@ test_a_rotated_file_stands_alone() {
 }
 
 test_the_file_can_be_streamed() {
-	record_script '- 0b' '0a - .' -f - >stream
+	record_script '- 0b' '0a - .' -w - >stream
 	expect_totals - '1 1 1 1' <stream
 }
 
-test_a_full_disk_is_reported_and_the_file_stays_whole() {
+test_a_file_that_cannot_grow_is_reported_and_stays_whole() {
 	expect_status $ENOSPC rmitm -S "$address" 0 -c "$address" 1 -f /dev/full 2>full.err
 	expect_one_line full.err 'cannot write to /dev/full: No space'
 
@@ -135,6 +135,21 @@ test_a_full_disk_is_reported_and_the_file_stays_whole() {
 	rcat_client -b 64k <up
 	expect_exit $EFBIG "$proxy"
 	expect_text proxy.err 'cannot write to pcap.out: File too large'
+	expect_totals pcap.out '3 196656 0 0' || expect_totals pcap.out '3 196656 1 16'
+}
+
+test_a_disk_that_fills_up_is_reported_and_the_file_stays_whole() {
+	local mount='mount -t tmpfs -o size=200k none disk'
+
+	mkdir disk
+	unshare -rm sh -c "$mount" || skip "NO FILE SYSTEM CAN BE MOUNTED, so none was filled"
+	random_file up 1000000
+	rcat_server -b 64k </dev/null >/dev/null
+	listen proxy unshare -rm sh -c "$mount"' && trap "cp disk/pcap.out ." EXIT && "$@"' sh \
+		rmitm -S "$address" 0 -c "$address" "$port" -b 65k -f disk/pcap.out
+	rcat_client -b 64k <up
+	expect_exit $ENOSPC "$proxy"
+	expect_text proxy.err 'cannot write to disk/pcap.out: No space'
 	expect_totals pcap.out '3 196656 0 0' || expect_totals pcap.out '3 196656 1 16'
 }
 

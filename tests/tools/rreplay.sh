@@ -36,6 +36,19 @@ test_every_sample_from_a_network_replays() {
 	done
 }
 
+test_the_framing_decides_where_messages_end() {
+	record_replay 9p-ethernet.pcap --framing push
+	expect_totals pcap.out '137 42499 136 46402'
+	record_replay 9p-ethernet.pcap --framing segment
+	expect_totals pcap.out '160 42499 160 46402'
+}
+
+test_a_banner_makes_the_first_speaker_the_server() {
+	record_replay rmitm-small.pcap -B
+	capture-dump pcap.out server 1 | cmp - <(capture-dump "$samples/rmitm-small.pcap" client 1)
+	expect_totals pcap.out '5 26 5 27'
+}
+
 test_mooshikas_recording_feeds_a_live_rcat() {
 	rcat_server </dev/null >copy
 	rreplay -c "$address" "$port" -f "$samples/rmitm-big.pcap"
@@ -128,6 +141,15 @@ test_speed_keeps_the_pauses() {
 	began=${EPOCHREALTIME/./}
 	rreplay -c "$address" "$port" --speed 0.25
 	((${EPOCHREALTIME/./} - began >= 2000000))
+}
+
+# At this speed the pause would last three days.
+test_speed_cuts_a_long_pause_short() {
+	record_script '- 0b' '0a - .' --delay 250
+	serve rreplay -S "$address" 0 --speed 0.000001
+	start client scripted-peer "$port" 00 0a - >client.out
+	expect_exits 0 0
+	expect_heard client.out 5e57 0b
 }
 
 run_tests "$@"
