@@ -213,7 +213,8 @@ int msk_post_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc
 /**
  * Post, and wait for that operation.
  * @return as for posting; ECONNRESET if the connection ended first, ECANCELED if it was closed
- * here; EMSGSIZE for a message too large; EACCES for memory out of reach; ETIMEDOUT; EIO.
+ * here; EMSGSIZE for a message too large; EACCES for memory out of reach; ETIMEDOUT; EIO;
+ * EDEADLK if a callback would wait for a shared receive.
  */
 int msk_wait_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge);
 int msk_wait_n_send(msk_trans_t *trans, msk_data_t *data, int num_sge);

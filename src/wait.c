@@ -16,6 +16,19 @@ void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 	unlock(&waiter->lock);
 }
 
+static int check_wait(msk_trans_t *trans, enum op op)
+{
+	if (!trans)
+		return EINVAL;
+	if (conn_of(trans)->engine->threadless)
+		return ENOTSUP;
+	/*
+	 * A device gives no single buffer of a shared queue back. So once the peer had left, only
+	 * the last destroy could end this wait; and destroys wait for the callback.
+	 */
+	return op == OP_RECV && this_worker && conn_of(trans)->shared ? EDEADLK : 0;
+}
+
 static int post(msk_trans_t *trans, enum op op, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 		struct waiter *waiter)
 {
@@ -37,11 +50,8 @@ static int post_and_wait(msk_trans_t *trans, enum op op, msk_data_t *data, int n
 			 msk_rloc_t *rloc)
 {
 	struct waiter waiter = { .worker = this_worker };
-	int err;
+	int err = check_wait(trans, op) ?: post(trans, op, data, num_sge, rloc, &waiter);
 
-	if (trans && conn_of(trans)->engine->threadless)
-		return ENOTSUP;
-	err = post(trans, op, data, num_sge, rloc, &waiter);
 	if (err)
 		return err;
 	/* The transport may be gone from here on, so only the waiter is touched. */

@@ -182,6 +182,47 @@ TEST(p10_the_last_destroy_fails_what_is_left)
 	}
 }
 
+static void wait_twice(struct op *op)
+{
+	op[1].result = msk_wait_recv(op->via, &op[1].d);
+	op->result = msk_wait_send(op->via, &op->d);
+}
+
+/* It would outlast the client, and keep the child from ever being destroyed. */
+TEST(p10_a_callback_may_not_wait_for_one)
+{
+	struct pair p = pair_on(listen_shared(1), NULL);
+	struct op *in = ops_new(p.server, 2, 8), *echo = ops_new(p.client, 1, 8);
+
+	in->hook = wait_twice;
+	assert_ok(post_recv(echo));
+	assert_ok(post_recv(in));
+	assert_ok(post_send(ops_new(p.client, 1, 8)));
+	eventually(in->ok && echo->ok);
+	assert_int_equal(in[1].result, EDEADLK);
+	assert_ok(in->result);
+}
+
+static int wait_for_shared(void *arg)
+{
+	struct op *op = arg;
+
+	return msk_wait_recv(op->end->t, &op->d);
+}
+
+TEST(p10_a_thread_may_wait_for_one)
+{
+	struct pair p = pair_on(listen_shared(1), NULL);
+	struct op *in = ops_new(p.server, 1, 8), *out = ops_new(p.client, 1, 8);
+	struct job *job = job_start(wait_for_shared, in);
+
+	job_await_sleep(job);
+	op_fill(out, 3);
+	assert_ok(post_send(out));
+	assert_ok(job_result(job));
+	assert_true(op_holds(in, 8, 3));
+}
+
 TEST(p10_a_deregistered_buffer_fails)
 {
 	struct end *listener = listen_shared(1);
