@@ -22,7 +22,8 @@ watch_for_patches() {
 	echo 'p:patch text_poke_bp_batch' >$tracing/kprobe_events
 	echo 1 >$tracing/options/stacktrace
 	echo 1 >$tracing/events/kprobes/enable
-	# Setting the probe was a patch too.
+	# Setting the probe was a patch too, which shows that it works.
+	saw_patches >/dev/null
 	: >$tracing/trace
 }
 

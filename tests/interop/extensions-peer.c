@@ -26,6 +26,8 @@ static void run_server(msk_trans_t *trans)
 	peer_send(offer, MSK_RLOC_SIZE);
 	peer_check(peer_next_message() ? msk_get_imm(trans, &value) : ECONNRESET, "receive");
 	peer_check(value == IMMEDIATE ? 0 : EBADMSG, "check the immediate data");
+	/* Closing first could drop the answers to the atomics. */
+	peer_check(peer_next_message() ? EPROTO : 0, "wait for the client to leave");
 }
 
 /* No callbacks: a close lets what is posted finish. */

@@ -87,7 +87,7 @@ test_reads_and_writes_of_several_frames() {
 
 # expect_atomic FIELD VALUE...
 expect_atomic() {
-	values "iwarp_rdma.atomic.$1" | xargs printf '%x\n' | diff - <(printf '%s\n' "${@:2}")
+	values "iwarp_rdma.atomic.$1" | xargs -r printf '%x\n' | diff - <(printf '%s\n' "${@:2}")
 }
 
 test_atomics_and_immediate_data() {

@@ -140,10 +140,11 @@ test_the_check_finds_problems_and_its_commands_mend_them() {
 use_a_vlan() {
 	ip link set spare up
 	ip link add link spare name spare.7 type vlan id 7
+	ip link set spare.7 up
 	ip link add link spare.7 name inner type vlan id 8
 	ip address add 203.0.113.1/24 dev inner
 	rlink add new0 --type rxe --netdev spare
-	rlink list --json new0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1")'
+	rlink list --json new0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1") and sort == unique'
 	rlink list --json rxe0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1") | not'
 	rlink check | grep 'ready'
 }

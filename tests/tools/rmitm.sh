@@ -140,12 +140,13 @@ test_a_file_that_cannot_grow_is_reported_and_stays_whole() {
 
 test_a_disk_that_fills_up_is_reported_and_the_file_stays_whole() {
 	local mount='mount -t tmpfs -o size=200k none disk'
+	local unshare=(unshare -r --pid --kill-child --mount-proc)
 
 	mkdir disk
-	unshare -rm sh -c "$mount" || skip "NO FILE SYSTEM CAN BE MOUNTED, so none was filled"
+	"${unshare[@]}" sh -c "$mount" || skip "NO FILE SYSTEM CAN BE MOUNTED, so none was filled"
 	random_file up 1000000
 	rcat_server -b 64k </dev/null >/dev/null
-	listen proxy unshare -rm sh -c "$mount"' && trap "cp disk/pcap.out ." EXIT && "$@"' sh \
+	listen proxy "${unshare[@]}" sh -c "$mount"' && trap "cp disk/pcap.out ." EXIT && "$@"' sh \
 		rmitm -S "$address" 0 -c "$address" "$port" -b 65k -f disk/pcap.out
 	rcat_client -b 64k <up
 	expect_exit $ENOSPC "$proxy"

@@ -96,12 +96,9 @@ static int check_files(void)
 /* Every interface has a link-local one, and no peer is ever told it. */
 static bool has_address(const struct port *port, const struct ifaddrs *interfaces)
 {
-	for (const struct ifaddrs *i = interfaces; (i = port_address(port, i)); i = i->ifa_next) {
-		const struct sockaddr_in6 *v6 = (const void *)i->ifa_addr;
-
-		if (v6->sin6_family == AF_INET || !IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr))
+	for (const struct ifaddrs *i = interfaces; (i = port_address(port, i)); i = i->ifa_next)
+		if (!is_link_local(i->ifa_addr))
 			return true;
-	}
 	return false;
 }
 

@@ -149,6 +149,13 @@ static bool rests_on(const char *interface, const char *netdev)
 	return found;
 }
 
+bool is_link_local(const struct sockaddr *address)
+{
+	const struct sockaddr_in6 *v6 = (const void *)address;
+
+	return address->sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr);
+}
+
 const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces)
 {
 	for (const struct ifaddrs *i = interfaces; *port->netdev && i; i = i->ifa_next) {
@@ -157,7 +164,11 @@ const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs
 
 		/* An IPv4 address may have a label, such as eth0:1. */
 		snprintf(name, sizeof(name), "%.*s", (int)strcspn(i->ifa_name, ":"), i->ifa_name);
-		if ((family == AF_INET || family == AF_INET6) && rests_on(name, port->netdev))
+		if (family != AF_INET && family != AF_INET6)
+			continue;
+		/* A VLAN's link-local address only repeats that of its parent. */
+		if (is_link_local(i->ifa_addr) ? !strcmp(name, port->netdev)
+					       : rests_on(name, port->netdev))
 			return i;
 	}
 	return NULL;

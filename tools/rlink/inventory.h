@@ -42,6 +42,7 @@ int inventory_take(struct inventory *inventory);
 void inventory_free(struct inventory *inventory);
 
 struct device *inventory_find(const struct inventory *inventory, const char *name);
+bool is_link_local(const struct sockaddr *address);
 /* From @interfaces on, the first IP address of @port, or of a VLAN or bond on it; or NULL. */
 const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces);
 
