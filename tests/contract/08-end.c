@@ -56,13 +56,6 @@ TEST(p08_this_side_closes)
 	assert_orderly_end(p.server, in, 2, 5);
 }
 
-static int run_wait_recv(void *arg)
-{
-	struct op *op = arg;
-
-	return msk_wait_recv(op->end->t, &op->d);
-}
-
 TEST(p08_the_peer_is_killed)
 {
 	struct end *listener = listen_with(NULL), *server;

@@ -203,18 +203,11 @@ TEST(p10_a_callback_may_not_wait_for_one)
 	assert_ok(in->result);
 }
 
-static int wait_for_shared(void *arg)
-{
-	struct op *op = arg;
-
-	return msk_wait_recv(op->end->t, &op->d);
-}
-
 TEST(p10_a_thread_may_wait_for_one)
 {
 	struct pair p = pair_on(listen_shared(1), NULL);
 	struct op *in = ops_new(p.server, 1, 8), *out = ops_new(p.client, 1, 8);
-	struct job *job = job_start(wait_for_shared, in);
+	struct job *job = job_start(run_wait_recv, in);
 
 	job_await_sleep(job);
 	op_fill(out, 3);

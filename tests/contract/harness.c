@@ -407,6 +407,13 @@ int post_send(struct op *op)
 	return op_posted(op, msk_post_send(op->end->t, &op->d, op_succeeded, op_failed, op));
 }
 
+int run_wait_recv(void *arg)
+{
+	struct op *op = arg;
+
+	return msk_wait_recv(op->end->t, &op->d);
+}
+
 int post_read(struct op *op, const struct op *remote)
 {
 	msk_rloc_t rloc = op_rloc(remote);

@@ -115,6 +115,8 @@ struct job *job_start(int (*run)(void *arg), void *arg);
 int job_result(struct job *job);
 /* Wait until it is blocked, so that it is safe to destroy what it is using. */
 void job_await_sleep(struct job *job);
+/* A job: msk_wait_recv() on the struct op in @arg. */
+int run_wait_recv(void *arg);
 
 bool on_verbs(void);
 bool on_iwarp_device(void);

@@ -31,13 +31,6 @@ static int wait_for_request(void *listener)
 	return msk_accept_one(listener) ? 0 : errno;
 }
 
-static int wait_for_message(void *arg)
-{
-	struct op *op = arg;
-
-	return msk_wait_recv(op->end->t, &op->d);
-}
-
 static int wait_for_delivery(void *arg)
 {
 	struct op *op = arg;
@@ -71,7 +64,7 @@ static void set_up(struct victims *v, struct msk_pd *pd)
 	assert_ok(post_recv(v->in));
 
 	v->accepting = job_start(wait_for_request, v->blocking->t);
-	v->receiving = job_start(wait_for_message, &v->in[1]);
+	v->receiving = job_start(run_wait_recv, &v->in[1]);
 	v->sending = job_start(wait_for_delivery, ops_new(v->pair.server, 1, 64));
 	job_await_sleep(v->accepting);
 	job_await_sleep(v->receiving);

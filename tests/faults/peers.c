@@ -184,20 +184,13 @@ static void connect_until(struct scene *scene, enum moment moment)
 	have(scene, server, AWAIT_CONNECTION);
 }
 
-static int wait_for_message(void *arg)
-{
-	struct op *op = arg;
-
-	return msk_wait_recv(op->end->t, &op->d);
-}
-
 static void carry_on_until(struct scene *scene, enum moment moment)
 {
 	bool us = moment == PEER_RECEIVES || moment == WE_READ || moment == WE_WRITE ||
 		  moment == WE_CLOSE;
 
 	if (moment == IDLE) {
-		scene->waiting = job_start(wait_for_message, scene->us.target);
+		scene->waiting = job_start(run_wait_recv, scene->us.target);
 		job_await_sleep(scene->waiting);
 	} else if (moment >= PEER_CLOSES) {
 		/* With no receive for them, these keep the close from finishing. */

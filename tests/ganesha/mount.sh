@@ -71,11 +71,6 @@ has_connections() {
 	(($(client_ports | wc -l) == $1))
 }
 
-# make_file NAME SIZE
-make_file() {
-	head -c "$2" /dev/urandom >"$1"
-}
-
 # session FILE...: mount $open, take the files there and back, and unmount.
 session() {
 	mkdir -p mnt
@@ -119,7 +114,7 @@ test_files_of_1_byte_to_8_mib() {
 
 	start_ganesha
 	for size in "${sizes[@]}"; do
-		make_file "$size" "$size"
+		random_file "$size" "$size"
 	done
 	session "${sizes[@]}"
 	expect_intact "${sizes[@]}"
@@ -130,7 +125,7 @@ test_three_mounts_with_four_writers_each() {
 
 	start_ganesha
 	for i in {0..11}; do
-		make_file "file$i" $((2 ** 21 + i))
+		random_file "file$i" $((2 ** 21 + i))
 	done
 	for i in 0 1 2; do
 		mount_export $open mnt$i
@@ -164,7 +159,7 @@ test_20_remounts() {
 
 	start_ganesha
 	for i in {1..20}; do
-		make_file "file$i" 100000
+		random_file "file$i" 100000
 		session "file$i"
 	done
 	expect_intact file{1..20}
@@ -177,8 +172,8 @@ test_200_clients_leave_with_requests_in_flight() {
 	local held destroyers exiters
 
 	start_ganesha
-	make_file target 1M
-	make_file after 8M
+	random_file target 1M
+	random_file after 8M
 	mount_export $open mnt
 	bounded round-trip mnt target
 	held=$(client_ports)
@@ -204,7 +199,7 @@ test_200_clients_leave_with_requests_in_flight() {
 # last connection has gone. Hence no mount here.
 test_buffers_cut_in_mid_message_return_when_idle() {
 	start_ganesha
-	make_file $open/target 1M
+	random_file $open/target 1M
 	clients 12 cut
 	wait_until has_connections 0
 	expect_all_buffers

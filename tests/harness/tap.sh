@@ -71,6 +71,11 @@ expect_one_line() {
 	(($(wc -l <"$1") == 1)) || fail "$1 is not a single line"
 }
 
+# random_file NAME SIZE
+random_file() {
+	head -c "$2" /dev/urandom >"$1"
+}
+
 # start NAME COMMAND...: run COMMAND in the background on the caller's stdin and stdout, with its
 # stderr in NAME.err, and set the variable NAME to its process ID.
 start() {

@@ -24,11 +24,6 @@ expect_exits() {
 	expect_exit "$1" "$server"
 }
 
-# random_file NAME SIZE
-random_file() {
-	head -c "$2" /dev/urandom >"$1"
-}
-
 # A FIFO that gives no end of file, as descriptor 3.
 open_idle_pipe() {
 	mkfifo idle

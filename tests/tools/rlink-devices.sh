@@ -57,7 +57,7 @@ add_rename_and_remove() {
 	rlink rename $'a"\\\e' new1
 	rdma dev show new1
 	rlink del new1
-	(($(rdma dev show | wc -l) == 1))
+	has_one_device
 }
 
 test_devices_are_added_renamed_and_removed() {

@@ -124,18 +124,23 @@ test_the_file_can_be_streamed() {
 	expect_totals - '1 1 1 1' <stream
 }
 
+# expect_overflow STATUS TEXT: of a proxy whose file has room for three blocks.
+expect_overflow() {
+	random_file up 1000000
+	rcat_client -b 64k <up
+	expect_exit "$1" "$proxy"
+	expect_text proxy.err "$2"
+	expect_totals pcap.out '3 196656 0 0' || expect_totals pcap.out '3 196656 1 16'
+}
+
 test_a_file_that_cannot_grow_is_reported_and_stays_whole() {
 	expect_status $ENOSPC rmitm -S "$address" 0 -c "$address" 1 -f /dev/full 2>full.err
 	expect_one_line full.err 'cannot write to /dev/full: No space'
 
-	random_file up 1000000
 	rcat_server -b 64k </dev/null >/dev/null
 	start_proxy -b 65k
 	prlimit --pid "$proxy" --fsize=200000
-	rcat_client -b 64k <up
-	expect_exit $EFBIG "$proxy"
-	expect_text proxy.err 'cannot write to pcap.out: File too large'
-	expect_totals pcap.out '3 196656 0 0' || expect_totals pcap.out '3 196656 1 16'
+	expect_overflow $EFBIG 'cannot write to pcap.out: File too large'
 }
 
 test_a_disk_that_fills_up_is_reported_and_the_file_stays_whole() {
@@ -144,14 +149,10 @@ test_a_disk_that_fills_up_is_reported_and_the_file_stays_whole() {
 
 	mkdir disk
 	"${unshare[@]}" sh -c "$mount" || skip "NO FILE SYSTEM CAN BE MOUNTED, so none was filled"
-	random_file up 1000000
 	rcat_server -b 64k </dev/null >/dev/null
 	listen proxy "${unshare[@]}" sh -c "$mount"' && trap "cp disk/pcap.out ." EXIT && "$@"' sh \
 		rmitm -S "$address" 0 -c "$address" "$port" -b 65k -f disk/pcap.out
-	rcat_client -b 64k <up
-	expect_exit $ENOSPC "$proxy"
-	expect_text proxy.err 'cannot write to disk/pcap.out: No space'
-	expect_totals pcap.out '3 196656 0 0' || expect_totals pcap.out '3 196656 1 16'
+	expect_overflow $ENOSPC 'cannot write to disk/pcap.out: No space'
 }
 
 test_a_message_that_is_too_large_is_named() {
