@@ -38,7 +38,8 @@ wait_until() {
 
 	until "$@"; do
 		((SECONDS < deadline)) || fail "gave up waiting for: $*"
-		sleep 0.02
+		# Nobody writes to it. In the guest, starting sleep(1) would keep a CPU busy.
+		read -rt 0.02 <>"$scratch/.silence" || true
 	done
 }
 
@@ -97,7 +98,7 @@ serve() {
 }
 
 listens_or_ended() {
-	grep -q ': listening on .* provider)' "$1.err" || has_ended "${!1}"
+	[[ $(<"$1.err") == *': listening on '*' provider)'* ]] || has_ended "${!1}"
 }
 
 end_case() {
@@ -142,6 +143,7 @@ run_tests() {
 	(($#)) || set -- $(compgen -A function test_)
 	scratch=$(mktemp -d)
 	trap 'rm -rf "$scratch"' EXIT
+	mkfifo "$scratch/.silence"
 	echo "1..$#"
 	for name; do
 		mkdir "$scratch/case"
