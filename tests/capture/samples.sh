@@ -94,7 +94,7 @@ test_siw_rping() {
 test_mooshika_record_over_256_kib() {
 	local big=$samples/rmitm-big.pcap
 
-	head -c 500000 /dev/urandom >message
+	random_file message 500000
 	{
 		head -c 32 "$big"
 		printf '\x5c\xa1\x07\x00%.0s' caplen len # 500060

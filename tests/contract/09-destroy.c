@@ -157,11 +157,6 @@ TEST(p09_both_sides_at_once)
 	}
 }
 
-static int run_accept(void *t)
-{
-	return msk_accept_one(t) ? 0 : errno;
-}
-
 static int run_wait(void *op)
 {
 	return msk_wait_recv(((struct op *)op)->via, &((struct op *)op)->d);

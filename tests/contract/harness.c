@@ -414,6 +414,11 @@ int run_wait_recv(void *arg)
 	return msk_wait_recv(op->end->t, &op->d);
 }
 
+int run_accept(void *listener)
+{
+	return msk_accept_one(listener) ? 0 : errno;
+}
+
 int post_read(struct op *op, const struct op *remote)
 {
 	msk_rloc_t rloc = op_rloc(remote);

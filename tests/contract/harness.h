@@ -117,6 +117,8 @@ int job_result(struct job *job);
 void job_await_sleep(struct job *job);
 /* A job: msk_wait_recv() on the struct op in @arg. */
 int run_wait_recv(void *arg);
+/* A job: msk_accept_one() on a transport, for its errno. */
+int run_accept(void *listener);
 
 bool on_verbs(void);
 bool on_iwarp_device(void);

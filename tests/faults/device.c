@@ -26,11 +26,6 @@ static bool in_the_guest(void)
 	       !access("/sys/class/net/roce0", F_OK) && !access("/sys/class/infiniband/rxe0", F_OK);
 }
 
-static int wait_for_request(void *listener)
-{
-	return msk_accept_one(listener) ? 0 : errno;
-}
-
 static int wait_for_delivery(void *arg)
 {
 	struct op *op = arg;
@@ -63,7 +58,7 @@ static void set_up(struct victims *v, struct msk_pd *pd)
 	v->in = ops_new(v->pair.server, 2, 64);
 	assert_ok(post_recv(v->in));
 
-	v->accepting = job_start(wait_for_request, v->blocking->t);
+	v->accepting = job_start(run_accept, v->blocking->t);
 	v->receiving = job_start(run_wait_recv, &v->in[1]);
 	v->sending = job_start(wait_for_delivery, ops_new(v->pair.server, 1, 64));
 	job_await_sleep(v->accepting);

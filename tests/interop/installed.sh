@@ -30,7 +30,7 @@ expect_installation_works() {
 		expect_consumer_runs "$(pkg-config --cflags --libs $package)" "${cxx[@]}" -x c++
 	done
 	pkg-config --exact-version 1.1 libmooshika
-	head -c 3000000 /dev/urandom >file
+	random_file file 3000000
 	serve "$1/rcat" -S 127.0.0.1 -p 0 </dev/null >copy
 	"$1/rcat" -c 127.0.0.1 -p "${port:?}" <file
 	expect_exit 0 "${server:?}"
