@@ -34,12 +34,15 @@ configure_flavour() {
 	local options=("LDFLAGS=-Wl,-rpath,$dir/.libs")
 
 	case $1 in
-	plain) ;;
+	plain | release) ;;
 	asan) options+=("CFLAGS=$sanitize=address,undefined -fno-sanitize-recover=all") ;;
 	tsan) options+=("CFLAGS=$sanitize=thread") ;;
 	lint) options+=(--enable-werror) ;;
-	*) die "no build flavour '$1': there are plain, asan, tsan and lint" ;;
+	*) die "no build flavour '$1': there are plain, asan, tsan, release and lint" ;;
 	esac
+	# The tests have the library check its own locking. What is measured must not, and the lint
+	# build does not either, so that both forms get compiled.
+	[[ $1 == release || $1 == lint ]] || options+=(--enable-assertions)
 
 	[[ ! -f $top/config.status ]] ||
 		die "the sources have been built in place, which would mislead make: run 'make distclean'"

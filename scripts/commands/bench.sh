@@ -25,7 +25,7 @@ done
 on_host() {
 	local -x PATH=$PATH VAHANA_PROVIDER=tcp VAHANA_TEST_ADDR=127.0.0.1
 
-	PATH=$(build_path plain):$PATH:/usr/sbin
+	PATH=$(build_path release):$PATH:/usr/sbin
 	if unshare -rn true 2>/dev/null; then
 		unshare -rn sh -c 'ip link set lo up && exec "$@"' sh "$@"
 	else
@@ -35,12 +35,12 @@ on_host() {
 }
 
 need build bench
-build plain check-programs
+build release check-programs
 for part in "${parts[@]}"; do
 	command=(/usr/bin/python3 -B "$top/tests/bench/bench.py" "$part" "$rounds" "$builds/sweep.svg")
 	printf '\n## %s\n\n' "$part"
 	case $part in
-	verbs | counts) "$top/run" vm --no-build --timeout 3600 "${command[@]}" ;;
+	verbs | counts) "$top/run" vm --no-build --flavour release --timeout 3600 "${command[@]}" ;;
 	*) on_host "${command[@]}" ;;
 	esac
 done

@@ -10,8 +10,8 @@
 
 [[ $# == 0 || -f $1 ]] || die "demo: '$1' is not a file"
 need build
-build plain
-PATH=$(build_path plain):$PATH
+build release
+PATH=$(build_path release):$PATH
 export VAHANA_PROVIDER=${VAHANA_PROVIDER:-tcp}
 
 work=$(mktemp -d)

@@ -3,7 +3,7 @@
 #
 # usage: ./run vm [OPTION...] [COMMAND [ARGUMENT...]]
 #   --gdb              debug COMMAND
-#   --flavour NAME     put this build on PATH: plain (the default), asan or tsan
+#   --flavour NAME     put this build on PATH: plain (the default), asan, tsan or release
 #   --no-build         take the build as it is
 #   --share DIRECTORY  let the guest see this too, at the same path
 #   --timeout SECONDS  end a command after this long, with status 124 (600; 0 for never)

@@ -7,7 +7,8 @@ source=$(cd "$(dirname "$0")/../.." && pwd)
 
 # build FILE-OR-OPTION...
 build() {
-	local flags=(-g -O1 -D_GNU_SOURCE '-fsanitize=fuzzer,address,undefined' -fno-sanitize-recover=all)
+	local flags=(-g -O1 -D_GNU_SOURCE -DVAHANA_ASSERTIONS '-fsanitize=fuzzer,address,undefined'
+		-fno-sanitize-recover=all)
 
 	clang "${flags[@]}" -x c - -o probe <<<'int LLVMFuzzerTestOneInput(void) { return 0; }' ||
 		skip "THERE IS NO CLANG WITH LIBFUZZER, so nothing was fuzzed"
