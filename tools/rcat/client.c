@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rcat's client: connecting to the server, and trying again for as long as -w allows. */
 #include "roles.h"
 #include "common/clock.h"
 #include "common/transport.h"
@@ -9,7 +10,10 @@
 #define RETRY_PAUSE_US 100000
 #define TRY_AGAIN (-1)
 
-/* Report the failure of @trans, unless the server may yet turn up and -w leaves time for that. */
+/*
+ * Return TRY_AGAIN if @err may only mean that the server is not up yet, and @deadline has not
+ * passed. Otherwise print the failure of @trans, and return @err.
+ */
 static int give_up_or_retry(msk_trans_t *trans, int err, double deadline)
 {
 	bool absent = err == ECONNREFUSED || err == ETIMEDOUT || err == EHOSTUNREACH ||
@@ -33,7 +37,7 @@ static int try_to_connect(const struct options *options, double deadline, struct
 		msk_destroy_trans(&trans);
 		return err;
 	}
-	err = session_create(session, options, trans);
+	err = session_create_or_destroy(session, options, trans);
 	if (err)
 		return err;
 	err = session_connect(*session, &reported);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* rcat: netcat over RDMA. docs/man/rcat.1 has the protocol, and session.h the threads. */
+/*
+ * rcat: netcat over RDMA. docs/man/rcat.1 specifies the protocol, and session.h describes the
+ * threads.
+ */
 #include "common/transport.h"
 #include "progress.h"
 #include "roles.h"
@@ -19,7 +22,7 @@ static int run(struct session *s)
 
 int main(int argc, char **argv)
 {
-	/* The sessions of -m may outlive this function. */
+	/* The options are static because the session threads of -m may outlive this function. */
 	static struct options options;
 	struct session *s;
 	int err;

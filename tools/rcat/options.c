@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parsing and checking of rcat's command line. */
 #include "options.h"
 #include "common/message.h"
 #include "common/parse.h"
@@ -138,7 +139,7 @@ void options_parse(struct options *o, int argc, char **argv)
 {
 	int option;
 
-	/* These make seven blocks, which fit under the usual memlock limit of 8 MiB. */
+	/* The defaults need seven blocks, which fit under the usual memlock limit of 8 MiB. */
 	*o = (struct options){ .port = "1235", .block_size = 1 << 20, .window = 4 };
 	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1)
 		apply(o, option, optarg);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rcat's command-line options. */
 #ifndef RCAT_OPTIONS_H
 #define RCAT_OPTIONS_H
 
@@ -10,7 +11,7 @@ struct options {
 	char *port;
 	char *stats_prefix;
 	uint32_t block_size;
-	uint32_t window;
+	uint32_t window; /* -r: how many blocks the peer may have in flight */
 	unsigned int wait_seconds;
 	unsigned int verbosity;
 	bool server;
@@ -19,10 +20,10 @@ struct options {
 	bool counters;
 	bool progress;
 	bool send_only;
-	bool recv_only; /* also set by multi */
+	bool recv_only; /* -m implies this too */
 };
 
-/* Returns only if there is something to do. */
+/* Fill in @options. Exits after --help or --version, and on a usage error. */
 void options_parse(struct options *options, int argc, char **argv);
 
 #endif /* RCAT_OPTIONS_H */

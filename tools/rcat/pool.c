@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Allocating and registering a pool of equal buffers. */
 #include "pool.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -8,10 +9,16 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-/* Each payload starts on a cache line, where the kernel copies fastest, with its header before. */
+/*
+ * Each payload starts on a cache line, where the kernel copies fastest. Its header takes the end of
+ * the cache line before.
+ */
 #define CACHE_LINE 64
 
-/* Not malloc(), which may keep what is freed: a server must shrink when its clients leave. */
+/*
+ * Use mmap() because malloc() may keep freed memory, and a server must shrink when its clients
+ * leave.
+ */
 static int pool_map(struct pool *pool, size_t stride)
 {
 	if (__builtin_mul_overflow(stride, pool->count, &pool->size))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Equal buffers in one registered mapping. */
+/* A pool of equal buffers, called blocks, in one memory region. */
 #ifndef RCAT_POOL_H
 #define RCAT_POOL_H
 
@@ -8,9 +8,9 @@
 #include "wire.h"
 
 struct block {
-	msk_data_t data; /* room for a header and the payload */
-	struct block *next; /* for whoever holds the block */
-	struct message message; /* what was received in it */
+	msk_data_t data; /* has room for a header and the payload */
+	struct block *next; /* links the sender's free list, or the receiver's output queue */
+	struct message message; /* the decoded message, if the block was used for a receive */
 };
 
 struct pool {
@@ -21,10 +21,13 @@ struct pool {
 	struct block blocks[];
 };
 
-/* Returns 0, or an errno value that has been reported. */
+/*
+ * Create @count blocks with room for @payload bytes and a header each. Returns 0, or an errno value
+ * that has been printed.
+ */
 int pool_create(struct pool **pool, msk_trans_t *trans, unsigned int count, uint32_t payload);
 
-/* Harmless on NULL. */
+/* Deregister and free @pool, which may be NULL. */
 void pool_destroy(struct pool *pool);
 
 #endif /* RCAT_POOL_H */

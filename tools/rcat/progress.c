@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The thread that prints the progress line of --progress. */
 #include "progress.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -13,7 +14,7 @@ static _Atomic uint64_t sent, received;
 static double start_time;
 static pthread_t thread;
 
-/* The thread runs while this is set. Only the thread that starts it changes it. */
+/* The progress thread runs while this is set. Only the main thread changes it. */
 static bool running;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t stopped = PTHREAD_COND_INITIALIZER;
@@ -28,7 +29,7 @@ void progress_add_received(size_t bytes)
 	received += bytes;
 }
 
-/* On a terminal each line replaces the one before. */
+/* Print the totals and the rate. On a terminal, each line overwrites the one before. */
 static void show(double bytes_per_second, bool last)
 {
 	const char *end = "\n";
@@ -40,7 +41,7 @@ static void show(double bytes_per_second, bool last)
 		end);
 }
 
-/* Returns false once it is time to stop. */
+/* Returns false, without waiting out the second, once progress_stop() has been called. */
 static bool wait_a_second(void)
 {
 	double until = tool_now() + 1;

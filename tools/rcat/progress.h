@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* --progress: the totals of the process, once a second. */
+/* For --progress: print the bytes that the whole process has moved, once a second. */
 #ifndef RCAT_PROGRESS_H
 #define RCAT_PROGRESS_H
 
 #include <stddef.h>
 
-/* Returns 0, or an errno value that has been reported. */
+/* Start the progress thread. Returns 0, or an errno value that has been printed. */
 int progress_start(void);
 
-/* Print the last line, with the average rate. Harmless without a start. */
+/* Stop the thread, and print a last line with the average rate. Does nothing if not started. */
 void progress_stop(void);
 
 void progress_add_sent(size_t bytes);

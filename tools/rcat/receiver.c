@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The receiving half of a session: checking the peer's messages, and writing out their data. */
 #include "receiver.h"
 #include "progress.h"
 #include "sender.h"
@@ -9,7 +10,10 @@
 
 static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg);
 
-/* One more than the window, for an ACK or DONE. An old peer may send even if we take nothing. */
+/*
+ * The depth is one more than the window, to leave a receive for an ACK or DONE. Even with
+ * --send-only there is one for data, because a legacy peer cannot be told not to send.
+ */
 unsigned int receiver_depth(const struct options *options)
 {
 	return (options->send_only ? 1 : options->window) + 1;
@@ -24,7 +28,7 @@ static void repost(struct session *s, struct block *block)
 {
 	int err = post(s->trans, block);
 
-	/* EINVAL says that the connection is ending. */
+	/* EINVAL only means that the connection is ending, which is reported elsewhere. */
 	if (err && err != EINVAL)
 		session_fail(s, err, "cannot post a receive: %s", strerror(err));
 }
@@ -51,7 +55,10 @@ int receiver_init(struct session *s)
 	if (!s->options->srq || !s->options->multi)
 		return create_receives(s, &s->rx.pool);
 
-	/* The first client on a device posts the receives for all, and they stay for good. */
+	/*
+	 * With a shared receive queue, the first client on a device posts the receives for all the
+	 * clients there. Those buffers are never freed.
+	 */
 	if (pd->private)
 		return 0;
 	err = create_receives(s, &shared);
@@ -64,6 +71,7 @@ void receiver_fini(struct session *s)
 	pool_destroy(s->rx.pool);
 }
 
+/* Fail the session if @err, the result of an output call, is not 0. Returns true if it is 0. */
 static bool check_output(struct session *s, int err)
 {
 	if (err) {
@@ -73,7 +81,10 @@ static bool check_output(struct session *s, int err)
 	return !err;
 }
 
-/* Whoever reads the output may be waiting for its end before giving us any input. */
+/*
+ * Close standard output now, not at exit: the program that reads it may wait for end of file before
+ * it gives us any input. With -m, other sessions still need the output.
+ */
 static bool end_output(struct session *s)
 {
 	return s->options->multi || check_output(s, output_close());
@@ -95,7 +106,10 @@ static bool write_message(struct session *s, const struct message *message)
 	return check_output(s, output_write(message->data, message->size));
 }
 
-/* Every so many blocks, and never after a delay: the peer's messages alone decide when. */
+/*
+ * Count one written block, and send an ACK after each full interval. There is no timer, so that the
+ * replies depend on the peer's messages alone and a transfer can be replayed.
+ */
 static void acknowledge(struct session *s)
 {
 	if (++s->rx.unacked < hello_ack_interval(&s->self))
@@ -104,7 +118,10 @@ static void acknowledge(struct session *s)
 	session_send_control(s, CONTROL_ACK, 0);
 }
 
-/* DONE is posted first, so that it precedes both the close and a terminal's END. */
+/*
+ * Answer the peer's END with DONE. DONE is posted first, so that it goes out before the close, and
+ * before the END that the sender posts next if our input is a terminal.
+ */
 static void confirm(struct session *s, uint64_t total)
 {
 	session_send_control(s, CONTROL_DONE, total);
@@ -138,6 +155,7 @@ struct block *receiver_dequeue(struct session *s)
 	return block;
 }
 
+/* Queue @block for the session's thread to write out. Call it with the session's lock held. */
 static void enqueue(struct session *s, struct block *block)
 {
 	block->next = NULL;
@@ -146,18 +164,24 @@ static void enqueue(struct session *s, struct block *block)
 	pthread_cond_signal(&s->changed);
 }
 
-/* From an old peer, a lone NUL can only be data if there is nothing that it could answer. */
+/*
+ * A legacy peer sends no headers. From such a peer, a lone NUL byte is an ACK if one of our blocks
+ * is unacknowledged, and data otherwise.
+ */
 static struct message decode(const struct session *s, const msk_data_t *data)
 {
-	if (!s->peer.old)
+	if (!s->peer.legacy)
 		return message_decode(data->data, data->size);
-	if (s->tx.unacked && is_old_answer(data->data, data->size))
+	if (s->tx.unacked && is_legacy_ack(data->data, data->size))
 		return (struct message){ .type = MESSAGE_ACK };
 	return (struct message){ MESSAGE_DATA, s->rx.position, data->data, data->size };
 }
 
-/* Account for a DATA or END, with the lock held. Returns NULL, or what is wrong with it. */
-static const char *admit(struct session *s, const struct message *message)
+/*
+ * Check a DATA or END message, and advance the stream position. Call it with the session's lock
+ * held. Returns NULL, or a phrase that says what is wrong with the message.
+ */
+static const char *check_and_advance(struct session *s, const struct message *message)
 {
 	if (message->type == MESSAGE_INVALID)
 		return "a malformed message";
@@ -170,15 +194,18 @@ static const char *admit(struct session *s, const struct message *message)
 	return NULL;
 }
 
-/* The block goes back first, since the reply lets the sender provoke another. */
-static void take_reply(struct session *s, struct block *block)
+/*
+ * Handle an ACK or DONE. Repost the receive first: once our sender sees the reply it may send more,
+ * and the peer's next reply needs that receive.
+ */
+static void handle_reply(struct session *s, struct block *block)
 {
 	struct message reply = block->message;
 	bool expected;
 
 	repost(s, block);
 	pthread_mutex_lock(&s->lock);
-	expected = sender_take_reply(s, &reply);
+	expected = sender_handle_reply(s, &reply);
 	pthread_mutex_unlock(&s->lock);
 	if (!expected)
 		session_fail(s, EPROTO, "the peer confirmed data that was not sent");
@@ -188,23 +215,23 @@ static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	struct session *s = trans->private_data;
 	struct block *block = arg;
-	const char *fault = NULL;
+	const char *problem = NULL;
 	bool is_reply;
 
 	pthread_mutex_lock(&s->lock);
 	block->message = decode(s, data);
 	is_reply = block->message.type == MESSAGE_ACK || block->message.type == MESSAGE_DONE;
 	if (!is_reply)
-		fault = admit(s, &block->message);
-	if (!is_reply && !fault && s->rx.queued)
+		problem = check_and_advance(s, &block->message);
+	if (!is_reply && !problem && s->rx.queued)
 		enqueue(s, block);
 	pthread_mutex_unlock(&s->lock);
 
 	if (is_reply) {
-		take_reply(s, block);
-	} else if (fault) {
+		handle_reply(s, block);
+	} else if (problem) {
 		repost(s, block);
-		session_fail(s, EPROTO, "the peer sent %s", fault);
+		session_fail(s, EPROTO, "the peer sent %s", problem);
 	} else if (!s->rx.queued) {
 		receiver_deliver(s, block);
 	}

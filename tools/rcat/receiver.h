@@ -1,26 +1,31 @@
 /* SPDX-License-Identifier: MIT */
-/* From the peer to standard output. */
+/* The receiving half of a session, which copies the peer's data to standard output. */
 #ifndef RCAT_RECEIVER_H
 #define RCAT_RECEIVER_H
 
 #include "session.h"
 
-/* The number of receives that it posts. */
+/* Return the number of receives that a session keeps posted. */
 unsigned int receiver_depth(const struct options *options);
 
 /*
- * Post the receives. Returns 0, or an errno value that has been reported. receiver_fini() must
- * follow either, once the transport is gone. Only one thread may make sessions.
+ * Allocate the receive buffers and post them. Returns 0, or an errno value that has been printed.
+ * Call receiver_fini() in either case, once the transport has been destroyed. All sessions must be
+ * created by one thread, because the shared receives are set up without a lock.
  */
 int receiver_init(struct session *s);
 void receiver_fini(struct session *s);
 
+/* Call this after the handshake. If the peer will send nothing, it ends the output at once. */
 void receiver_start(struct session *s);
 
-/* The next block that waits for the owner to deliver it, or NULL. Call it with the lock held. */
+/*
+ * Remove and return the next block that the session's thread has to write out, or NULL if there is
+ * none. Call it with the session's lock held.
+ */
 struct block *receiver_dequeue(struct session *s);
 
-/* Write out a DATA or act on an END, post the block again, and answer the peer. */
+/* Write out a DATA message or act on an END, repost the block, and reply to the peer if due. */
 void receiver_deliver(struct session *s, struct block *block);
 
 #endif /* RCAT_RECEIVER_H */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The sending half of a session: the thread that reads standard input and posts it in blocks. */
 #include "sender.h"
 #include "progress.h"
 #include "stream.h"
@@ -9,13 +10,16 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* A block is free again once it has reached the peer's memory, well before its ACK. */
+/*
+ * Half the window is enough, because a block is free again when its send completes, well before the
+ * peer acknowledges it.
+ */
 unsigned int sender_depth(const struct options *options)
 {
 	return MAX(2, options->window / 2);
 }
 
-/* A stack, so that the next read goes to the block most likely to be in the cache. */
+/* The free list is a stack, so that the next read reuses the block most likely to be cached. */
 static void push_free(struct sender *tx, struct block *block)
 {
 	block->next = tx->free;
@@ -59,7 +63,10 @@ static void on_sent(msk_trans_t *trans, msk_data_t *data, void *block)
 	pthread_cond_signal(&s->tx.changed);
 }
 
-/* Returns NULL after a failure. A close is none: it frees every block. */
+/*
+ * Wait for a free block. Returns NULL if the session has failed. A close needs no check here,
+ * because it completes every send and so frees every block.
+ */
 static struct block *take_block(struct session *s)
 {
 	struct block *block;
@@ -74,7 +81,10 @@ static struct block *take_block(struct session *s)
 	return block;
 }
 
-/* With the lock held. Returns false if that can no longer happen. */
+/*
+ * Wait until fewer than @limit blocks are unacknowledged. Call it with the session's lock held.
+ * Returns false if the session has failed, or the connection closed first.
+ */
 static bool wait_unacked_below(struct session *s, uint32_t limit)
 {
 	while (s->tx.unacked >= limit && !s->closed && !s->error)
@@ -82,7 +92,7 @@ static bool wait_unacked_below(struct session *s, uint32_t limit)
 	return s->tx.unacked < limit && !s->error;
 }
 
-bool sender_take_reply(struct session *s, const struct message *reply)
+bool sender_handle_reply(struct session *s, const struct message *reply)
 {
 	uint32_t interval = hello_ack_interval(&s->peer);
 	struct sender *tx = &s->tx;
@@ -101,15 +111,19 @@ bool sender_take_reply(struct session *s, const struct message *reply)
 	return true;
 }
 
-/* An old peer would take a lone NUL for an answer, so keep other bytes with it. */
-static ssize_t read_for_old_peer(struct session *s, uint8_t *buffer, size_t size)
+/*
+ * Read a block for a legacy peer, which would mistake a message of one NUL byte for an ACK. So
+ * avoid leaving a single byte for the next read, and if a lone NUL is read anyway, wait for more
+ * input to send with it.
+ */
+static ssize_t read_for_legacy_peer(struct session *s, uint8_t *buffer, size_t size)
 {
 	ssize_t count;
 
 	if (size > 2 && input_waiting() == size + 1)
 		size--;
 	count = input_read(buffer, size, s->tx.wake_fd);
-	if (count < 0 || !is_old_answer(buffer, count))
+	if (count < 0 || !is_legacy_ack(buffer, count))
 		return count;
 
 	count = size > 1 ? input_read(buffer + 1, size - 1, s->tx.wake_fd) : 0;
@@ -123,25 +137,32 @@ static ssize_t read_for_old_peer(struct session *s, uint8_t *buffer, size_t size
 }
 
 /*
- * Whether to stop waiting for input once the peer's direction has ended: nobody should have to
- * press ^D after a download, or close a pipe whose data would have nowhere to go.
+ * Return whether to stop waiting for input once the peer's direction has ended. Nobody should have
+ * to press ^D after a download, or to close a pipe whose data would have nowhere to go.
  */
 static bool ends_with_peer(const struct session *s)
 {
 	return s->tx.terminal ? s->self.receives : !s->peer.receives;
 }
 
-/* Returns as input_read() does; a failure has been dealt with. */
+/*
+ * Read input into @block. The result is as for input_read(). A read error has already been passed
+ * to session_fail().
+ */
 static ssize_t fill(struct session *s, struct block *block)
 {
 	size_t size = MIN(s->self.block_size, s->peer.block_size);
 	uint8_t *buffer = block->data.data;
-	ssize_t count = s->peer.old ? read_for_old_peer(s, buffer, size)
-				    : input_read(buffer + HEADER_SIZE, size, s->tx.wake_fd);
+	ssize_t count = s->peer.legacy ? read_for_legacy_peer(s, buffer, size)
+				       : input_read(buffer + HEADER_SIZE, size, s->tx.wake_fd);
 
-	/* An old peer that hangs up has missed nothing, as long as our input has never stirred. */
+	/*
+	 * -EAGAIN means that we were told to stop waiting for input. That counts as a clean end of
+	 * input if ends_with_peer() says so, or if a legacy peer hung up before we had anything to
+	 * send.
+	 */
 	if (count == -EAGAIN)
-		return ends_with_peer(s) || (s->peer.old && !s->tx.position) ? 0 : count;
+		return ends_with_peer(s) || (s->peer.legacy && !s->tx.position) ? 0 : count;
 	if (count < 0)
 		session_fail(s, -count, "cannot read standard input: %s", strerror(-count));
 	return count;
@@ -167,7 +188,7 @@ static bool send_block(struct session *s, struct block *block, uint32_t count)
 		return false;
 
 	block->data.size = count;
-	if (!s->peer.old) {
+	if (!s->peer.legacy) {
 		header_encode(block->data.data, MESSAGE_DATA, position);
 		block->data.size += HEADER_SIZE;
 	}
@@ -175,10 +196,13 @@ static bool send_block(struct session *s, struct block *block, uint32_t count)
 	return session_send(s, block, on_sent);
 }
 
-/* END waits for the last ACK, so that DONE finds our one spare receive free. */
+/*
+ * End our direction. END is sent only after the last ACK has arrived, so that the peer's DONE finds
+ * our one spare receive free.
+ */
 static void finish(struct session *s)
 {
-	bool needs_end = !s->peer.old && s->peer.receives, settled;
+	bool needs_end = !s->peer.legacy && s->peer.receives, settled;
 
 	pthread_mutex_lock(&s->lock);
 	settled = wait_unacked_below(s, hello_ack_interval(&s->peer));
@@ -226,7 +250,7 @@ void sender_start(struct session *s)
 	s->tx.started = !err;
 }
 
-/* The thread takes a last look at the input, and so finds out whether any is left unsent. */
+/* Once woken, the sender thread polls the input once more, to find out if any is left unsent. */
 void sender_stop(struct session *s)
 {
 	if (!s->tx.started)

@@ -1,24 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/* From standard input to the peer. */
+/* The sending half of a session, which copies standard input to the peer. */
 #ifndef RCAT_SENDER_H
 #define RCAT_SENDER_H
 
 #include "session.h"
 
-/* The number of blocks that it reads into. */
+/* Return the number of send buffers that a session needs. */
 unsigned int sender_depth(const struct options *options);
 
-/* Returns 0, or an errno value that has been reported. sender_fini() must follow either. */
+/*
+ * Allocate the send buffers. Returns 0, or an errno value that has been printed. Call sender_fini()
+ * in either case.
+ */
 int sender_init(struct session *s);
 void sender_fini(struct session *s);
 
 void sender_start(struct session *s);
 void sender_stop(struct session *s);
 
-/* The peer's direction has ended, which ends some kinds of input too. */
+/*
+ * Tell the sender that the peer's direction has ended. The sender then stops waiting for input if
+ * that is a terminal, or if the peer takes no data.
+ */
 void sender_peer_ended(struct session *s);
 
-/* Take in an ACK or DONE, with the lock held. Returns whether the peer had cause to send it. */
-bool sender_take_reply(struct session *s, const struct message *reply);
+/*
+ * Account for an ACK or DONE. Call it with the session's lock held. Returns false if the reply does
+ * not match what we have sent.
+ */
+bool sender_handle_reply(struct session *s, const struct message *reply);
 
 #endif /* RCAT_SENDER_H */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rcat's server: accepting one client, or with -m any number of them. */
 #include "roles.h"
 #include "common/transport.h"
 #include "progress.h"
@@ -13,14 +14,15 @@ static int start_listening(const struct options *options, msk_trans_t **listener
 	return tool_listen(listener, &attr);
 }
 
-static int next_request(const struct options *options, msk_trans_t *listener,
+/* Wait for a connection request, and create a session for it. The handshake is still to do. */
+static int next_session(const struct options *options, msk_trans_t *listener,
 			struct session **session)
 {
 	msk_trans_t *child = msk_accept_one(listener);
 
 	if (!child)
 		return tool_perror(errno, "cannot accept a client");
-	return session_create(session, options, child);
+	return session_create_or_destroy(session, options, child);
 }
 
 int server_accept(const struct options *options, struct session **session)
@@ -30,8 +32,8 @@ int server_accept(const struct options *options, struct session **session)
 
 	if (err)
 		return err;
-	err = next_request(options, listener, session);
-	/* From here on other clients are refused, rather than left waiting. */
+	err = next_session(options, listener, session);
+	/* Stop listening, so that other clients are refused rather than left waiting. */
 	msk_destroy_trans(&listener);
 	if (err)
 		return err;
@@ -41,8 +43,11 @@ int server_accept(const struct options *options, struct session **session)
 	return err;
 }
 
-/* The handshake is made here too, so that a slow client holds up no other. */
-static void *serve_client(void *session)
+/*
+ * The thread of one session under -m. The handshake is done here, not in the accept loop, so that a
+ * slow client holds up no other.
+ */
+static void *serve_and_destroy(void *session)
 {
 	struct session *s = session;
 
@@ -52,7 +57,10 @@ static void *serve_client(void *session)
 		tool_announce(s->trans);
 		session_run(s);
 		err = session_report(s);
-		/* One client's failure is its own, but without an output none can be served. */
+		/*
+		 * Other failures concern only this client, but without an output no client can be
+		 * served.
+		 */
 		if (s->rx.output_failed)
 			_Exit(err);
 	}
@@ -60,10 +68,10 @@ static void *serve_client(void *session)
 	return NULL;
 }
 
-static void start_serving(struct session *s)
+static void start_thread_or_destroy(struct session *s)
 {
 	pthread_t thread;
-	int err = pthread_create(&thread, NULL, serve_client, s);
+	int err = pthread_create(&thread, NULL, serve_and_destroy, s);
 
 	if (err) {
 		tool_perror(err, "cannot start a thread");
@@ -85,8 +93,8 @@ int server_run_multi(const struct options *options)
 	while (!err) {
 		struct session *s = NULL;
 
-		if (!next_request(options, listener, &s))
-			start_serving(s);
+		if (!next_session(options, listener, &s))
+			start_thread_or_destroy(s);
 		else if (msk_get_reason(listener, NULL))
 			err = msk_get_reason(listener, NULL);
 	}

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The life of a session: its creation, the handshake, waiting for the end, and the outcome. */
 #include "session.h"
 #include "common/transport.h"
 #include "receiver.h"
@@ -11,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BACKLOG 128
+#define LISTEN_BACKLOG 128
 
 static void on_disconnect(msk_trans_t *trans)
 {
@@ -30,7 +31,7 @@ msk_trans_attr_t session_attributes(const struct options *o)
 	return (msk_trans_attr_t){
 		.disconnect_callback = on_disconnect,
 		.debug = tool_debug_bits(o->verbosity) | (o->counters ? MSK_DEBUG_SPEED : 0),
-		.server = o->server ? BACKLOG : MSK_CLIENT,
+		.server = o->server ? LISTEN_BACKLOG : MSK_CLIENT,
 		.sq_depth = sender_depth(o) + CONTROL_COUNT,
 		.rq_depth = receiver_depth(o),
 		.use_srq = o->srq,
@@ -40,7 +41,7 @@ msk_trans_attr_t session_attributes(const struct options *o)
 	};
 }
 
-int session_create(struct session **session, const struct options *o, msk_trans_t *trans)
+int session_create_or_destroy(struct session **session, const struct options *o, msk_trans_t *trans)
 {
 	struct session *s = malloc(sizeof(*s));
 	int err;
@@ -74,7 +75,10 @@ int session_create(struct session **session, const struct options *o, msk_trans_
 	return err;
 }
 
-/* Callbacks use s->trans until the library has made the last of them. */
+/*
+ * Destroy the transport through a copy of the pointer, because callbacks use s->trans until the
+ * last of them has returned.
+ */
 static void close_transport(struct session *s)
 {
 	msk_trans_t *trans = s->trans;
@@ -92,7 +96,7 @@ void session_destroy(struct session *s)
 	free(s);
 }
 
-static void say_hello(struct session *s)
+static void set_hello(struct session *s)
 {
 	uint8_t hello[HELLO_SIZE];
 
@@ -100,21 +104,24 @@ static void say_hello(struct session *s)
 	msk_set_private_data(s->trans, hello, sizeof(hello));
 }
 
-/* Learn which protocol the peer speaks, and which directions carry data. */
+/* Decode the peer's hello, to learn which protocol it speaks and which directions carry data. */
 static int read_hello(struct session *s)
 {
 	msk_data_t *ack = &s->control->blocks[CONTROL_ACK].data;
 	size_t size;
 	const void *hello = msk_get_private_data(s->trans, &size);
-	const char *fault = hello_decode(&s->peer, hello, size);
+	const char *problem = hello_decode(&s->peer, hello, size);
 
-	if (fault) {
+	if (problem) {
 		s->error = EPROTO;
 		return tool_error(EPROTO, "the peer at %s %s",
-				  tool_format_address(msk_get_dst_addr(s->trans)).text, fault);
+				  tool_format_address(msk_get_dst_addr(s->trans)).text, problem);
 	}
-	if (s->peer.old) {
-		/* It does not tell its block size, so the user has to match it. */
+	if (s->peer.legacy) {
+		/*
+		 * A legacy peer does not announce its block size, so the user has to make ours
+		 * match.
+		 */
 		s->peer.block_size = s->self.block_size;
 		s->self.window = 1;
 		ack->data[0] = 0;
@@ -132,8 +139,11 @@ int session_connect(struct session *s, bool *reported)
 {
 	int err;
 
-	say_hello(s);
-	/* The server's first message may beat its hello. The lock holds that callback back. */
+	set_hello(s);
+	/*
+	 * The callback for the server's first message may run before this thread has read the
+	 * server's hello. Holding the lock makes that callback wait.
+	 */
 	pthread_mutex_lock(&s->lock);
 	err = msk_finalize_connect(s->trans);
 	*reported = !err;
@@ -149,8 +159,8 @@ int session_accept(struct session *s)
 
 	if (err)
 		return err;
-	if (!s->peer.old)
-		say_hello(s);
+	if (!s->peer.legacy)
+		set_hello(s);
 	err = msk_finalize_accept(s->trans);
 	return err ? tool_setup_error(s->trans, err) : 0;
 }
@@ -163,7 +173,7 @@ void session_fail(struct session *s, int err, const char *format, ...)
 	pthread_mutex_lock(&s->lock);
 	if (!s->error) {
 		s->error = err;
-		vsnprintf(s->complaint, sizeof(s->complaint), format, args);
+		vsnprintf(s->error_text, sizeof(s->error_text), format, args);
 	}
 	pthread_cond_signal(&s->changed);
 	pthread_cond_signal(&s->tx.changed);
@@ -172,14 +182,15 @@ void session_fail(struct session *s, int err, const char *format, ...)
 }
 
 /*
- * A send that fails ends the connection, and only what the peer has confirmed by then counts. The
- * send's own status does not: a peer that closes at once can have it flushed after it arrived.
+ * The status of a send is ignored. A failed send ends the connection, and the outcome then depends
+ * only on what the peer has confirmed. The status could mislead: if the peer closes at once, a send
+ * can be flushed although it arrived.
  */
 bool session_send(struct session *s, struct block *block, ctx_callback_t done)
 {
 	int err = msk_post_send(s->trans, &block->data, done, done, block);
 
-	/* EINVAL says that the connection is ending. */
+	/* EINVAL only means that the connection is ending, which is reported elsewhere. */
 	if (err && err != EINVAL)
 		session_fail(s, err, "cannot send: %s", strerror(err));
 	return !err;
@@ -198,16 +209,20 @@ void session_send_control(struct session *s, enum control which, uint64_t positi
 }
 
 /*
- * The old protocol's only end is a disconnect, which cuts off both directions. So hang up only if
- * the data flows from here alone; if the peer has sent some, or we had none, leave that to it.
+ * Return whether the transfer is over, so that we may disconnect.
+ *
+ * The legacy protocol can end only by a disconnect, which cuts off both directions. So with a
+ * legacy peer that may still send, hang up only if we have sent data and received none. Otherwise
+ * leave the disconnect to the peer.
  */
 static bool is_complete(const struct session *s)
 {
-	if (s->peer.old && !s->rx.done)
+	if (s->peer.legacy && !s->rx.done)
 		return s->tx.done && s->tx.position && !s->rx.position;
 	return s->tx.done && s->rx.done;
 }
 
+/* Write out the queued blocks until the transfer is complete, fails, or is disconnected. */
 static void wait_for_end(struct session *s)
 {
 	struct block *block;
@@ -229,6 +244,7 @@ static void wait_for_end(struct session *s)
 	pthread_mutex_unlock(&s->lock);
 }
 
+/* Fail the session if the connection ended before both directions had finished. */
 static void check_outcome(struct session *s)
 {
 	const char *sentence;
@@ -237,7 +253,7 @@ static void check_outcome(struct session *s)
 
 	pthread_mutex_lock(&s->lock);
 	sent = s->tx.done;
-	received = s->rx.done || (s->peer.old && (!reason || reason == ECONNRESET));
+	received = s->rx.done || (s->peer.legacy && (!reason || reason == ECONNRESET));
 	pthread_mutex_unlock(&s->lock);
 	if (!sent || !received)
 		session_fail(s, reason ? reason : EIO, "the connection to %s ended before %s: %s",
@@ -253,7 +269,7 @@ void session_run(struct session *s)
 	wait_for_end(s);
 	sender_stop(s);
 	check_outcome(s);
-	/* This lets our DONE go out first. */
+	/* Destroying the transport lets a DONE that we have posted go out before the close. */
 	close_transport(s);
 }
 
@@ -261,5 +277,5 @@ int session_report(const struct session *s)
 {
 	if (s->options->counters)
 		tool_print_stats(&s->stats);
-	return s->error ? tool_error(s->error, "%s", s->complaint) : 0;
+	return s->error ? tool_error(s->error, "%s", s->error_text) : 0;
 }

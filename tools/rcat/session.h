@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One connection, which up to three threads serve:
- *  - the sender reads the input into registered blocks and posts them (sender.c);
- *  - the library's worker takes each message in, and writes its data out itself if the output is
- *    a file (receiver.c);
- *  - the owner, which made the session, waits for the end, and meanwhile writes to an output that
- *    may stall (session.c). A worker stuck there could not take in the ACKs that the sender needs,
- *    and the reader of our output may be waiting for the sender.
+ * A session is the transfer over one connection. Up to three threads serve it:
+ *  - The sender thread reads the input into registered blocks and posts them (sender.c).
+ *  - The library's worker checks each incoming message. If the output is a file, the worker also
+ *    writes the data out (receiver.c).
+ *  - The session's thread, which calls session_run(), waits for the end. If the output may block,
+ *    as a pipe may, this thread writes to it (session.c). A worker blocked in that write could not
+ *    handle the ACKs that the sender needs, while the program that reads our output may be waiting
+ *    for the sender: a deadlock.
  */
 #ifndef RCAT_SESSION_H
 #define RCAT_SESSION_H
@@ -15,7 +16,10 @@
 #include "options.h"
 #include "pool.h"
 
-/* The control messages have a buffer each, written once, so none changes while it is in flight. */
+/*
+ * Each control message has its own buffer, which is written once, so that no buffer changes while
+ * its send is in flight.
+ */
 enum control {
 	CONTROL_ACK,
 	CONTROL_END,
@@ -27,35 +31,35 @@ struct sender {
 	struct pool *pool;
 	pthread_t thread;
 	bool started;
-	bool terminal;
-	int wake_fd; /* an eventfd: stop waiting for input */
+	bool terminal; /* standard input is a terminal */
+	int wake_fd; /* an eventfd that tells the sender thread to stop waiting for input */
 
-	/* Under the session's lock. */
+	/* The session's lock guards the remaining members. */
 	pthread_cond_t changed;
 	struct block *free;
 	uint64_t position;
-	uint32_t unacked;
-	bool ended; /* END is on its way */
-	bool done; /* all input is confirmed as written */
+	uint32_t unacked; /* blocks sent that no ACK has covered yet */
+	bool ended; /* END has been posted, or is about to be */
+	bool done; /* the peer has confirmed that it wrote all our input */
 };
 
 struct receiver {
 	struct pool *pool; /* NULL if the receives are shared with other sessions */
-	bool queued; /* the owner writes, not the worker */
+	bool queued; /* the session's thread writes the output, instead of the worker */
 
-	/* For the thread that writes. */
+	/* Only the thread that writes the output uses these two. */
 	uint32_t unacked;
 	bool output_failed;
 
-	/* Under the session's lock. */
+	/* The session's lock guards the remaining members. */
 	struct block *head, **tail;
 	uint64_t position;
 	bool ended; /* no more data may arrive */
-	bool done; /* all of it is written, and DONE is on its way */
+	bool done; /* all the data has been written, and DONE has been posted */
 };
 
 struct session {
-	/* Fixed once the handshake is over. */
+	/* These members do not change after the handshake. */
 	const struct options *options;
 	msk_trans_t *trans;
 	struct hello self, peer;
@@ -64,39 +68,54 @@ struct session {
 	struct sender tx;
 	struct receiver rx;
 
-	/* Never held while posting, which may wait for the worker. */
+	/*
+	 * Never hold this lock while posting: a post may wait for the worker, whose callbacks take
+	 * it.
+	 */
 	pthread_mutex_t lock;
-	pthread_cond_t changed; /* for the owner */
+	pthread_cond_t changed; /* wakes the session's thread */
 	bool closed;
-	struct msk_stats stats; /* as they were at the close */
-	int error; /* the first failure, and its description */
-	char complaint[512];
+	struct msk_stats stats; /* the transport's counters at the close */
+	int error; /* the first failure, which error_text describes */
+	char error_text[512];
 };
 
-/* Unless noted, an int result is 0 or an errno value that has been reported. */
+/* Unless noted, an int result below is 0, or an errno value that has been printed. */
 
 msk_trans_attr_t session_attributes(const struct options *options);
 
-/* Take over @trans, a resolved client or a new child, even on failure, and post its receives. */
-int session_create(struct session **session, const struct options *options, msk_trans_t *trans);
+/*
+ * Create a session for @trans, a client after msk_connect() or a new child, and post its receives.
+ * The session owns @trans from now on; on failure, @trans is destroyed.
+ */
+int session_create_or_destroy(struct session **session, const struct options *options,
+			      msk_trans_t *trans);
 
-/* The handshake. A failure of the transport itself is left to the caller, who may try again. */
+/*
+ * Do the client's side of the handshake. A failure to connect is not printed, because the caller
+ * may try again. On failure, *@reported says whether it has been printed.
+ */
 int session_connect(struct session *s, bool *reported);
+/* Do the server's side of the handshake. */
 int session_accept(struct session *s);
 
 /* Move data until both directions have ended, or something fails; then close the connection. */
 void session_run(struct session *s);
 
-/* Say how the run went. */
+/* After session_run(), print the counters if -d was given, and the failure if there was one. */
 int session_report(const struct session *s);
 
 void session_destroy(struct session *s);
 
-/* The rest is for sender.c and receiver.c. */
+/* The remaining functions are for sender.c and receiver.c. */
 
+/* Record a failure, unless one is recorded already, and wake the threads. Takes the lock. */
 void session_fail(struct session *s, int err, const char *format, ...) TOOL_PRINTF(3);
 
-/* Post @block, and have @done called with it whatever the outcome. Returns whether it will be. */
+/*
+ * Post a send of @block. Returns true if it was posted; @done is then called with @block, whether
+ * the send succeeds or fails.
+ */
 bool session_send(struct session *s, struct block *block, ctx_callback_t done);
 void session_send_control(struct session *s, enum control which, uint64_t position);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Reading standard input and writing standard output, whatever kind of file they are. */
 #include "stream.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The default of fs.pipe-max-size. */
+/* The default of fs.pipe-max-size, the largest pipe that an ordinary user may ask for. */
 #define MAX_PIPE_SIZE (1U << 20)
 
 static bool is_null_device(const struct stat *file)
@@ -30,7 +31,7 @@ bool input_is_empty(void)
 		return false;
 	if (!S_ISREG(file.st_mode))
 		return is_null_device(&file);
-	/* The size alone does not tell: files in /proc claim to be empty. */
+	/* The size alone is not enough, because files in /proc report a size of 0. */
 	return offset >= file.st_size && pread(STDIN_FILENO, &byte, 1, offset) == 0;
 }
 
@@ -103,7 +104,10 @@ int output_write(const void *buffer, size_t size)
 	return err;
 }
 
-/* The number stays taken. Closing a copy first brings out what a file system has held back. */
+/*
+ * Replace standard output with /dev/null, so that its descriptor number cannot be reused. dup2()
+ * would hide a write error that the file system reports only at close, so close a duplicate first.
+ */
 int output_close(void)
 {
 	int copy = dup(STDOUT_FILENO), null, err;

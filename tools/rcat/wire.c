@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Encoding and decoding of rcat's hello and message headers. */
 #include "wire.h"
 
 #include <endian.h>
@@ -52,10 +53,11 @@ const char *hello_decode(struct hello *hello, const uint8_t *in, size_t size)
 {
 	struct wire_hello wire;
 
-	/* InfiniBand and RoCE deliver zeros where the peer sent nothing. */
+	/* A legacy peer sends no private data, which InfiniBand and RoCE deliver as zeros. */
 	if (all_zeros(in, size)) {
-		*hello =
-			(struct hello){ .old = true, .sends = true, .receives = true, .window = 1 };
+		*hello = (struct hello){
+			.legacy = true, .sends = true, .receives = true, .window = 1
+		};
 		return NULL;
 	}
 	if (size < sizeof(wire) || memcmp(in, MAGIC, sizeof(wire.magic)) != 0)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The bytes of the protocol, which rcat(1) specifies. No I/O happens here. */
+/* The wire format of the protocol that rcat(1) specifies. These functions do no I/O. */
 #ifndef RCAT_WIRE_H
 #define RCAT_WIRE_H
 
@@ -10,13 +10,14 @@
 #define HELLO_SIZE 16
 #define HEADER_SIZE 16
 
-/* What one side says of itself in the connection's private data. */
+/* What one side announces about itself, in the connection's private data. */
 struct hello {
-	bool old; /* it said nothing: mooshika's protocol, without headers */
+	/* The side sent no hello, so it speaks mooshika's protocol, which has no headers. */
+	bool legacy;
 	bool sends;
 	bool receives;
-	uint32_t block_size; /* the most data that it takes in a message */
-	uint32_t window; /* the most blocks that it takes unacknowledged */
+	uint32_t block_size; /* the most data that the side accepts in one message */
+	uint32_t window; /* the most unacknowledged blocks that the side accepts */
 };
 
 enum message_type {
@@ -29,19 +30,19 @@ enum message_type {
 
 struct message {
 	enum message_type type;
-	uint64_t position; /* bytes of the stream that came before */
+	uint64_t position; /* the number of bytes of the stream before this message */
 	const uint8_t *data;
 	uint32_t size;
 };
 
 void hello_encode(uint8_t *out, const struct hello *hello);
 
-/* Returns NULL, or what is wrong with the peer. */
+/* Decode the peer's private data. Returns NULL, or a phrase that says what is wrong with it. */
 const char *hello_decode(struct hello *hello, const uint8_t *in, size_t size);
 
 /*
- * The number of blocks that one ACK stands for. As it is over half the window, only one ACK can be
- * on its way, and one spare receive is enough.
+ * Return the number of blocks that one ACK acknowledges. Since that is more than half the window,
+ * only one ACK can be in flight, and one spare receive is enough for it.
  */
 static inline uint32_t hello_ack_interval(const struct hello *receiver)
 {
@@ -51,8 +52,8 @@ static inline uint32_t hello_ack_interval(const struct hello *receiver)
 void header_encode(uint8_t *out, enum message_type type, uint64_t position);
 struct message message_decode(const uint8_t *in, uint32_t size);
 
-/* Whether these bytes, as a whole message, are the old protocol's answer. */
-static inline bool is_old_answer(const uint8_t *bytes, size_t size)
+/* Return whether a whole message is the legacy protocol's ACK, a single NUL byte. */
+static inline bool is_legacy_ack(const uint8_t *bytes, size_t size)
 {
 	return size == 1 && bytes[0] == 0;
 }
