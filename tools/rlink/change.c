@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The commands that change something, and what the kernel's bare error numbers mean there. */
+/* The commands that change devices, and explanations for the errno values that they get. */
 #include "commands.h"
 #include "common/message.h"
 #include "netlink.h"
@@ -11,11 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Where ip-netns(8) keeps the names. */
+/* The directory in which ip-netns(8) keeps the named network namespaces. */
 #define NETNS_DIRECTORY "/run/netns/"
 
-/* Send it. @meaning is what the error @known stands for here. */
-static int ask(struct request *request, const char *doing, int known, const char *meaning)
+/*
+ * Send a netlink @request, and on failure print "cannot @doing" with a cause. The kernel gives only
+ * an errno value, so the caller supplies the @meaning that the value @known has for its command.
+ */
+static int send_change(struct request *request, const char *doing, int known, const char *meaning)
 {
 	int err = request_send(request, NULL, NULL);
 
@@ -28,7 +31,9 @@ static int ask(struct request *request, const char *doing, int known, const char
 	return err ? tool_perror(err, "cannot %s", doing) : 0;
 }
 
-static struct nlmsghdr *about(struct request *request, int command, const struct device *device)
+/* Start a netlink request about @device. Returns its header, for adding more attributes. */
+static struct nlmsghdr *init_device_request(struct request *request, int command,
+					    const struct device *device)
 {
 	struct nlmsghdr *header = request_init(request, command, 0);
 
@@ -36,7 +41,7 @@ static struct nlmsghdr *about(struct request *request, int command, const struct
 	return header;
 }
 
-/* The kernel would cut a long one short, and take a % for a pattern. */
+/* Check a device name here, since the kernel would truncate a long one and treat % as a pattern. */
 static int check_new_name(const struct invocation *in, const char *name)
 {
 	if (!*name || strlen(name) >= DEVICE_NAME_SIZE || strpbrk(name, "%/"))
@@ -51,7 +56,7 @@ int command_add(const struct invocation *in)
 {
 	struct request request;
 	struct nlmsghdr *header = request_init(&request, RDMA_NLDEV_CMD_NEWLINK, 0);
-	int err = check_new_name(in, in->words[0]);
+	int err = check_new_name(in, in->args[0]);
 
 	if (err)
 		return err;
@@ -59,36 +64,39 @@ int command_add(const struct invocation *in)
 		return tool_error(EINVAL, "--type is rxe or siw, not '%s'", in->type);
 	if (strlen(in->netdev) >= IF_NAMESIZE || !if_nametoindex(in->netdev))
 		return tool_error(ENODEV, "there is no network interface '%s'", in->netdev);
-	mnl_attr_put_strz(header, RDMA_NLDEV_ATTR_DEV_NAME, in->words[0]);
+	mnl_attr_put_strz(header, RDMA_NLDEV_ATTR_DEV_NAME, in->args[0]);
 	mnl_attr_put_strz(header, RDMA_NLDEV_ATTR_LINK_TYPE, in->type);
 	mnl_attr_put_strz(header, RDMA_NLDEV_ATTR_NDEV_NAME, in->netdev);
-	return ask(&request, "add the device", EINVAL,
-		   "the kernel has no driver of that type, or that interface does not suit it");
+	return send_change(
+		&request, "add the device", EINVAL,
+		"the kernel has no driver of that type, or that interface does not suit it");
 }
 
 int command_del(const struct invocation *in)
 {
 	struct request request;
 
-	about(&request, RDMA_NLDEV_CMD_DELLINK, in->device);
-	return ask(&request, "remove the device", EINVAL, "only software devices can be removed");
+	init_device_request(&request, RDMA_NLDEV_CMD_DELLINK, in->device);
+	return send_change(&request, "remove the device", EINVAL,
+			   "only software devices can be removed");
 }
 
 int command_rename(const struct invocation *in)
 {
 	struct request request;
-	int err = check_new_name(in, in->words[1]);
+	int err = check_new_name(in, in->args[1]);
 
 	if (err)
 		return err;
-	mnl_attr_put_strz(about(&request, RDMA_NLDEV_CMD_SET, in->device), RDMA_NLDEV_ATTR_DEV_NAME,
-			  in->words[1]);
-	return ask(&request, "rename the device", EEXIST, "another namespace has one of that name");
+	mnl_attr_put_strz(init_device_request(&request, RDMA_NLDEV_CMD_SET, in->device),
+			  RDMA_NLDEV_ATTR_DEV_NAME, in->args[1]);
+	return send_change(&request, "rename the device", EEXIST,
+			   "another namespace has one of that name");
 }
 
 int command_netns(const struct invocation *in)
 {
-	const char *name = in->words[1];
+	const char *name = in->args[1];
 	struct request request;
 	char path[PATH_MAX];
 	int fd, err;
@@ -97,9 +105,10 @@ int command_netns(const struct invocation *in)
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return tool_perror(errno, "cannot open the namespace %s", path);
-	mnl_attr_put_u32(about(&request, RDMA_NLDEV_CMD_SET, in->device), RDMA_NLDEV_NET_NS_FD, fd);
-	err = ask(&request, "move the device", EOPNOTSUPP,
-		  "that takes 'rlink netns-mode exclusive', and a driver that allows it");
+	mnl_attr_put_u32(init_device_request(&request, RDMA_NLDEV_CMD_SET, in->device),
+			 RDMA_NLDEV_NET_NS_FD, fd);
+	err = send_change(&request, "move the device", EOPNOTSUPP,
+			  "that takes 'rlink netns-mode exclusive', and a driver that allows it");
 	close(fd);
 	return err;
 }
@@ -112,7 +121,7 @@ static int print_mode(const struct reply *reply, void *arg)
 
 int command_netns_mode(const struct invocation *in)
 {
-	const char *mode = in->words[0];
+	const char *mode = in->args[0];
 	struct request request;
 	int err;
 
@@ -125,6 +134,6 @@ int command_netns_mode(const struct invocation *in)
 		return tool_error(EINVAL, "the mode is shared or exclusive, not '%s'", mode);
 	mnl_attr_put_u8(request_init(&request, RDMA_NLDEV_CMD_SYS_SET, 0),
 			RDMA_NLDEV_SYS_ATTR_NETNS_MODE, !strcmp(mode, "shared"));
-	return ask(&request, "set the mode", EBUSY,
-		   "it can change only while there is no other network namespace");
+	return send_change(&request, "set the mode", EBUSY,
+			   "it can change only while there is no other network namespace");
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What usually stands between a program and verbs. Each check returns how much it found. */
+/*
+ * The check command, which looks for the usual reasons why a program cannot use verbs. Each check_
+ * function prints the problems that it finds, and returns their number.
+ */
 #include "commands.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -18,11 +21,11 @@
 #include <unistd.h>
 
 #define CM_FILE "/dev/infiniband/rdma_cm"
-/* The usual 8 MiB is enough for one rcat, and for no server. */
+/* The usual limit of 8 MiB is enough for one rcat, but not for a server with many clients. */
 #define ENOUGH_MEMLOCK (64 << 20)
 
-/* Returns 1, to be counted. */
-static TOOL_PRINTF(2) int say(const char *label, const char *format, ...)
+/* Print one line of the report. Returns 1, so that the caller can count the problem. */
+static TOOL_PRINTF(2) int print_finding(const char *label, const char *format, ...)
 {
 	char text[256], escaped[4 * sizeof(text)];
 	va_list args;
@@ -34,11 +37,11 @@ static TOOL_PRINTF(2) int say(const char *label, const char *format, ...)
 	return 1;
 }
 
-#define problem(...) say("problem:", __VA_ARGS__)
-#define remedy(...) say("  mend with:", __VA_ARGS__)
+#define problem(...) print_finding("problem:", __VA_ARGS__)
+#define remedy(...) print_finding("  mend with:", __VA_ARGS__)
 
-/* The library itself is asked, so that the answer cannot differ from what programs get. */
-static int tell_provider(const struct invocation *in)
+/* Ask the library for the provider, so that the answer cannot differ from what programs get. */
+static int print_provider(const struct invocation *in)
 {
 	const char *wanted = getenv("VAHANA_PROVIDER") ?: "", *why;
 	msk_trans_attr_t attr = { .node = "", .port = "" };
@@ -57,10 +60,11 @@ static int tell_provider(const struct invocation *in)
 	else
 		why = in->inventory.devices ? "libibverbs finds no device"
 					    : "this host has no RDMA device";
-	say("provider:", "%s, because %s", msk_provider_name(provider), why);
+	print_finding("provider:", "%s, because %s", msk_provider_name(provider), why);
 	return 0;
 }
 
+/* Return the name of an interface to suggest for a software device, or a placeholder. */
 static const char *some_interface(const struct ifaddrs *interfaces)
 {
 	for (const struct ifaddrs *i = interfaces; i; i = i->ifa_next)
@@ -93,7 +97,7 @@ static int check_files(void)
 	return count + check_file(CM_FILE);
 }
 
-/* Every interface has a link-local one, and no peer is ever told it. */
+/* Link-local addresses do not count: every interface has one, and peers are not given it. */
 static bool has_address(const struct port *port, const struct ifaddrs *interfaces)
 {
 	for (const struct ifaddrs *i = interfaces; (i = port_address(port, i)); i = i->ifa_next)
@@ -124,7 +128,10 @@ static int check_port(const char *device, const struct port *port, const struct 
 	return count;
 }
 
-/* Without its files libibverbs finds no device, driver or not. */
+/*
+ * Without usable files in /dev/infiniband, libibverbs finds no device even if it has the driver. So
+ * a missing driver is reported only if @files_work.
+ */
 static int check_device(const struct device *device, const struct ifaddrs *interfaces,
 			bool files_work)
 {
@@ -139,7 +146,7 @@ static int check_device(const struct device *device, const struct ifaddrs *inter
 	return count;
 }
 
-/* Root is exempt from the limit, but not in every container. */
+/* CAP_IPC_LOCK lifts the memlock limit. Root usually has it, but not in every container. */
 static bool may_lock_any_amount(void)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -182,7 +189,7 @@ static int check_host(const struct invocation *in)
 
 int command_check(const struct invocation *in)
 {
-	int err = tell_provider(in);
+	int err = print_provider(in);
 
 	if (err)
 		return err;

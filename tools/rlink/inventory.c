@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Collecting the host's RDMA devices, ports and addresses from netlink, libibverbs and sysfs. */
 #include "inventory.h"
 #include "netlink.h"
 
@@ -11,7 +12,7 @@
 #define NET_DIRECTORY "/sys/class/net/"
 #define LOWER "lower_"
 
-static int take_port(const struct reply *reply, void *arg)
+static int add_port(const struct reply *reply, void *arg)
 {
 	struct port **end = arg, *port = calloc(1, sizeof(*port));
 
@@ -26,7 +27,7 @@ static int take_port(const struct reply *reply, void *arg)
 	return 0;
 }
 
-static int take_device(const struct reply *reply, void *arg)
+static int add_device(const struct reply *reply, void *arg)
 {
 	struct device **end = arg, *device = calloc(1, sizeof(*device));
 	struct request request;
@@ -43,10 +44,10 @@ static int take_device(const struct reply *reply, void *arg)
 	*end = device;
 	mnl_attr_put_u32(request_init(&request, RDMA_NLDEV_CMD_PORT_GET, NLM_F_DUMP),
 			 RDMA_NLDEV_ATTR_DEV_INDEX, device->index);
-	return request_send(&request, take_port, &device->ports);
+	return request_send(&request, add_port, &device->ports);
 }
 
-static int complete_port(const struct msk_port *seen, void *inventory)
+static int add_port_details(const struct msk_port *seen, void *inventory)
 {
 	struct device *device = inventory_find(inventory, seen->device);
 
@@ -59,7 +60,7 @@ static int complete_port(const struct msk_port *seen, void *inventory)
 	return 0;
 }
 
-static void complete_device(struct device *device, struct ibv_device *handle)
+static void add_device_details(struct device *device, struct ibv_device *handle)
 {
 	struct ibv_context *context = ibv_open_device(handle);
 
@@ -68,13 +69,18 @@ static void complete_device(struct device *device, struct ibv_device *handle)
 		return;
 	device->has_limits = !ibv_query_device(context, &device->limits);
 	ibv_close_device(context);
-	/* Software drivers tell only this way. */
+	/*
+	 * Software drivers report their firmware version only through verbs, not through netlink.
+	 */
 	if (device->has_limits && !*device->firmware)
 		snprintf(device->firmware, sizeof(device->firmware), "%s", device->limits.fw_ver);
 }
 
-/* What cannot be opened is left unknown. That is for the check to explain. */
-static void ask_verbs(struct inventory *inventory)
+/*
+ * Add the details that only an opened device gives. A device that cannot be opened is no error
+ * here: its details stay unknown, and the check command explains why.
+ */
+static void query_verbs(struct inventory *inventory)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
 
@@ -82,14 +88,14 @@ static void ask_verbs(struct inventory *inventory)
 		struct device *device = inventory_find(inventory, ibv_get_device_name(*handle));
 
 		if (device)
-			complete_device(device, *handle);
+			add_device_details(device, *handle);
 	}
 	if (list)
 		ibv_free_device_list(list);
-	msk_each_port(complete_port, inventory);
+	msk_each_port(add_port_details, inventory);
 }
 
-int inventory_take(struct inventory *inventory)
+int inventory_load(struct inventory *inventory)
 {
 	struct request request;
 	int err;
@@ -98,9 +104,9 @@ int inventory_take(struct inventory *inventory)
 	if (getifaddrs(&inventory->interfaces))
 		return errno;
 	request_init(&request, RDMA_NLDEV_CMD_GET, NLM_F_DUMP);
-	err = request_send(&request, take_device, &inventory->devices);
+	err = request_send(&request, add_device, &inventory->devices);
 	if (!err)
-		ask_verbs(inventory);
+		query_verbs(inventory);
 	return err;
 }
 
@@ -130,8 +136,12 @@ struct device *inventory_find(const struct inventory *inventory, const char *nam
 	return device;
 }
 
-/* In sysfs a VLAN, bond or bridge names what it is built on. The kernel allows no loops. */
-static bool rests_on(const char *interface, const char *netdev)
+/*
+ * Return whether @interface is @netdev, or a VLAN, bond or bridge on top of it. In sysfs, such an
+ * interface has a lower_NAME link for each one below it. The kernel allows no cycles, so the
+ * recursion ends.
+ */
+static bool is_stacked_on(const char *interface, const char *netdev)
 {
 	char path[sizeof(NET_DIRECTORY) + IF_NAMESIZE];
 	bool found = !strcmp(interface, netdev);
@@ -144,7 +154,7 @@ static bool rests_on(const char *interface, const char *netdev)
 		return found;
 	while (!found && (entry = readdir(directory)))
 		found = !strncmp(entry->d_name, LOWER, strlen(LOWER)) &&
-			rests_on(entry->d_name + strlen(LOWER), netdev);
+			is_stacked_on(entry->d_name + strlen(LOWER), netdev);
 	closedir(directory);
 	return found;
 }
@@ -166,9 +176,9 @@ const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs
 		snprintf(name, sizeof(name), "%.*s", (int)strcspn(i->ifa_name, ":"), i->ifa_name);
 		if (family != AF_INET && family != AF_INET6)
 			continue;
-		/* A VLAN's link-local address only repeats that of its parent. */
+		/* Skip a VLAN's link-local address, which only repeats that of its parent. */
 		if (is_link_local(i->ifa_addr) ? !strcmp(name, port->netdev)
-					       : rests_on(name, port->netdev))
+					       : is_stacked_on(name, port->netdev))
 			return i;
 	}
 	return NULL;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The host's RDMA devices: what the kernel tells anyone, and what takes opening them. */
+/*
+ * A snapshot of the host's RDMA devices. Most of it comes from netlink, which any user may ask; the
+ * rest needs the device to be opened.
+ */
 #ifndef RLINK_INVENTORY_H
 #define RLINK_INVENTORY_H
 
@@ -15,7 +18,7 @@ struct port {
 	unsigned int number;
 	enum ibv_port_state state;
 	char netdev[IF_NAMESIZE];
-	/* "" and 0 if the device cannot be opened. */
+	/* These two are "" and 0 if the device cannot be opened. */
 	char link_layer[16];
 	int mtu;
 };
@@ -27,8 +30,8 @@ struct device {
 	char firmware[64];
 	uint64_t node_guid, system_guid;
 	struct port *ports;
-	bool has_driver; /* libibverbs knows it */
-	bool has_limits; /* and could open it */
+	bool has_driver; /* libibverbs lists the device */
+	bool has_limits; /* the device could be opened and queried, so limits is valid */
 	struct ibv_device_attr limits;
 };
 
@@ -37,13 +40,19 @@ struct inventory {
 	struct ifaddrs *interfaces;
 };
 
-/* 0 or an errno value, not yet printed. inventory_free() is due either way. */
-int inventory_take(struct inventory *inventory);
+/*
+ * Fill in @inventory. Returns 0, or an errno value that has not been printed. Call inventory_free()
+ * in either case.
+ */
+int inventory_load(struct inventory *inventory);
 void inventory_free(struct inventory *inventory);
 
 struct device *inventory_find(const struct inventory *inventory, const char *name);
 bool is_link_local(const struct sockaddr *address);
-/* From @interfaces on, the first IP address of @port, or of a VLAN or bond on it; or NULL. */
+/*
+ * Return the first entry, from @interfaces on, that is an IP address of @port or of a VLAN, bond or
+ * bridge on top of it. Returns NULL if there is none.
+ */
 const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces);
 
 #endif /* RLINK_INVENTORY_H */

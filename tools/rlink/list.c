@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The list command, which prints the devices and their ports. */
 #include "commands.h"
 #include "common/message.h"
 #include "output.h"
@@ -99,7 +100,7 @@ static void put_device(struct output *out, const struct invocation *in, const st
 
 int command_list(const struct invocation *in)
 {
-	struct output out = { .json = in->json, .fresh = true };
+	struct output out = { .json = in->json, .empty = true };
 
 	output_open_list(&out, NULL);
 	for (const struct device *device = in->inventory.devices; device; device = device->next)

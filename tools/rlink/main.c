@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* rlink: get a machine ready for RDMA. */
+/* rlink: show, check and set up RDMA devices. This file parses and dispatches the command. */
 #include "commands.h"
 #include "common/message.h"
 #include "common/parse.h"
@@ -27,8 +27,8 @@ static const char help[] =
 static const struct command {
 	const char *name;
 	int (*run)(const struct invocation *in);
-	int least, most; /* words */
-	bool names_device;
+	int min_args, max_args; /* not counting the command's name */
+	bool names_device; /* the first argument, if given, names an existing device */
 } commands[] = {
 	{ "list", command_list, 0, 1, true },
 	{ "check", command_check, 0, 0, false },
@@ -74,11 +74,11 @@ static const struct command *parse(struct invocation *in, int argc, char **argv)
 		command++;
 	if (!command->name)
 		tool_usage_error("unknown command '%s'; try --help", argv[optind]);
-	in->words = argv + optind + 1;
+	in->args = argv + optind + 1;
 	count = argc - optind - 1;
-	if (count < command->least || count > command->most)
+	if (count < command->min_args || count > command->max_args)
 		tool_usage_error("too %s arguments for %s; try --help",
-				 count < command->least ? "few" : "many", command->name);
+				 count < command->min_args ? "few" : "many", command->name);
 	if (in->json && command->run != command_list)
 		tool_usage_error("--json is for list");
 	if (command->run == command_add ? !in->type || !in->netdev : in->type || in->netdev)
@@ -94,10 +94,10 @@ static int run(const struct command *command, struct invocation *in)
 		return tool_error(err, NO_KERNEL_SUPPORT_TEXT);
 	if (err && err != NO_KERNEL_SUPPORT)
 		return tool_perror(err, "cannot ask the kernel for its RDMA devices");
-	if (command->names_device && in->words[0]) {
-		in->device = inventory_find(&in->inventory, in->words[0]);
+	if (command->names_device && in->args[0]) {
+		in->device = inventory_find(&in->inventory, in->args[0]);
 		if (!in->device)
-			return tool_error(ENODEV, "there is no RDMA device '%s'", in->words[0]);
+			return tool_error(ENODEV, "there is no RDMA device '%s'", in->args[0]);
 	}
 	err = command->run(in);
 	if (fflush(stdout) || ferror(stdout))
@@ -113,7 +113,7 @@ int main(int argc, char **argv)
 
 	tool_init("rlink");
 	command = parse(&in, argc, argv);
-	in.inventory_error = inventory_take(&in.inventory);
+	in.inventory_error = inventory_load(&in.inventory);
 	err = run(command, &in);
 	inventory_free(&in.inventory);
 	return err;

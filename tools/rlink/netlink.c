@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
+/* Sending a request to the kernel's RDMA netlink interface, and parsing the replies. */
 #include "netlink.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-/* The most that the kernel puts in one part of a dump. */
+/* The most bytes that the kernel puts in one part of a dump. */
 #define ANSWER_SIZE 32768
 
-struct taker {
-	int (*take)(const struct reply *reply, void *arg);
+struct handler {
+	int (*handle)(const struct reply *reply, void *arg);
 	void *arg;
 };
 
@@ -22,20 +23,21 @@ struct nlmsghdr *request_init(struct request *request, int command, int flags)
 	return &request->header;
 }
 
-static int take_message(const struct nlmsghdr *header, void *arg)
+static int parse_reply(const struct nlmsghdr *header, void *arg)
 {
-	const struct taker *taker = arg;
+	const struct handler *handler = arg;
 	struct reply reply = { 0 };
 	const struct nlattr *attribute;
 
 	mnl_attr_for_each(attribute, header, 0)
 		if (mnl_attr_get_type(attribute) < RDMA_NLDEV_ATTR_MAX)
 			reply.attributes[mnl_attr_get_type(attribute)] = attribute;
-	errno = taker->take ? taker->take(&reply, taker->arg) : 0;
+	errno = handler->handle ? handler->handle(&reply, handler->arg) : 0;
 	return errno ? MNL_CB_ERROR : MNL_CB_OK;
 }
 
-static int converse(struct mnl_socket *socket, const struct nlmsghdr *header, struct taker *taker)
+static int transact(struct mnl_socket *socket, const struct nlmsghdr *header,
+		    struct handler *handler)
 {
 	_Alignas(struct nlmsghdr) char answer[ANSWER_SIZE];
 	int status = MNL_CB_OK;
@@ -46,12 +48,12 @@ static int converse(struct mnl_socket *socket, const struct nlmsghdr *header, st
 		ssize_t size = mnl_socket_recvfrom(socket, answer, sizeof(answer));
 
 		status = size < 0 ? MNL_CB_ERROR
-				  : mnl_cb_run(answer, size, 0, 0, take_message, taker);
+				  : mnl_cb_run(answer, size, 0, 0, parse_reply, handler);
 	}
 	return status == MNL_CB_ERROR ? errno : 0;
 }
 
-int request_send(struct request *request, int (*take)(const struct reply *reply, void *arg),
+int request_send(struct request *request, int (*handle)(const struct reply *reply, void *arg),
 		 void *arg)
 {
 	struct mnl_socket *socket = mnl_socket_open(NETLINK_RDMA);
@@ -59,7 +61,7 @@ int request_send(struct request *request, int (*take)(const struct reply *reply,
 
 	if (!socket)
 		return errno;
-	err = converse(socket, &request->header, &(struct taker){ take, arg });
+	err = transact(socket, &request->header, &(struct handler){ handle, arg });
 	mnl_socket_close(socket);
 	return err;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Formatting nested records as indented text or as JSON. */
 #include "output.h"
 #include "common/message.h"
 
@@ -12,20 +13,20 @@ static void put_json_string(const char *text)
 {
 	putchar('"');
 	for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-		bool plain = *c >= ' ' && *c <= '~' && *c != '"' && *c != '\\';
+		bool literal = *c >= ' ' && *c <= '~' && *c != '"' && *c != '\\';
 
-		printf(plain ? "%c" : "\\u%04x", *c);
+		printf(literal ? "%c" : "\\u%04x", *c);
 	}
 	putchar('"');
 }
 
 static void begin_json(struct output *out, const char *key)
 {
-	if (!out->fresh)
+	if (!out->empty)
 		putchar(',');
 	if (key)
 		printf("\"%s\":", key);
-	out->fresh = false;
+	out->empty = false;
 }
 
 static void begin_line(const struct output *out, const char *label)
@@ -41,14 +42,14 @@ static void open_bracket(struct output *out, const char *key, char bracket)
 		begin_json(out, key);
 		putchar(bracket);
 	}
-	out->fresh = true;
+	out->empty = true;
 }
 
 static void close_bracket(struct output *out, char bracket)
 {
 	if (out->json)
 		printf(out->depth || bracket == '}' ? "%c" : "%c\n", bracket);
-	out->fresh = false;
+	out->empty = false;
 }
 
 void output_open_list(struct output *out, const char *key)
@@ -65,7 +66,7 @@ void output_open_record(struct output *out, const char *key)
 {
 	if (!out->json && key)
 		printf("%s\n", key);
-	else if (!out->json && !out->depth && !out->fresh)
+	else if (!out->json && !out->depth && !out->empty)
 		putchar('\n');
 	out->depth++;
 	open_bracket(out, key, '{');

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Nested records on stdout, as indented text or as JSON. */
+/* Printing nested records and lists on stdout, as indented text or as JSON. */
 #ifndef RLINK_OUTPUT_H
 #define RLINK_OUTPUT_H
 
@@ -8,8 +8,8 @@
 
 struct output {
 	bool json;
-	int depth; /* of records */
-	bool fresh; /* nothing has been put in the innermost record or list yet */
+	int depth; /* the number of records that are open */
+	bool empty; /* nothing has been put in the innermost record or list yet */
 };
 
 /* @key is NULL for the outermost list, and for the items of a list. */
@@ -18,7 +18,10 @@ void output_close_list(struct output *out);
 void output_open_record(struct output *out, const char *key);
 void output_close_record(struct output *out);
 
-/* "" is for a value that is absent or unknown. Text shows @label, and JSON @key. */
+/*
+ * Print one value, under @key in JSON and under @label in text. Pass "" for a value that is absent
+ * or unknown.
+ */
 void output_string(struct output *out, const char *key, const char *label, const char *value);
 void output_number(struct output *out, const char *key, uint64_t value);
 
