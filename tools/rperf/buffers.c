@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Allocating a connection's buffers, and writing and checking the patterns of --verify. */
 #include "buffers.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -22,7 +23,10 @@ int buffers_init(struct buffers *b, msk_trans_t *trans, const struct test *test,
 	b->memory = aligned_alloc(page, total);
 	if (!b->memory)
 		return tool_error(ENOMEM, "cannot allocate %zu MiB of buffers", total >> 20);
-	/* Untouched pages would all be the kernel's one page of zeros, and flatter the result. */
+	/*
+	 * Touch every page. Untouched pages would all map to the kernel's zero page, which stays in
+	 * the cache and would flatter the result.
+	 */
 	memset(b->memory, 1, total);
 	return tool_register(trans, b->memory, total, ACCESS, &b->mr);
 }
@@ -42,7 +46,10 @@ msk_data_t buffers_at(const struct buffers *b, uint32_t index)
 			     .mr = b->mr };
 }
 
-/* It differs with each seed and each position, even in its first byte. */
+/*
+ * Return the pattern's word at @offset. It varies with the seed and the offset even in its first
+ * byte, so that short messages are checked too.
+ */
 static uint64_t word_at(uint64_t seed, uint32_t offset)
 {
 	return htole64((seed + 1 + ((uint64_t)offset << 29) + offset / 8) *
@@ -58,7 +65,7 @@ void pattern_fill(const msk_data_t *data, uint64_t seed)
 	}
 }
 
-bool pattern_holds(const msk_data_t *data, uint64_t seed)
+bool pattern_matches(const msk_data_t *data, uint64_t seed)
 {
 	for (uint32_t at = 0; at < data->size; at += 8) {
 		uint64_t word = word_at(seed, at);

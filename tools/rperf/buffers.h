@@ -5,7 +5,10 @@
 
 #include "protocol.h"
 
-/* Without --verify all the buffers are one piece of memory, as in other benchmarks. */
+/*
+ * An array of equal buffers in one memory region. Without --verify the stride is 0, so that all the
+ * buffers are the same memory, as in other benchmarks.
+ */
 struct buffers {
 	uint8_t *memory;
 	struct ibv_mr *mr;
@@ -15,11 +18,12 @@ struct buffers {
 
 int buffers_init(struct buffers *buffers, msk_trans_t *trans, const struct test *test,
 		 uint32_t count);
-/* Harmless on zeroed ones. */
+/* Deregister and free the memory. It is safe to call this on a zeroed structure. */
 void buffers_fini(struct buffers *buffers);
 msk_data_t buffers_at(const struct buffers *buffers, uint32_t index);
 
 void pattern_fill(const msk_data_t *data, uint64_t seed);
-bool pattern_holds(const msk_data_t *data, uint64_t seed);
+/* Return whether @data is full, and holds what pattern_fill() writes for @seed. */
+bool pattern_matches(const msk_data_t *data, uint64_t seed);
 
 #endif /* RPERF_BUFFERS_H */

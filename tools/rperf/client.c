@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The client: setting up one test, timing it, and taking it down. */
+/* rperf's client: setting up one test, timing it, and tearing it down. */
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -16,8 +16,8 @@ struct client {
 	struct run run;
 	msk_trans_t *control;
 	char port[sizeof("65535")];
-	struct load *loads; /* the idle ones first */
-	struct load *active;
+	struct load *loads; /* all the data connections, with the idle ones first */
+	struct load *active; /* the first of them that is not idle */
 	uint32_t opened;
 };
 
@@ -63,7 +63,7 @@ static int open_control(struct client *c)
 
 	if (err)
 		return err;
-	test_offer(c->control, c->run.test);
+	test_to_peer(c->control, c->run.test);
 	err = finish_connecting(c->control, &answer);
 	snprintf(c->port, sizeof(c->port), "%u", answer.port);
 	return err;
@@ -86,7 +86,7 @@ static int open_load(struct client *c, struct load *load)
 	if (!err)
 		err = finish_connecting(load->trans, &answer);
 	if (!err && !idle)
-		load_aim(load, &answer.memory);
+		load_set_remote(load, &answer.memory);
 	return err;
 }
 
@@ -108,13 +108,16 @@ static int check_loads(struct client *c)
 
 		if (err)
 			return tool_error(err, "a connection ended during the test: %s", why);
-		if (c->active[i].fenced && c->active[i].corrupt)
+		if (c->active[i].confirmed && c->active[i].corrupt)
 			return tool_error(EBADMSG, "a payload arrived corrupt");
 	}
 	return 0;
 }
 
-/* Nothing finishes before the time is up, except by failing. */
+/*
+ * Let the run go on for @ms, and then tell it to stop. Until then only a connection that ends can
+ * post the semaphore; put such a post back, for the caller to count.
+ */
 static void await_time(struct run *run, uint64_t ms)
 {
 	struct timespec until;
@@ -129,7 +132,7 @@ static void await_time(struct run *run, uint64_t ms)
 	run->stop = true;
 }
 
-/* Run for @ms, or if that is 0, up to the limit. */
+/* Run the test for @ms milliseconds or, if @ms is 0, for run.limit operations per connection. */
 static int run_once(struct client *c, uint64_t ms)
 {
 	uint32_t count = c->run.test->connections, started = 0;

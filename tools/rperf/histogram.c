@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+/* A log-linear histogram of times, from which rperf takes its percentiles. */
 #include "histogram.h"
 
 #define STEPS (1U << HISTOGRAM_BITS)
 #define BINS (HISTOGRAM_OCTAVES * STEPS)
 
-/* Like a floating-point number: an exponent, then the leading bits. */
+/* The bin number is built like a floating-point number: an exponent, then the leading bits. */
 void histogram_add(struct histogram *h, uint64_t ns)
 {
 	unsigned int shift = ns < STEPS ? 0 : 63 - __builtin_clzll(ns) - HISTOGRAM_BITS;
@@ -14,7 +15,7 @@ void histogram_add(struct histogram *h, uint64_t ns)
 	h->count++;
 }
 
-static double middle_of(unsigned int bin)
+static double bin_midpoint(unsigned int bin)
 {
 	unsigned int shift = bin < STEPS ? 0 : bin / STEPS - 1;
 	uint64_t width = UINT64_C(1) << shift;
@@ -36,7 +37,7 @@ double histogram_quantile(const struct histogram *h, double fraction)
 	for (unsigned int bin = 0; bin < BINS; bin++) {
 		seen += h->bins[bin];
 		if (seen && (double)seen >= fraction * (double)h->count)
-			return middle_of(bin);
+			return bin_midpoint(bin);
 	}
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Times in nanoseconds, to within 0.2%, in constant memory. */
+/* A histogram of times in nanoseconds. It has a fixed size, and is accurate to 0.2%. */
 #ifndef RPERF_HISTOGRAM_H
 #define RPERF_HISTOGRAM_H
 
@@ -15,7 +15,7 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t ns);
 void histogram_merge(struct histogram *into, const struct histogram *from);
-/* The time that @fraction of them do not exceed. */
+/* Return the time that the given @fraction of the samples do not exceed. */
 double histogram_quantile(const struct histogram *histogram, double fraction);
 
 #endif /* RPERF_HISTOGRAM_H */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The client's data path: posting a test's operations on one connection, and timing them. */
 #include "load.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -7,17 +8,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* One operation. Slots are used in turn, and operations finish in the order of their posts. */
+/*
+ * The state of one operation in flight. The slots are used as a ring, which works because
+ * operations complete in the order in which they were posted.
+ */
 struct slot {
 	struct load *load;
-	msk_data_t question;
-	msk_data_t answer;
+	msk_data_t outgoing;
+	msk_data_t incoming;
 	msk_rloc_t remote;
 	uint64_t seed;
 	double started;
 };
 
-/* Posts fail only when the connection ends, which its disconnect callback reports. */
+/*
+ * This file ignores the results of posts. A post fails only when the connection is ending, and the
+ * disconnect callback reports that.
+ */
 static void post_next(struct load *load);
 
 static bool may_post(const struct load *load)
@@ -31,38 +38,40 @@ static void on_verdict(msk_trans_t *trans, msk_data_t *data, void *arg)
 	struct load *load = arg;
 
 	load->corrupt |= data->size != 1 || data->data[0] != VERDICT_GOOD;
-	load->fenced = true;
+	load->confirmed = true;
 	sem_post(&load->run->finished);
 }
 
-static struct slot *fence_slot(const struct load *load)
+/* Return the extra slot after the ring, which is used for starting and ending a run. */
+static struct slot *control_slot(const struct load *load)
 {
 	return &load->slots[test_slots(load->run->test)];
 }
 
-static void on_fence_reached(msk_trans_t *trans, msk_data_t *data, void *load)
+static void on_posts_completed(msk_trans_t *trans, msk_data_t *data, void *load)
 {
-	msk_post_recv(trans, &fence_slot(load)->answer, on_verdict, NULL, load);
+	msk_post_recv(trans, &control_slot(load)->incoming, on_verdict, NULL, load);
 	msk_post_send(trans, data, NULL, NULL, NULL);
 }
 
 /*
- * A send or write that has completed may still be on its way, so the clock runs until the server
- * answers. The empty write is there to call back after all that a thread has posted.
+ * End a run by sending an empty message, which the server answers with its verdict. A send or write
+ * that has completed may still be on its way, so the clock runs until that answer. An empty write
+ * goes first, only to get a callback on the worker after all that a thread has posted.
  */
-static void fence(struct load *load)
+static void finish_run(struct load *load)
 {
-	msk_post_write(load->trans, &fence_slot(load)->question, &load->remote, on_fence_reached,
-		       NULL, load);
+	msk_post_write(load->trans, &control_slot(load)->outgoing, &load->remote,
+		       on_posts_completed, NULL, load);
 }
 
 static bool intact(const struct slot *slot, const msk_data_t *data)
 {
 	const struct test *test = slot->load->run->test;
 
-	/* The server checks a stream of sends. */
+	/* In a stream of sends nothing comes back, so the server checks the payloads instead. */
 	return (test->op == OP_SEND && test->mode == MODE_STREAM) ||
-	       pattern_holds(data, slot->seed);
+	       pattern_matches(data, slot->seed);
 }
 
 static void on_done(msk_trans_t *trans, msk_data_t *data, void *arg)
@@ -80,18 +89,18 @@ static void on_done(msk_trans_t *trans, msk_data_t *data, void *arg)
 	if (may_post(load))
 		post_next(load);
 	else if (load->completed == load->posted)
-		fence(load);
+		finish_run(load);
 }
 
 static void prepare_to_verify(struct slot *slot)
 {
 	struct load *load = slot->load;
 
-	memset(slot->answer.data, 0, slot->answer.max_size);
+	memset(slot->incoming.data, 0, slot->incoming.max_size);
 	if (load->run->test->op == OP_READ)
 		return;
 	slot->seed = load->posted;
-	pattern_fill(&slot->question, slot->seed);
+	pattern_fill(&slot->outgoing, slot->seed);
 }
 
 static void post_next(struct load *load)
@@ -101,7 +110,7 @@ static void post_next(struct load *load)
 	bool latency = test->mode == MODE_LATENCY;
 	msk_trans_t *trans = load->trans;
 
-	if (&load->slots[++load->next_slot] == fence_slot(load))
+	if (&load->slots[++load->next_slot] == control_slot(load))
 		load->next_slot = 0;
 	if (test->verify)
 		prepare_to_verify(slot);
@@ -110,22 +119,25 @@ static void post_next(struct load *load)
 		slot->started = tool_now();
 
 	if (test->op == OP_READ) {
-		msk_post_read(trans, &slot->answer, &slot->remote, on_done, NULL, slot);
+		msk_post_read(trans, &slot->incoming, &slot->remote, on_done, NULL, slot);
 	} else if (test->op == OP_WRITE && (latency || test->verify)) {
-		/* Only a read tells that a write has arrived. */
-		msk_post_write(trans, &slot->question, &slot->remote, NULL, NULL, NULL);
-		msk_post_read(trans, &slot->answer, &slot->remote, on_done, NULL, slot);
+		/*
+		 * A write's completion does not prove that it has arrived, but a read behind it
+		 * does.
+		 */
+		msk_post_write(trans, &slot->outgoing, &slot->remote, NULL, NULL, NULL);
+		msk_post_read(trans, &slot->incoming, &slot->remote, on_done, NULL, slot);
 	} else if (test->op == OP_WRITE) {
-		msk_post_write(trans, &slot->question, &slot->remote, on_done, NULL, slot);
+		msk_post_write(trans, &slot->outgoing, &slot->remote, on_done, NULL, slot);
 	} else if (latency) {
-		msk_post_recv(trans, &slot->answer, on_done, NULL, slot);
-		msk_post_send(trans, &slot->question, NULL, NULL, NULL);
+		msk_post_recv(trans, &slot->incoming, on_done, NULL, slot);
+		msk_post_send(trans, &slot->outgoing, NULL, NULL, NULL);
 	} else {
-		msk_post_send(trans, &slot->question, on_done, NULL, slot);
+		msk_post_send(trans, &slot->outgoing, on_done, NULL, slot);
 	}
 }
 
-/* A full queue is what paces it. */
+/* The posting thread of --thread. It is paced by its posts, which block on a full send queue. */
 static void *post_from_thread(void *arg)
 {
 	struct load *load = arg;
@@ -133,7 +145,7 @@ static void *post_from_thread(void *arg)
 	do
 		post_next(load);
 	while (may_post(load));
-	fence(load);
+	finish_run(load);
 	return NULL;
 }
 
@@ -151,12 +163,15 @@ int load_start(struct load *load)
 	int err;
 
 	load->first = load->posted;
-	load->fenced = false;
+	load->confirmed = false;
 	if (load->times)
 		memset(load->times, 0, sizeof(*load->times));
 	if (!load->run->from_thread) {
-		/* An empty write moves the start onto the worker, so the counters need no lock. */
-		msk_post_write(load->trans, &fence_slot(load)->question, &load->remote, on_start,
+		/*
+		 * Make the first posts from the callback of an empty write. All posts then happen
+		 * on the worker, so the counters need no lock.
+		 */
+		msk_post_write(load->trans, &control_slot(load)->outgoing, &load->remote, on_start,
 			       NULL, load);
 		return 0;
 	}
@@ -172,7 +187,7 @@ void load_join(struct load *load)
 	load->has_thread = false;
 }
 
-void load_aim(struct load *load, const msk_rloc_t *remote)
+void load_set_remote(struct load *load, const msk_rloc_t *remote)
 {
 	load->remote = *remote;
 	for (uint32_t i = 0; i < test_slots(load->run->test); i++) {
@@ -199,12 +214,12 @@ int load_init(struct load *load)
 
 		slot->load = load;
 		slot->seed = i;
-		slot->question = buffers_at(&load->buffers, 2 * i);
-		slot->answer = buffers_at(&load->buffers, 2 * i + 1);
+		slot->outgoing = buffers_at(&load->buffers, 2 * i);
+		slot->incoming = buffers_at(&load->buffers, 2 * i + 1);
 		if (test->op == OP_WRITE && !test->verify)
-			slot->answer.size = 0;
+			slot->incoming.size = 0;
 	}
-	fence_slot(load)->question.size = 0;
+	control_slot(load)->outgoing.size = 0;
 	return 0;
 }
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The client's side of one connection: keeping operations in flight, and counting them. */
+/*
+ * A load is the client's side of one data connection. It keeps operations in flight, and counts
+ * them.
+ */
 #ifndef RPERF_LOAD_H
 #define RPERF_LOAD_H
 
@@ -9,13 +12,13 @@
 #include "buffers.h"
 #include "histogram.h"
 
-/* What all the connections of a run share. */
+/* The state that all the connections of a run share. */
 struct run {
 	const struct test *test;
 	bool from_thread;
-	uint64_t limit; /* operations on each connection */
+	uint64_t limit; /* the most operations to post on each connection */
 	atomic_bool stop;
-	sem_t finished; /* posted once by each connection, and again if it ends */
+	sem_t finished; /* each connection posts this when its run is over, and again if it ends */
 };
 
 struct load {
@@ -28,22 +31,26 @@ struct load {
 	pthread_t thread;
 	bool has_thread;
 
-	/* The poster's. */
-	uint64_t posted; /* over all runs */
-	uint64_t first; /* of this run */
+	/* Only the thread that posts changes these three: the worker, or that of --thread. */
+	uint64_t posted; /* operations posted, over all runs */
+	uint64_t first; /* the value of posted when this run began */
 	uint32_t next_slot;
-	/* The worker's. */
+	/* During a run, only the worker changes the remaining members. */
 	uint64_t completed;
 	bool corrupt;
-	atomic_bool fenced; /* the server has answered for the whole run */
+	atomic_bool confirmed; /* the server's verdict on this run has arrived */
 };
 
-/* Between connecting and finalizing. load_fini() is due even after a failure. */
+/*
+ * Allocate the slots and buffers. Call it after msk_connect() and before msk_finalize_connect().
+ * Call load_fini() even if it fails.
+ */
 int load_init(struct load *load);
 void load_fini(struct load *load);
-/* Once the server has told where its memory is. */
-void load_aim(struct load *load, const msk_rloc_t *remote);
+/* Set the target of reads and writes, once the server has said where its memory is. */
+void load_set_remote(struct load *load, const msk_rloc_t *remote);
 
+/* Start a run, from callbacks or from a new thread. load_join() waits for that thread, if any. */
 int load_start(struct load *load);
 void load_join(struct load *load);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rperf: measure latency, message rate and bandwidth. This file runs the sweep of tests. */
 #include "common/message.h"
 #include "roles.h"
 
@@ -24,13 +25,16 @@ static struct test test_at(const struct options *o, const unsigned int *index)
 		.spin_us = o->spin_us,
 	};
 	t.depth = value[AXIS_DEPTH] ?: t.mode == MODE_LATENCY ? 1 : STREAM_DEPTH;
-	/* The server's buffer for an echo is free again only once the echo has completed. */
+	/*
+	 * A latency test needs more receives than its depth, because the server echoes from the
+	 * receive buffer and can repost it only after the echo has completed.
+	 */
 	t.receives = o->receives ?: t.mode == MODE_LATENCY ? 2 * t.depth + 2 : t.depth;
 	return t;
 }
 
-/* Like an odometer. False once it has gone round. */
-static bool advance(const struct options *o, unsigned int *index)
+/* Step @index to the next combination, last axis first. Returns false after the last one. */
+static bool next_combination(const struct options *o, unsigned int *index)
 {
 	for (int axis = AXES - 1; axis >= 0; axis--) {
 		if (++index[axis] < o->sweep[axis].count)
@@ -49,11 +53,11 @@ static int sweep(const struct options *o)
 	do {
 		result = (struct result){ .test = test_at(o, index) };
 		err = client_run(o, &result) ?: report(o, &result);
-	} while (!err && advance(o, index));
+	} while (!err && next_combination(o, index));
 	return err;
 }
 
-/* On tcp each connection takes a descriptor. */
+/* Raise the limit on open files, because on tcp each connection takes a descriptor. */
 static void allow_many_files(void)
 {
 	struct rlimit files;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parsing and checking of rperf's command line. */
 #include "options.h"
 #include "common/message.h"
 #include "common/parse.h"
@@ -105,7 +106,7 @@ static void parse_numbers(struct values *values, const char *what, char *list, u
 	}
 }
 
-static bool take_test_option(struct options *o, int option)
+static bool apply_test_option(struct options *o, int option)
 {
 	struct values *sweep = o->sweep;
 
@@ -160,7 +161,7 @@ static bool take_test_option(struct options *o, int option)
 	return true;
 }
 
-static void take_option(struct options *o, int option)
+static void apply_option(struct options *o, int option)
 {
 	switch (option) {
 	case 's':
@@ -202,10 +203,10 @@ void options_parse(struct options *o, int argc, char **argv)
 	};
 	while ((option = tool_next_option(argc, argv, ":sS:c:p:m:o:b:d:n:w:r:t:vqh@",
 					  long_options)) != -1) {
-		if (take_test_option(o, option))
+		if (apply_test_option(o, option))
 			describes_tests = true;
 		else
-			take_option(o, option);
+			apply_option(o, option);
 	}
 	tool_no_more_arguments(argc, argv);
 	if (!o->node)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rperf's command-line options. */
 #ifndef RPERF_OPTIONS_H
 #define RPERF_OPTIONS_H
 
@@ -12,13 +13,13 @@ struct values {
 	unsigned int count;
 };
 
-/* In the order of their loops, outermost first. */
+/* The parameters that a sweep varies, in the order of their loops, outermost first. */
 enum axis {
 	AXIS_MODE,
 	AXIS_OP,
 	AXIS_WORKERS,
 	AXIS_CONNECTIONS,
-	AXIS_DEPTH, /* 0 is the mode's default */
+	AXIS_DEPTH, /* a depth of 0 selects the mode's default */
 	AXIS_SIZE,
 	AXES
 };

@@ -1,17 +1,21 @@
 /* SPDX-License-Identifier: MIT */
+/* Encoding and decoding of the private data that sets up a test, and the sizes of its queues. */
 #include "protocol.h"
 
 #include <arpa/inet.h>
 #include <string.h>
 #include <sys/param.h>
 
-/* "rpf" and a version. Each message is this and so many more big-endian words. */
+/*
+ * Each message starts with this word, "rpf" and a version. TEST_WORDS or ANSWER_WORDS more follow.
+ * All are 32 bits wide and big-endian.
+ */
 #define MAGIC 0x72706601
 #define TEST_WORDS 10
 #define ANSWER_WORDS 6
 #define DEFAULT_QUEUE 50
 
-static void offer(msk_trans_t *trans, const uint32_t *words, size_t count, bool refuse)
+static void to_peer(msk_trans_t *trans, const uint32_t *words, size_t count, bool refuse)
 {
 	uint32_t wire[1 + TEST_WORDS] = { htonl(MAGIC) };
 
@@ -34,13 +38,13 @@ static bool from_peer(msk_trans_t *trans, uint32_t *words, size_t count)
 	return ntohl(wire[0]) == MAGIC;
 }
 
-void test_offer(msk_trans_t *trans, const struct test *t)
+void test_to_peer(msk_trans_t *trans, const struct test *t)
 {
 	const uint32_t words[TEST_WORDS] = { t->mode,	 t->op,	      t->verify,      t->size,
 					     t->depth,	 t->receives, t->connections, t->idle,
 					     t->workers, t->spin_us };
 
-	offer(trans, words, TEST_WORDS, false);
+	to_peer(trans, words, TEST_WORDS, false);
 }
 
 static bool within(uint32_t value, uint32_t most)
@@ -61,13 +65,13 @@ bool test_from_peer(msk_trans_t *trans, struct test *t)
 	       within(t->workers, MAX_WORKERS) && t->spin_us >= -1 && t->spin_us <= MAX_SPIN_US;
 }
 
-void answer_offer(msk_trans_t *trans, const struct answer *a)
+void answer_to_peer(msk_trans_t *trans, const struct answer *a)
 {
 	const msk_rloc_t *m = &a->memory;
 	const uint32_t words[ANSWER_WORDS] = { a->error, a->port, m->raddr >> 32,
 					       m->raddr, m->rkey, m->size };
 
-	offer(trans, words, ANSWER_WORDS, a->error);
+	to_peer(trans, words, ANSWER_WORDS, a->error);
 }
 
 bool answer_from_peer(msk_trans_t *trans, struct answer *a)
@@ -82,7 +86,10 @@ bool answer_from_peer(msk_trans_t *trans, struct answer *a)
 	return true;
 }
 
-/* An answer may come before its question has completed, so a latency test needs twice the room. */
+/*
+ * A latency test needs a send queue of twice its depth, because a reply may arrive, and cause the
+ * next post, before the send that it answers has completed.
+ */
 msk_trans_attr_t test_attributes(const struct test *t)
 {
 	uint32_t twice = MAX(2 * t->depth, DEFAULT_QUEUE);
@@ -94,7 +101,10 @@ msk_trans_attr_t test_attributes(const struct test *t)
 	};
 }
 
-/* A thread fills one more while it waits for room, and one more may be in its callback. */
+/*
+ * Two slots beyond the depth can be in use: one that a posting thread has filled while it waits for
+ * room in the send queue, and one whose callback is still running.
+ */
 uint32_t test_slots(const struct test *t)
 {
 	return t->depth + 2;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the two ends say to each other, all of it in private data. A control connection carries a
- * test's description; the server answers with the port of a listener made for that test, and ends
- * the test when the control connection closes.
+ * How the client and the server agree on a test, all of it in private data. The client opens a
+ * control connection with the test's description. The server answers with the port of a listener
+ * made for that test, to which the client opens its data connections. The server ends the test when
+ * the control connection closes.
  */
 #ifndef RPERF_PROTOCOL_H
 #define RPERF_PROTOCOL_H
@@ -23,7 +24,7 @@ enum operation {
 };
 
 enum mode {
-	MODE_LATENCY, /* each operation awaits an answer */
+	MODE_LATENCY, /* each operation waits for a reply, and is timed */
 	MODE_STREAM
 };
 
@@ -33,33 +34,44 @@ struct test {
 	bool verify;
 	uint32_t size;
 	uint32_t depth; /* operations in flight on each connection */
-	uint32_t receives; /* that the server keeps posted for each */
+	uint32_t receives; /* receives that the server keeps posted on each connection */
 	uint32_t connections;
-	uint32_t idle; /* further connections, which come first and carry nothing */
+	uint32_t idle; /* additional connections, which are opened first and carry nothing */
 	uint32_t workers;
 	int32_t spin_us;
 };
 
-/* The server's answer to either kind of connection. */
+/* The server's answer to a connection request, on a control or a data connection. */
 struct answer {
 	int error;
-	uint16_t port; /* for the control connection */
-	msk_rloc_t memory; /* for the others */
+	uint16_t port; /* on the control connection: the port of the test's listener */
+	msk_rloc_t memory; /* on a data connection: the target for reads and writes */
 };
 
-void test_offer(msk_trans_t *trans, const struct test *test);
-/* False if the peer has sent no valid one. */
+/* Set @test as the private data of the client's connection request. */
+void test_to_peer(msk_trans_t *trans, const struct test *test);
+/* Decode the client's private data. Returns false if it is not a valid test. */
 bool test_from_peer(msk_trans_t *trans, struct test *test);
-/* One with an error refuses the request. */
-void answer_offer(msk_trans_t *trans, const struct answer *answer);
+/*
+ * Set @answer as the child's private data. If answer->error is set, this also refuses the
+ * connection request.
+ */
+void answer_to_peer(msk_trans_t *trans, const struct answer *answer);
+/* Decode the server's private data. Returns false if it is not an answer. */
 bool answer_from_peer(msk_trans_t *trans, struct answer *answer);
 
-/* What both ends ask of their transports. */
+/* Return the attributes that both ends give the transports of the data connections. */
 msk_trans_attr_t test_attributes(const struct test *test);
-/* The client's buffers in use at once, and so the server's for reads and writes. */
+/*
+ * Return how many operations can have a buffer in use at once on one connection. The server needs
+ * as many buffers for reads and writes.
+ */
 uint32_t test_slots(const struct test *test);
 
-/* An empty send ends a run. Its answer, after all that came before it, is one of these bytes. */
+/*
+ * The client ends a run with an empty send. The server has then seen all that came before, and
+ * replies with one of these values in a single byte.
+ */
 enum verdict {
 	VERDICT_GOOD,
 	VERDICT_CORRUPT

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Printing the result of a test, as a row of the table or as JSON. */
 #include "common/message.h"
 #include "roles.h"
 
@@ -13,7 +14,10 @@ static const struct {
 
 #define QUANTILES (sizeof(quantiles) / sizeof(*quantiles))
 
-/* A send's echo is a second send, so each takes half; the others' answer is part of them. */
+/*
+ * The latency of a send is half the measured time, because its echo is a second send. A read or
+ * write counts in full, because the response is part of the operation.
+ */
 static double latency_us(const struct result *r, size_t which)
 {
 	return histogram_quantile(&r->times, quantiles[which].fraction) /
@@ -39,13 +43,13 @@ static void print_json(const struct result *r, double rate)
 static void print_row(const struct result *r, double rate)
 {
 	const struct test *t = &r->test;
-	static bool headed;
+	static bool header_printed;
 
-	if (!headed)
+	if (!header_printed)
 		printf("%-7s %-5s %10s %5s %5s %7s %11s %9s %9s %9s %9s\n", "mode", "op", "size",
 		       "depth", "conns", "workers", "ops/s", "MB/s", "p50 us", "p99 us",
 		       "p99.9 us");
-	headed = true;
+	header_printed = true;
 	printf("%-7s %-5s %10u %5u %5u %7u %11.0f %9.1f", mode_names[t->mode],
 	       operation_names[t->op], t->size, t->depth, t->connections, t->workers, rate,
 	       rate * t->size / 1e6);

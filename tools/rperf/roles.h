@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: MIT */
+/*
+ * The entry points of rperf's client, server and report. Each returns the exit status, having
+ * printed any failure.
+ */
 #ifndef RPERF_ROLES_H
 #define RPERF_ROLES_H
 
@@ -11,12 +15,12 @@ struct result {
 	bool from_thread;
 	uint64_t operations;
 	double seconds;
-	struct histogram times; /* of whole operations, in a latency test */
+	struct histogram times; /* in a latency test, the round-trip time of each operation */
 };
 
-/* Each returns the exit status, having printed any failure. */
+/* Serve tests one after another, or with --once only one. */
 int server_run(const struct options *options);
-/* Run result.test, and fill in the rest. */
+/* Run the test in result->test, and fill in the rest of @result. */
 int client_run(const struct options *options, struct result *result);
 int report(const struct options *options, const struct result *result);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The server: one test at a time, each with its own listener and the workers it asks for. */
+/* rperf's server. It runs one test at a time, with a listener and workers made for that test. */
 #include "buffers.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -8,10 +8,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define BACKLOG 128
-/* How often a server that waits for a test's connections checks that the client is still there. */
-#define ACCEPT_SLICE_MS 100
+#define LISTEN_BACKLOG 128
+/* While it waits for data connections, the server checks this often that the client is there. */
+#define ACCEPT_TIMEOUT_MS 100
 
+/* The server's side of one data connection. */
 struct peer {
 	struct peer *next;
 	const struct test *test;
@@ -31,7 +32,10 @@ struct session {
 
 static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg);
 
-/* Posts fail only when the connection ends, which the client reports. */
+/*
+ * The results of posts are ignored: they fail only when the connection ends, which the client
+ * reports.
+ */
 static void repost(msk_trans_t *trans, msk_data_t *data, void *peer)
 {
 	msk_post_recv(trans, data, on_message, NULL, peer);
@@ -47,13 +51,14 @@ static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 	} else if (peer->test->mode == MODE_LATENCY) {
 		msk_post_send(trans, data, repost, NULL, peer);
 	} else {
-		if (peer->test->verify && !pattern_holds(data, peer->received++))
+		if (peer->test->verify && !pattern_matches(data, peer->received++))
 			peer->verdict = VERDICT_CORRUPT;
 		repost(trans, data, peer);
 	}
 }
 
-static int equip(struct peer *peer, uint32_t receives, struct answer *answer)
+/* Allocate the buffers, post the receives, and put the memory's location into @answer. */
+static int prepare_peer(struct peer *peer, uint32_t receives, struct answer *answer)
 {
 	const struct test *test = peer->test;
 	uint32_t slots = test->op == OP_SEND ? 0 : test_slots(test);
@@ -79,7 +84,7 @@ static int equip(struct peer *peer, uint32_t receives, struct answer *answer)
 	return 0;
 }
 
-static int add_peer(struct session *s, msk_trans_t *trans, bool idle)
+static int add_peer_or_destroy(struct session *s, msk_trans_t *trans, bool idle)
 {
 	uint32_t receives = idle ? 0 : s->test.op == OP_SEND ? s->test.receives : 1;
 	struct peer *peer = calloc(1, sizeof(*peer) + receives * sizeof(msk_data_t));
@@ -93,8 +98,8 @@ static int add_peer(struct session *s, msk_trans_t *trans, bool idle)
 	peer->trans = trans;
 	peer->next = s->peers;
 	s->peers = peer;
-	answer.error = idle ? 0 : equip(peer, receives, &answer);
-	answer_offer(trans, &answer);
+	answer.error = idle ? 0 : prepare_peer(peer, receives, &answer);
+	answer_to_peer(trans, &answer);
 	if (answer.error)
 		return answer.error;
 	answer.error = msk_finalize_accept(trans);
@@ -107,10 +112,10 @@ static int accept_peers(struct session *s)
 	int err = 0;
 
 	for (uint32_t count = 0; count < total && !err && !msk_get_reason(s->control, NULL);) {
-		msk_trans_t *trans = msk_accept_one_wait(s->listener, ACCEPT_SLICE_MS);
+		msk_trans_t *trans = msk_accept_one_wait(s->listener, ACCEPT_TIMEOUT_MS);
 
 		if (trans)
-			err = add_peer(s, trans, count++ < s->test.idle);
+			err = add_peer_or_destroy(s, trans, count++ < s->test.idle);
 		else if (errno != ETIMEDOUT)
 			err = tool_perror(errno, "cannot accept a connection for the test");
 	}
@@ -122,7 +127,7 @@ static int open_listener(struct session *s, const struct options *o)
 	msk_trans_attr_t attr = test_attributes(&s->test);
 	int err;
 
-	attr.server = BACKLOG;
+	attr.server = LISTEN_BACKLOG;
 	attr.node = o->node;
 	attr.port = "0";
 	attr.debug = tool_debug_bits(o->verbosity);
@@ -145,14 +150,14 @@ static int run_session(struct session *s, const struct options *o)
 				  tool_format_address(msk_get_dst_addr(s->control)).text);
 	answer.error = open_listener(s, o);
 	answer.port = ntohs(msk_get_src_port(s->listener));
-	answer_offer(s->control, &answer);
+	answer_to_peer(s->control, &answer);
 	if (answer.error)
 		return answer.error;
 	err = msk_finalize_accept(s->control);
 	if (err)
 		return tool_setup_error(s->control, err);
 	err = accept_peers(s);
-	/* Nothing is ever sent on it, so this returns when the client leaves. */
+	/* Nothing is ever sent on the control connection, so this waits until the client leaves. */
 	if (!err)
 		msk_wait_recv(s->control, &nothing);
 	return err;
@@ -176,7 +181,7 @@ static void end_session(struct session *s)
 
 int server_run(const struct options *o)
 {
-	msk_trans_attr_t attr = { .server = BACKLOG,
+	msk_trans_attr_t attr = { .server = LISTEN_BACKLOG,
 				  .node = o->node,
 				  .port = o->port,
 				  .debug = tool_debug_bits(o->verbosity) };
