@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The reorder queue for TCP segments, implemented as a skew heap. */
 #include "backlog.h"
 
 #include <stdlib.h>
@@ -11,10 +12,11 @@ static bool precedes(const struct piece *a, const struct piece *b)
 	return a->seq == b->seq ? a->record < b->record : seq_ahead(a->seq, b->seq) < 0;
 }
 
-static void merge(struct backlog **link, struct backlog *a, struct backlog *b)
+/* Merge the heaps @a and @b, and store the root of the result in *@link. */
+static void merge(struct reorder_node **link, struct reorder_node *a, struct reorder_node *b)
 {
 	while (a && b) {
-		struct backlog *top = precedes(&a->piece, &b->piece) ? a : b;
+		struct reorder_node *top = precedes(&a->piece, &b->piece) ? a : b;
 
 		b = top == a ? b : a;
 		a = top->right;
@@ -25,22 +27,22 @@ static void merge(struct backlog **link, struct backlog *a, struct backlog *b)
 	*link = a ?: b;
 }
 
-size_t backlog_push(struct backlog **root, const struct piece *piece)
+size_t reorder_push(struct reorder_node **root, const struct piece *piece)
 {
-	size_t size = sizeof(struct backlog) + piece->bytes.stored;
-	struct backlog *node = malloc(size);
+	size_t size = sizeof(struct reorder_node) + piece->bytes.stored;
+	struct reorder_node *node = malloc(size);
 
 	if (!node)
 		return 0;
-	*node = (struct backlog){ .piece = *piece, .cost = size + MALLOC_OVERHEAD };
+	*node = (struct reorder_node){ .piece = *piece, .cost = size + MALLOC_OVERHEAD };
 	node->piece.bytes.data = memcpy(node->copy, piece->bytes.data, piece->bytes.stored);
 	merge(root, *root, node);
 	return size + MALLOC_OVERHEAD;
 }
 
-struct backlog *backlog_pop(struct backlog **root)
+struct reorder_node *reorder_pop(struct reorder_node **root)
 {
-	struct backlog *top = *root;
+	struct reorder_node *top = *root;
 
 	merge(root, top->left, top->right);
 	return top;

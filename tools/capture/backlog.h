@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* TCP segments that came before their turn, lowest sequence number first. */
+/* A reorder queue: TCP segments that cannot be processed yet, lowest sequence number first. */
 #ifndef CAPTURE_BACKLOG_H
 #define CAPTURE_BACKLOG_H
 
@@ -7,29 +7,33 @@
 
 #include "packet.h"
 
+/* A TCP segment's payload, or what is left of it, with the header fields that matter here. */
 struct piece {
 	struct span bytes;
 	uint32_t seq, ack;
 	uint8_t flags;
-	uint64_t record; /* its place in the file */
+	uint64_t record; /* the number of its record in the file */
 	double time;
 };
 
-/* A skew heap: no order of arrival makes it slow, as some would a sorted list. */
-struct backlog {
-	struct backlog *left, *right;
+/*
+ * A node of the queue. The queue is a skew heap, because some orders of arrival would make a sorted
+ * list slow.
+ */
+struct reorder_node {
+	struct reorder_node *left, *right;
 	struct piece piece;
-	size_t cost; /* in bytes of memory */
+	size_t cost; /* the memory that this node takes, in bytes */
 	uint8_t copy[];
 };
 
-/* Add a copy of @piece. Returns its cost, or 0 if memory is short. */
-size_t backlog_push(struct backlog **root, const struct piece *piece);
+/* Add a copy of @piece. Returns the bytes of memory that it takes, or 0 if out of memory. */
+size_t reorder_push(struct reorder_node **root, const struct piece *piece);
 
-/* Detach the root, for the caller to free. */
-struct backlog *backlog_pop(struct backlog **root);
+/* Remove and return the first node, which the caller frees. The queue must not be empty. */
+struct reorder_node *reorder_pop(struct reorder_node **root);
 
-/* How far @a is ahead of @b, in numbers that wrap. */
+/* Return how far sequence number @a is ahead of @b, allowing for wrap-around. */
 static inline int32_t seq_ahead(uint32_t a, uint32_t b)
 {
 	return (int32_t)(a - b);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Conversations and their messages, whatever protocol carried them. */
+/* Assembling messages and counting them in conversations, whatever protocol carried them. */
 #include "reading.h"
 
 #include <errno.h>
@@ -46,12 +46,13 @@ static void set_address(struct sockaddr_storage *out, const struct end *end)
 		memcpy(out, &v6, sizeof(v6));
 }
 
+/* Copy the address and the private data of one @end of @flow into its conversation. */
 static void describe(struct reader *r, struct flow *flow, int end)
 {
 	struct party *party = &flow->conversation->parties[side_of(flow, end)];
 	struct end *e = &flow->ends[end];
 
-	/* mooshika labels each message with the address of its receiver. */
+	/* mooshika's rmitm puts the receiver's address in the source field, so swap the ends. */
 	set_address(&party->address, &flow->ends[flow->kind == KIND_MOOSHIKA ? !end : end]);
 	if (flow->conversation == r->chosen && e->private_data && !party->private_data) {
 		party->private_data = e->private_data;
@@ -97,7 +98,7 @@ void conversation_flaw(struct reader *r, struct flow *flow, const char *format, 
 			tool_error(EINVAL, "stream %u cannot be replayed: %s", c->number, c->flaw);
 }
 
-void conversation_release(struct reader *r, struct flow *flow)
+void conversation_put(struct reader *r, struct flow *flow)
 {
 	struct conversation *c = flow->conversation;
 
@@ -152,7 +153,7 @@ static bool keeps_payload(const struct reader *r, const struct flow *flow)
 	return !r->options.survey && flow->conversation == r->chosen;
 }
 
-/* It grows with the bytes that are really there, never by a size that the file claims. */
+/* The buffer grows only for bytes that are in the file, never for a size that a header claims. */
 static void store(struct reader *r, struct buffer *buffer, size_t offset, struct span bytes)
 {
 	if (offset + bytes.stored > buffer->room) {
@@ -177,7 +178,7 @@ void message_add(struct reader *r, struct flow *flow, int end, struct span bytes
 	    !message_fits(r, flow, end, (uint64_t)e->size + bytes.size))
 		return;
 	e->open = true;
-	/* What follows a missing part is of no use. */
+	/* Once part of a message is missing from the file, store none of the rest. */
 	if (e->stored == e->size && bytes.stored) {
 		if (keeps_payload(r, flow))
 			store(r, &r->buffers[end], e->stored, bytes);

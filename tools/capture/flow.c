@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The table of flows: a hash table to find them, and LRU lists to bound their number. */
 #include "flow.h"
 
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 
 void flows_init(struct flow_table *table)
 {
-	/* With a known seed, a file could be made to fill one bucket. */
+	/* The seed is random, or a crafted file could put all its flows in one bucket. */
 	if (getrandom(&table->seed, sizeof(table->seed), GRND_NONBLOCK) < 0)
 		table->seed = (uintptr_t)table;
 	for (enum rank rank = 0; rank < RANKS; rank++)
@@ -29,12 +30,12 @@ static struct alias **bucket_of(struct flow_table *table, const struct key *key)
 	return &table->buckets[(hash * HASH_MULTIPLIER >> 32) % FLOW_BUCKETS];
 }
 
-struct key key_along(const struct packet *p, enum key_type type, uint32_t id)
+struct key key_forward(const struct packet *p, enum key_type type, uint32_t id)
 {
 	return (struct key){ p->from, p->to, type, id };
 }
 
-struct key key_against(const struct packet *p, enum key_type type, uint32_t id)
+struct key key_reverse(const struct packet *p, enum key_type type, uint32_t id)
 {
 	return (struct key){ p->to, p->from, type, id };
 }
@@ -50,7 +51,7 @@ struct flow *flow_find(struct flow_table *table, struct key key, int *alias)
 	return NULL;
 }
 
-void flow_unname(struct flow *flow, int alias)
+void flow_clear_key(struct flow *flow, int alias)
 {
 	struct alias *a = &flow->aliases[alias];
 
@@ -62,29 +63,29 @@ void flow_unname(struct flow *flow, int alias)
 	a->link = NULL;
 }
 
-void flow_name(struct flow_table *table, struct flow *flow, int alias, struct key key)
+void flow_set_key(struct flow_table *table, struct flow *flow, int alias, struct key key)
 {
 	struct alias *a = &flow->aliases[alias], **bucket = bucket_of(table, &key);
 	int taken;
 	struct flow *owner = flow_find(table, key, &taken);
 
 	if (owner)
-		flow_unname(owner, taken);
-	flow_unname(flow, alias);
+		flow_clear_key(owner, taken);
+	flow_clear_key(flow, alias);
 	*a = (struct alias){ key, *bucket, bucket, flow };
 	if (a->next)
 		a->next->link = &a->next;
 	*bucket = a;
 }
 
-static void enlist(struct flow_table *table, struct flow *flow, enum rank rank)
+static void lru_add(struct flow_table *table, struct flow *flow, enum rank rank)
 {
 	flow->rank = rank;
 	TAILQ_INSERT_TAIL(&table->ranks[rank], flow, by_use);
 	table->counts[rank]++;
 }
 
-static void delist(struct flow_table *table, struct flow *flow)
+static void lru_remove(struct flow_table *table, struct flow *flow)
 {
 	TAILQ_REMOVE(&table->ranks[flow->rank], flow, by_use);
 	table->counts[flow->rank]--;
@@ -92,8 +93,8 @@ static void delist(struct flow_table *table, struct flow *flow)
 
 void flow_touch(struct flow_table *table, struct flow *flow, enum rank rank)
 {
-	delist(table, flow);
-	enlist(table, flow, rank);
+	lru_remove(table, flow);
+	lru_add(table, flow, rank);
 }
 
 struct flow *flow_create(struct flow_table *table, const struct packet *p, enum kind kind)
@@ -106,14 +107,14 @@ struct flow *flow_create(struct flow_table *table, const struct packet *p, enum 
 	flow->client = -1;
 	flow->ends[0].address = p->from;
 	flow->ends[1].address = p->to;
-	enlist(table, flow, RANK_IDLE);
+	lru_add(table, flow, RANK_IDLE);
 	return flow;
 }
 
 struct flow *flow_by_ports(struct flow_table *table, const struct packet *p, int *end)
 {
 	enum key_type type = p->mooshika ? KEY_MOOSHIKA : KEY_TCP;
-	struct key key = key_along(p, type, (uint32_t)p->from_port << 16 | p->to_port);
+	struct key key = key_forward(p, type, (uint32_t)p->from_port << 16 | p->to_port);
 	struct flow *flow = flow_find(table, key, end);
 
 	if (flow)
@@ -123,8 +124,9 @@ struct flow *flow_by_ports(struct flow_table *table, const struct packet *p, int
 		return NULL;
 	flow->ends[0].port = p->from_port;
 	flow->ends[1].port = p->to_port;
-	flow_name(table, flow, 1, key_against(p, type, (uint32_t)p->to_port << 16 | p->from_port));
-	flow_name(table, flow, 0, key);
+	flow_set_key(table, flow, 1,
+		     key_reverse(p, type, (uint32_t)p->to_port << 16 | p->from_port));
+	flow_set_key(table, flow, 0, key);
 	*end = 0;
 	return flow;
 }
@@ -132,14 +134,14 @@ struct flow *flow_by_ports(struct flow_table *table, const struct packet *p, int
 void flow_destroy(struct flow_table *table, struct flow *flow)
 {
 	for (int alias = 0; alias < ALIASES; alias++)
-		flow_unname(flow, alias);
-	delist(table, flow);
+		flow_clear_key(flow, alias);
+	lru_remove(table, flow);
 	free(flow->ends[0].private_data);
 	free(flow->ends[1].private_data);
 	free(flow);
 }
 
-struct flow *flows_surplus(struct flow_table *table, bool all)
+struct flow *flows_next_to_evict(struct flow_table *table, bool all)
 {
 	for (enum rank rank = 0; rank < RANKS; rank++)
 		if (table->counts[rank] > (all ? 0 : MAX_FLOWS_PER_RANK))

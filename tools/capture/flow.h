@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A flow is what the reader knows of one connection. Its two ends are numbered 0 and 1 as they
- * were met, since which is the client may come out only later.
+ * A flow is the reader's state for one connection. Its two ends are numbered 0 and 1 in the order
+ * in which they were seen, because it may become clear only later which one is the client.
  */
 #ifndef CAPTURE_FLOW_H
 #define CAPTURE_FLOW_H
@@ -12,11 +12,12 @@
 #include "reader.h"
 
 #define FLOW_BUCKETS 32768
-/* Enough of a stream to tell its protocol. */
+/* This many bytes at the start of a stream are enough to identify its protocol. */
 #define OPENING_SIZE 16
-/* An MPA start-up frame's header, or an FPDU's length and DDP header. */
+/* The size of an MPA start-up frame's header, and of an FPDU's length field and DDP header. */
 #define IWARP_HEADER_SIZE 20
 
+/* The protocol of a flow, which decides where its messages end. */
 enum kind {
 	KIND_UNDECIDED,
 	KIND_RMITM,
@@ -28,22 +29,26 @@ enum kind {
 	KIND_ROCE
 };
 
+/* What the id in a key stands for. */
 enum key_type {
-	KEY_TCP,
-	KEY_MOOSHIKA,
-	KEY_QUEUE_PAIR,
-	KEY_CM_REQUEST,
-	KEY_LAST_PSN,
-	KEY_HOSTS
+	KEY_TCP, /* the two ports */
+	KEY_MOOSHIKA, /* the two ports, in mooshika's invented headers */
+	KEY_QUEUE_PAIR, /* RoCE: the destination queue pair */
+	KEY_CM_REQUEST, /* RoCE: the ID of a connection request that awaits its reply */
+	KEY_LAST_PSN, /* RoCE: the latest PSN of a flow that lacks its other direction */
+	KEY_HOSTS /* RoCE: nothing; finds the latest such flow between two hosts */
 };
 
-/* It has no padding, so it is hashed and compared as bytes. */
+/* A hash key. It has no padding, so it can be hashed and compared as bytes. */
 struct key {
 	struct in6_addr from, to;
 	uint32_t type, id;
 };
 
-/* One way to find a flow. The first two stand for what its ends send. */
+/*
+ * One of a flow's entries in the hash table. Aliases 0 and 1 match the packets that ends 0 and 1
+ * send. ALIAS_SPARE is used while the two directions of a RoCE connection are being paired.
+ */
 struct alias {
 	struct key key;
 	struct alias *next, **link;
@@ -53,44 +58,63 @@ struct alias {
 #define ALIAS_SPARE 2
 #define ALIASES 3
 
-/* One end, and what it sends. */
+/* One end of a flow, and the state of parsing what it sends. */
 struct end {
 	struct in6_addr address;
 	uint16_t port, private_size;
 	uint8_t *private_data;
 
-	/* In TCP's sequence numbers, or RoCE's. */
+	/*
+	 * The position in the stream, in TCP sequence numbers or RoCE packet sequence numbers
+	 * (PSNs).
+	 */
 	bool started, finished;
 	uint32_t first, next;
-	uint32_t sent, acknowledged; /* how far it must have got, by its own word and its peer's */
-	struct backlog *backlog;
-	unsigned int unplaced; /* segments met before it was started */
-	uint32_t read_size; /* of an RDMA read that took an unknown number of PSNs */
+	/*
+	 * How far this end is known to have sent, by its own packets and by its peer's ACKs. If
+	 * either is ahead of next, the file may have a hole.
+	 */
+	uint32_t sent, acknowledged;
+	struct reorder_node *reorder;
+	unsigned int early_segments; /* segments seen while the start of the stream was unknown */
+	/* The size of the last RDMA read, if the number of its PSNs is unknown. */
+	uint32_t read_size;
 
-	/* The frame that it is in: a header, a body, and bytes to skip. */
+	/*
+	 * The current frame: its header so far, and the bytes left of its body and to skip after.
+	 */
 	uint8_t header[IWARP_HEADER_SIZE], header_size;
 	uint32_t body, skip;
-	bool greeted, in_private_data, wants_markers, last; /* iWARP */
-	bool framed; /* it has sent an FPDU, or over RoCE begun a Send */
+	/*
+	 * For iWARP: the MPA start-up frame has been seen; the body is its private data; it asked
+	 * for markers; the current FPDU is the last of its message.
+	 */
+	bool greeted, in_private_data, wants_markers, last;
+	bool framed; /* this end has sent an FPDU, or on RoCE has begun a Send */
 
-	/* The message that it is in. */
+	/*
+	 * The current message: whether one has begun, its size so far, and how much the file has.
+	 */
 	bool open;
 	uint32_t size, stored;
 };
 
-/* The first bytes of a stream, kept while they are too few to tell its protocol. */
+/* The first bytes of a stream, held back while they are too few to identify its protocol. */
 struct opening {
 	uint8_t bytes[OPENING_SIZE];
 	uint8_t size, used;
-	uint16_t boundaries; /* a bit for each byte that may end a message */
+	uint16_t boundaries; /* bit N is set if a message may end after byte N */
 	int end;
 	double time;
 };
 
-/* Each has a bound of its own, so that a port scan does not push conversations out. */
+/*
+ * The classes of flows for eviction. Each has its own limit, so that the idle flows of a port scan
+ * cannot evict conversations.
+ */
 enum rank {
-	RANK_IDLE, /* no message yet, or closed */
-	RANK_TALKING,
+	RANK_IDLE, /* has carried no message yet, or is closed */
+	RANK_ACTIVE,
 	RANK_CHOSEN,
 	RANKS
 };
@@ -103,16 +127,16 @@ struct flow {
 	enum rank rank;
 	enum kind kind;
 	struct end ends[2];
-	int client; /* which end; -1 while unknown */
+	int client; /* the end that is the client, or -1 while unknown */
 	bool closed;
-	bool ending; /* nothing more will come: it is to be drained and freed */
+	bool ending; /* no more packets will be added: drain the flow, and free it */
 	struct conversation *conversation;
 	double time;
 
-	size_t backlog_cost;
+	size_t reorder_bytes;
 	struct opening opening;
-	bool send_rtr; /* iWARP: an empty Send may open the stream, and is no message */
-	uint32_t cm_id, mtu; /* RoCE */
+	bool send_rtr; /* iWARP: the client may open with an empty Send, which is not a message */
+	uint32_t cm_id, mtu; /* RoCE: from the connection request; mtu is 0 if unknown */
 	bool unpaired; /* RoCE: only one direction is known */
 };
 
@@ -125,25 +149,33 @@ struct flow_table {
 
 void flows_init(struct flow_table *table);
 
-/* End 0 is the sender of @packet. NULL if memory is short. */
+/* Create a flow whose end 0 is the sender of @packet. Returns NULL if out of memory. */
 struct flow *flow_create(struct flow_table *table, const struct packet *packet, enum kind kind);
 void flow_destroy(struct flow_table *table, struct flow *flow);
 
-/* The key for packets that go the way of @packet, or the opposite way. */
-struct key key_along(const struct packet *packet, enum key_type type, uint32_t id);
-struct key key_against(const struct packet *packet, enum key_type type, uint32_t id);
+/* Build the key for packets that travel in the direction of @packet, or in the reverse one. */
+struct key key_forward(const struct packet *packet, enum key_type type, uint32_t id);
+struct key key_reverse(const struct packet *packet, enum key_type type, uint32_t id);
 
-/* A flow that had this key loses it. */
-void flow_name(struct flow_table *table, struct flow *flow, int alias, struct key key);
-void flow_unname(struct flow *flow, int alias);
+/* Make @key find @flow through the given @alias. Any flow that had this key loses it. */
+void flow_set_key(struct flow_table *table, struct flow *flow, int alias, struct key key);
+void flow_clear_key(struct flow *flow, int alias);
+/* Return the flow that has @key, or NULL. *@alias is set to the alias that matched. */
 struct flow *flow_find(struct flow_table *table, struct key key, int *alias);
 
-/* Find or make the flow of @packet by its ports, and tell which @end sent it. */
+/*
+ * Find or create the flow of @packet by its addresses and ports, and set *@end to the end that sent
+ * it. Returns NULL if out of memory.
+ */
 struct flow *flow_by_ports(struct flow_table *table, const struct packet *packet, int *end);
 
+/* Make @flow the most recently used flow of the class @rank. */
 void flow_touch(struct flow_table *table, struct flow *flow, enum rank rank);
 
-/* One that has to go because there are too many, or with @all any that is left. */
-struct flow *flows_surplus(struct flow_table *table, bool all);
+/*
+ * Return the least recently used flow of a class that is over its limit, or with @all, any
+ * remaining flow. Returns NULL if there is none.
+ */
+struct flow *flows_next_to_evict(struct flow_table *table, bool all);
 
 #endif /* CAPTURE_FLOW_H */

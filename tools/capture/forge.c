@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Building IP, TCP and UDP headers with valid checksums. */
 #include "forge.h"
 
 #include <netinet/ip.h>
@@ -24,7 +25,10 @@ struct endpoint endpoint_of(const struct sockaddr *address)
 	return end;
 }
 
-/* The Internet checksum works in either byte order, and in words of any even size. */
+/*
+ * Add @bytes to an Internet checksum. The sum comes out the same in either byte order and with
+ * words of any even size, so this adds native 32-bit words.
+ */
 static uint64_t add_bytes(uint64_t sum, const void *bytes, size_t size)
 {
 	const uint8_t *at = bytes;
@@ -47,7 +51,10 @@ static uint16_t finish_sum(uint64_t sum)
 	return (uint16_t)~sum;
 }
 
-/* Write the IP header for @size bytes of @protocol, and start their checksum in *@sum. */
+/*
+ * Write the IP header for @size bytes of @protocol, and return the header's size. *@sum gets the
+ * sum of the pseudo-header, which starts the TCP or UDP checksum.
+ */
 static size_t forge_ip(uint8_t *out, const struct endpoint *from, const struct endpoint *to,
 		       uint8_t protocol, size_t size, uint64_t *sum)
 {
@@ -113,7 +120,7 @@ size_t forge_empty_udp(uint8_t *out, const struct endpoint *from, const struct e
 	uint64_t sum;
 	size_t ip_size = forge_ip(out, from, to, IPPROTO_UDP, sizeof(udp), &sum);
 
-	/* To UDP, 0 means no checksum. */
+	/* In UDP a checksum of 0 means that there is none, so it is sent as 0xffff. */
 	udp.uh_sum = finish_sum(add_bytes(sum, &udp, sizeof(udp))) ?: 0xffff;
 	memcpy(out + ip_size, &udp, sizeof(udp));
 	return ip_size + sizeof(udp);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The headers of packets that never were on any wire. */
+/* Headers for the synthetic TCP and UDP packets in which rmitm records messages. */
 #ifndef CAPTURE_FORGE_H
 #define CAPTURE_FORGE_H
 
@@ -8,12 +8,12 @@
 #include <stdint.h>
 
 #define FORGE_MAX_HEADERS 72
-/* With the headers, within what an IP length can say. */
+/* The largest payload of a segment. With its headers, it still fits IP's 16-bit length. */
 #define FORGE_MAX_PAYLOAD 65000
 #define FORGE_WINDOW 65535
 #define FORGE_WINDOW_SCALE 14
 
-/* An IPv4 address is v4-mapped. A packet is IPv4 if both of its ends are. */
+/* An address and port. An IPv4 address is v4-mapped; a packet is IPv4 if both of its ends are. */
 struct endpoint {
 	struct in6_addr address;
 	uint16_t port; /* in network order */
@@ -22,14 +22,14 @@ struct endpoint {
 struct segment {
 	const struct endpoint *from, *to;
 	uint32_t seq, ack;
-	uint8_t flags; /* TH_ */
+	uint8_t flags; /* TH_SYN, TH_ACK and so on */
 	const uint8_t *payload;
 	uint32_t size;
 };
 
 struct endpoint endpoint_of(const struct sockaddr *address);
 
-/* Each writes the headers, checksums included, and returns their size. */
+/* These two write a packet's headers, checksums included, to @out, and return their size. */
 size_t forge_tcp(uint8_t *out, const struct segment *segment);
 size_t forge_empty_udp(uint8_t *out, const struct endpoint *from, const struct endpoint *to);
 

@@ -1,18 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the messages in a TCP stream end, and which rule tells. */
+/* Detecting the protocol of a TCP stream, and cutting the stream into messages accordingly. */
 #include "reading.h"
 
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/param.h>
 
-/* size[4] type[1] tag[2], little-endian. Requests have even types. */
+/* A 9P header is size[4] type[1] tag[2], little-endian. 9P requests have even types. */
 #define NINEP_SIZE_FIELD 4
 #define NINEP_HEADER 7
 #define NINEP_TVERSION 100
 #define NINEP_NO_TAG 0xffff
 #define NINEP_LIKELY_SIZE (16 << 20)
-/* A sender may push in the middle of a message, but hardly after so little of it. */
+/*
+ * A sender may set PSH in the middle of a message, but hardly ever within this many bytes of its
+ * start.
+ */
 #define SMALL_SEGMENT 500
 
 static uint32_t get_le32(const uint8_t *at)
@@ -89,7 +92,10 @@ static bool is_boundary(const struct reader *r, const struct flow *flow, const s
 	       (r->options.framing == FRAMING_SEGMENT && flow->kind != KIND_RMITM);
 }
 
-/* Those of 9P2000 and of 9P2000.L, by the type of the request. */
+/*
+ * Return whether @type is a message type of 9P2000 or 9P2000.L. The table lists only the requests
+ * of 9P2000.L; the type of each reply is one higher.
+ */
 static bool is_9p_type(uint8_t type)
 {
 	static const uint8_t linux_types[] = { 6,  8,  12, 14, 16, 18, 20, 22, 24, 26,
@@ -139,7 +145,10 @@ static void decide_by_opening(struct reader *r, struct flow *flow)
 	decide(r, flow, o->end, (struct span){ o->bytes, o->size, o->size }, true);
 }
 
-/* Decide the kind, or keep all of @piece back and return true. */
+/*
+ * Try to identify the protocol of @flow. If the bytes so far are too few, add all of @piece to the
+ * flow's opening and return true.
+ */
 static bool defer(struct reader *r, struct flow *flow, int end, const struct piece *piece)
 {
 	struct opening *o = &flow->opening;

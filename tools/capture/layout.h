@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What rmitm's files have beyond plain TCP. docs/capture.md gives the whole layout. */
+/* What rmitm's files add to plain TCP. docs/capture.md describes the whole layout. */
 #ifndef CAPTURE_LAYOUT_H
 #define CAPTURE_LAYOUT_H
 
@@ -12,8 +12,8 @@ enum side {
 };
 
 /*
- * The SYN, and the SYN-ACK or the RST that refuses, have this behind the end of the IP packet,
- * where dissectors do not look. The sender's private data follows it.
+ * This trailer follows the IP packet, where dissectors do not look, in the SYN and in the SYN-ACK
+ * or RST that answers it. The sender's private data follows the trailer.
  */
 struct capture_trailer {
 	char magic[4];
@@ -24,7 +24,7 @@ struct capture_trailer {
 
 #define TRAILER_MAGIC "VHNA"
 #define TRAILER_VERSION 1
-/* The conversation began in an earlier file. */
+/* This flag says that the conversation began in an earlier file. */
 #define TRAILER_CONTINUED 0x01
 
 #define CAPTURE_MAX_PRIVATE_DATA 512

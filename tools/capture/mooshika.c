@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The files of mooshika's rmitm: a record for each message, and no handshake. */
+/* Reading the files of mooshika's rmitm, which have one record per message and no handshake. */
 #include "reading.h"
 
 #include <pcap/pcap.h>
@@ -10,8 +10,9 @@
 #define LONGEST_RAW_RECORD 262144
 
 /*
- * Its records are as long as -t allows, and libpcap refuses one of raw IP that is over 256 KiB.
- * For D-Bus it takes 128 MiB, and passes the bytes on just as untouched.
+ * mooshika's records are as long as its -t option allows, but libpcap refuses a raw IP record of
+ * over 256 KiB. So claim the link type of D-Bus, for which libpcap allows 128 MiB and likewise
+ * leaves the bytes untouched.
  */
 bool mooshika_allow_long_records(uint8_t *header)
 {
@@ -25,8 +26,11 @@ bool mooshika_allow_long_records(uint8_t *header)
 	return true;
 }
 
-/* Both of its counters start at 0, and nothing else shows that ports were used again. */
-static bool begins_anew(const struct flow *flow, const struct packet *p)
+/*
+ * mooshika starts both sequence numbers at 0. That is the only sign that a new connection has
+ * reused the ports of an old one.
+ */
+static bool is_new_connection(const struct flow *flow, const struct packet *p)
 {
 	return !p->seq && !p->ack && (flow->ends[0].next || flow->ends[1].next);
 }
@@ -42,7 +46,7 @@ void mooshika_input(struct reader *r, const struct packet *p, bool fills_snapsho
 		reader_out_of_memory(r);
 		return;
 	}
-	if (begins_anew(flow, p)) {
+	if (is_new_connection(flow, p)) {
 		reader_replace(r, flow);
 		return;
 	}
@@ -55,7 +59,10 @@ void mooshika_input(struct reader *r, const struct packet *p, bool fills_snapsho
 				  role_of(flow, end), p->seq, e->next);
 	e->started = true;
 	e->next = p->seq + bytes.size;
-	/* It cuts the length to the snapshot too, so such a record only looks whole. */
+	/*
+	 * mooshika cuts the packet's length to the snapshot length too, so a record of that size
+	 * may only look whole. Add a byte, to make it count as truncated.
+	 */
 	if (fills_snapshot && bytes.stored == bytes.size)
 		bytes.size++;
 	message_add(r, flow, end, bytes);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Checksums are not looked at: with offloading, a capture holds wrong ones in good packets. */
+/*
+ * Decoding the link, IP, TCP and UDP headers of a record. Checksums are not verified, because with
+ * offloading a capture has wrong ones in good packets.
+ */
 #include "packet.h"
 
 #include <net/ethernet.h>
@@ -18,7 +21,7 @@
 static const struct link {
 	int type;
 	unsigned int size;
-	int ethertype_at; /* or -1, if only the IP version tells */
+	int ethertype_at; /* the offset of the EtherType, or -1 if the header has none */
 } links[] = {
 	{ DLT_EN10MB, 14, 12 }, { DLT_LINUX_SLL, 16, 14 }, { DLT_LINUX_SLL2, 20, 0 },
 	{ DLT_NULL, 4, -1 },	{ DLT_LOOP, 4, -1 },	   { DLT_RAW, 0, -1 },
@@ -84,7 +87,7 @@ static bool decode_ipv4(struct packet *p, struct span rest)
 	p->protocol = ip[9];
 	p->from = mapped(ip + 12);
 	p->to = mapped(ip + 16);
-	/* Segmentation offload leaves the length 0. */
+	/* With segmentation offload the length may be 0; the packet then fills the record. */
 	p->payload = span_take(&rest, get_be16(ip + 2) ?: rest.size);
 	p->trailer = rest;
 	return span_take(&p->payload, header).size == header;
@@ -111,7 +114,10 @@ static bool skip_extensions(struct packet *p)
 	return true;
 }
 
-/* No real network has these addresses, together with a hop limit of 1 and a window of 100. */
+/*
+ * Recognise the headers that mooshika's rmitm invents. No real packet has these addresses together
+ * with a hop limit of 1 and a window of 100.
+ */
 static bool is_mooshika(struct span ip)
 {
 	static const uint8_t prefix[12] = { [8] = 0xff, [9] = 0xff };
@@ -134,7 +140,7 @@ static bool decode_ipv6(struct packet *p, struct span rest)
 	if (p->mooshika) {
 		p->from = mapped(ip + 20);
 		p->to = mapped(ip + 36);
-		/* Its length field wraps. */
+		/* Ignore the length field, which overflows for mooshika's large messages. */
 		p->payload = rest;
 		return true;
 	}
@@ -151,7 +157,9 @@ static bool decode_transport(struct packet *p)
 	uint32_t size = UDP_SIZE;
 
 	if (p->protocol == IPPROTO_TCP) {
-		/* A short snapshot may lack what follows the flags, which is not needed. */
+		/*
+		 * A short snapshot may cut the TCP header after the flags. The rest is not needed.
+		 */
 		if (p->payload.stored < 14 || header[12] >> 4 < TCP_SIZE / 4)
 			return false;
 		p->seq = get_be32(header + 4);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One record, taken apart down to its TCP or UDP payload. */
+/* One record of a capture, decoded down to its TCP or UDP payload. */
 #ifndef CAPTURE_PACKET_H
 #define CAPTURE_PACKET_H
 
@@ -14,12 +14,12 @@ struct span {
 };
 
 struct packet {
-	struct in6_addr from, to; /* IPv4 is mapped */
+	struct in6_addr from, to; /* an IPv4 address is v4-mapped */
 	uint16_t from_port, to_port;
 	uint8_t protocol;
 	uint8_t flags;
 	uint32_t seq, ack;
-	bool mooshika; /* it has the headers that mooshika's rmitm invents */
+	bool mooshika; /* the packet has the headers that mooshika's rmitm invents */
 	struct span payload;
 	struct span trailer; /* what follows the IP packet */
 	double time;
@@ -27,10 +27,10 @@ struct packet {
 
 bool packet_link_known(int link_type);
 
-/* False for all but TCP and UDP with headers that make sense. */
+/* Decode @record into @packet. Returns false unless it is TCP or UDP with valid headers. */
 bool packet_decode(struct packet *packet, int link_type, struct span record);
 
-/* Remove up to @size bytes from the front, and return them. */
+/* Remove up to @size bytes from the front of @span, and return them. */
 struct span span_take(struct span *span, uint32_t size);
 
 static inline uint32_t get_be16(const uint8_t *at)

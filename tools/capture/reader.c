@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* The reader's main loop: opening the file, dispatching its records, and retiring flows. */
 #include "reading.h"
 
 #include <errno.h>
@@ -8,8 +9,11 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* For all flows together. Linux lets a receive window grow to 6 MiB by default. */
-#define MAX_BACKLOG (24 << 20)
+/*
+ * The most memory for the reorder queues of all flows together. For comparison, Linux lets one
+ * receive window grow to 6 MiB by default.
+ */
+#define MAX_REORDER_BYTES (24 << 20)
 
 void reader_out_of_memory(struct reader *r)
 {
@@ -21,13 +25,13 @@ void reader_replace(struct reader *r, struct flow *flow)
 {
 	flow->ending = true;
 	r->busy = flow;
-	r->again = true;
+	r->redispatch = true;
 }
 
 static void free_flow(struct reader *r, struct flow *flow)
 {
 	stream_discard(r, flow);
-	conversation_release(r, flow);
+	conversation_put(r, flow);
 	flow_destroy(&r->flows, flow);
 }
 
@@ -49,7 +53,7 @@ static enum rank rank_of(const struct reader *r, const struct flow *flow)
 {
 	if (flow->conversation && flow->conversation == r->chosen)
 		return RANK_CHOSEN;
-	return flow->conversation && !flow->closed ? RANK_TALKING : RANK_IDLE;
+	return flow->conversation && !flow->closed ? RANK_ACTIVE : RANK_IDLE;
 }
 
 static void step(struct reader *r, struct flow *flow)
@@ -66,8 +70,9 @@ static void step(struct reader *r, struct flow *flow)
 }
 
 /*
- * The gap that has been open longest is taken for a hole. A flow that has one stays, so that the
- * rest of it does not pass for a new conversation.
+ * The reorder queues are over their limit, and @flow has waited longest. If it only waits to learn
+ * where its stream starts, start it. Otherwise report its gap as a hole. The flow then stays in the
+ * table, so that its later packets are not mistaken for a new conversation.
  */
 static void give_up_waiting(struct reader *r, struct flow *flow)
 {
@@ -83,7 +88,7 @@ static void dispatch(struct reader *r)
 {
 	const struct packet *p = &r->packet;
 
-	r->again = false;
+	r->redispatch = false;
 	if (p->mooshika)
 		mooshika_input(r, p, r->fills_snapshot);
 	else if (p->protocol == IPPROTO_TCP)
@@ -94,7 +99,10 @@ static void dispatch(struct reader *r)
 		roce_input(r, p);
 }
 
-/* libpcap has one result for all three causes. */
+/*
+ * libpcap gives the same result for an I/O error, a file that is cut off and a bad record, so ask
+ * the FILE which it was.
+ */
 static void read_failed(struct reader *r)
 {
 	FILE *file = pcap_file(r->pcap);
@@ -131,16 +139,16 @@ static void read_record(struct reader *r)
 	dispatch(r);
 }
 
-/* Do one thing, which yields at most one message. False at the end. */
+/* Take one step, which yields at most one message. Returns false when nothing is left to do. */
 static bool advance(struct reader *r)
 {
 	if (r->busy)
 		step(r, r->busy);
-	else if (r->again)
+	else if (r->redispatch)
 		dispatch(r);
-	else if (r->backlog_cost > MAX_BACKLOG)
+	else if (r->reorder_bytes > MAX_REORDER_BYTES)
 		give_up_waiting(r, TAILQ_FIRST(&r->waiting));
-	else if ((r->busy = flows_surplus(&r->flows, r->ended)))
+	else if ((r->busy = flows_next_to_evict(&r->flows, r->ended)))
 		r->busy->ending = true;
 	else if (!r->ended)
 		read_record(r);
@@ -181,7 +189,10 @@ static int open_pcap(struct reader *r, FILE *file)
 		return tool_perror(errno ?: EIO, "cannot read %s", r->name);
 	if (!size)
 		return tool_error(EINVAL, "%s is empty", r->name);
-	/* A pipe cannot be rewound, but glibc takes back any number of bytes. */
+	/*
+	 * Push the header back for libpcap. A pipe cannot be rewound, but glibc's ungetc() takes
+	 * back any number of bytes.
+	 */
 	while (size)
 		if (ungetc(header[--size], file) == EOF)
 			return tool_perror(ENOMEM, "cannot read %s", r->name);
@@ -196,7 +207,7 @@ static int open_pcap(struct reader *r, FILE *file)
 	return 0;
 }
 
-/* As pcap_close() does. */
+/* Close @file unless it is stdin, as pcap_close() does. */
 static void close_file(FILE *file)
 {
 	if (file != stdin)
@@ -248,7 +259,7 @@ void reader_close(struct reader *r)
 
 	if (!r)
 		return;
-	while ((flow = flows_surplus(&r->flows, true)))
+	while ((flow = flows_next_to_evict(&r->flows, true)))
 		free_flow(r, flow);
 	conversations_free(r);
 	if (r->pcap)

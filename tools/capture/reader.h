@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A capture file as conversations of messages, in one pass and in bounded memory. Each failure is
- * printed here, once; an int result is 0 or the exit status.
+ * The reader turns a capture file into conversations of messages, in one pass and in bounded
+ * memory. An int result is 0, or the exit status of a failure that the reader has printed.
  */
 #ifndef CAPTURE_READER_H
 #define CAPTURE_READER_H
@@ -13,7 +13,10 @@
 #include "layout.h"
 
 #define CAPTURE_MAX_MESSAGE (UINT32_C(1) << 30)
-/* Later conversations are numbered and can be chosen, but are not remembered otherwise. */
+/*
+ * Only this many conversations are remembered for listing. Later ones still get a number, and can
+ * be chosen.
+ */
 #define CAPTURE_MAX_LISTED 16384
 
 /* How plain TCP is cut into messages. */
@@ -26,28 +29,36 @@ enum framing {
 
 struct reader_options {
 	enum framing framing;
-	bool banner; /* where the file does not tell the roles, the server spoke first */
-	bool survey; /* count everything and keep no payload */
-	/* Unless surveying, only this one's messages are returned; if 0, those of the first. */
+	bool banner; /* if the file does not show the roles, the server spoke first */
+	bool survey; /* return the messages of all conversations, without their payloads */
+	/*
+	 * The number of the chosen conversation; 0 means the first. Except in a survey, only its
+	 * messages are returned.
+	 */
 	unsigned int stream;
 };
 
+/* One side of a conversation. */
 struct party {
 	struct sockaddr_storage address;
-	uint64_t messages, bytes; /* that it has sent so far */
+	uint64_t messages, bytes; /* what this side has sent so far */
 	uint32_t largest;
-	uint64_t first_truncated; /* the number, from 1, of its first such message; or 0 */
+	uint64_t first_truncated; /* the number, from 1, of its first truncated message, or 0 */
 	uint16_t private_size;
-	uint8_t *private_data; /* of the chosen conversation only; known by its first message */
+	/* Kept only for the chosen conversation, and known by the time of its first message. */
+	uint8_t *private_data;
 };
 
-/* Other traffic, and connections that carry no message, are no conversations. */
+/* A connection that carries at least one message. All other traffic is ignored. */
 struct conversation {
 	unsigned int number; /* from 1, in the order in which their first messages begin */
 	/* "rmitm", "mooshika", "tcp/9p", "tcp/push", "tcp/segment", "roce" or "iwarp" */
 	const char *kind;
 	struct party parties[SIDES];
-	/* Why it cannot be followed beyond the messages counted, as a phrase; "" if it can. */
+	/*
+	 * A phrase that says why the conversation cannot be followed beyond the messages counted,
+	 * or "" if it can.
+	 */
 	char flaw[160];
 };
 
@@ -56,32 +67,42 @@ struct capture_message {
 	enum side from;
 	uint32_t size;
 	uint32_t stored; /* less than size if the capture truncated it */
-	const uint8_t *data; /* valid until the next call; NULL in a survey */
-	double time; /* seconds, of its last packet */
+	const uint8_t *data; /* valid until the next reader_next(); NULL in a survey */
+	double time; /* the timestamp of its last packet, in seconds */
 };
 
 struct reader;
 
-/* "-" is stdin. EINVAL for a file that is empty, is no capture, or has an unknown link type. */
+/*
+ * Open the capture at @path, where "-" is stdin. Returns EINVAL for a file that is empty, is not a
+ * capture, or has an unknown link type.
+ */
 int reader_open(struct reader **reader, const char *path, const struct reader_options *options);
-/* The same for an open file, which is the reader's to close even on failure. @name must last. */
+/*
+ * Like reader_open(), for an open @file. The reader closes @file, even on failure. @name must stay
+ * valid until reader_close().
+ */
 int reader_open_stream(struct reader **reader, FILE *file, const char *name,
 		       const struct reader_options *options);
 void reader_close(struct reader *reader);
 
 /*
- * The next message, in the order in which they became whole. At the end, message.conversation is
- * NULL. Unless surveying, a flaw in the chosen conversation (a hole, a message over 1 GiB) is
- * EINVAL when it is reached.
+ * Get the next message, in the order in which messages were completed. At the end of the file,
+ * message->conversation is NULL. Except in a survey, reaching a flaw in the chosen conversation,
+ * such as a hole or a message over 1 GiB, gives EINVAL.
  */
 int reader_next(struct reader *reader, struct capture_message *message);
 
-/* Those seen so far, chosen or not. @number is from 1; NULL past the last. */
+/*
+ * Return conversation @number, counted from 1, whether it is chosen or not. Returns NULL if it has
+ * not been seen so far.
+ */
 const struct conversation *reader_conversation(const struct reader *reader, unsigned int number);
 
 /*
- * At the end: NULL, or a phrase, not yet printed, that says how the file was cut off: inside a
- * record, or inside a message of the chosen conversation.
+ * Call this at the end of the file. If the file was cut off inside a record, or inside a message of
+ * the chosen conversation, it returns a phrase that says so, for the caller to print. Otherwise it
+ * returns NULL.
  */
 const char *reader_cut(const struct reader *reader);
 

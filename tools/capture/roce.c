@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The Sends of reliable connections over RoCEv2. A packet names only the queue pair that it goes
- * to, so the two directions are paired by the connection manager's messages, or else by guessing.
+ * Extracting the Sends of reliable connections from RoCEv2. A packet names only its destination
+ * queue pair, so the two directions are paired through the connection manager's (CM) messages, or
+ * by guessing if the file lacks those.
+ *
+ * Request and response have InfiniBand's meaning here: a request packet is part of a Send, write,
+ * read or atomic, and a response packet acknowledges or answers it. PSN is the packet sequence
+ * number.
  */
 #include "reading.h"
 
@@ -43,13 +48,14 @@ enum opcode {
 #define CM_DREQ 0x15
 #define REQ_PRIVATE_DATA 140
 #define REP_PRIVATE_DATA 36
-/* What the RDMA CM puts before the user's private data, for the services that it owns. */
+/* For its own services, the RDMA CM puts a header of this size before the user's private data. */
 #define IP_CM_HEADER_SIZE 36
 #define IP_CM_SERVICE "\0\0\0\0\1"
 
+/* The fields of a packet's base transport header (BTH). */
 struct bth {
 	uint32_t opcode, queue_pair, psn;
-	struct span rest; /* without padding and ICRC */
+	struct span rest; /* what follows the BTH, without the padding and the ICRC */
 };
 
 static int32_t psn_ahead(uint32_t a, uint32_t b)
@@ -63,7 +69,10 @@ static void start(struct end *e, uint32_t psn)
 	e->next = e->sent = psn;
 }
 
-/* The field has a fixed size, and does not say how much of it the sender meant. */
+/*
+ * The private data field has a fixed size, and nothing says how much of it the sender used. So take
+ * all of it, or none if it is all zeros.
+ */
 static void take_private_data(struct reader *r, struct flow *flow, int end, const uint8_t *cm,
 			      uint32_t offset)
 {
@@ -76,7 +85,7 @@ static void take_private_data(struct reader *r, struct flow *flow, int end, cons
 
 static void cm_request(struct reader *r, const struct packet *p, const uint8_t *cm)
 {
-	struct key answers = key_against(p, KEY_QUEUE_PAIR, get_be24(cm + 32));
+	struct key answers = key_reverse(p, KEY_QUEUE_PAIR, get_be24(cm + 32));
 	bool ip_cm = !memcmp(cm + 8, IP_CM_SERVICE, sizeof(IP_CM_SERVICE) - 1);
 	uint32_t mtu_code = cm[50] >> 4;
 	int alias;
@@ -100,16 +109,16 @@ static void cm_request(struct reader *r, const struct packet *p, const uint8_t *
 	/* Each side announces the first PSN that it expects, not the first that it sends. */
 	start(&flow->ends[1], get_be24(cm + 44));
 	take_private_data(r, flow, 0, cm, REQ_PRIVATE_DATA + (ip_cm ? IP_CM_HEADER_SIZE : 0));
-	flow_name(&r->flows, flow, 1, answers);
-	flow_name(&r->flows, flow, ALIAS_SPARE, key_against(p, KEY_CM_REQUEST, flow->cm_id));
+	flow_set_key(&r->flows, flow, 1, answers);
+	flow_set_key(&r->flows, flow, ALIAS_SPARE, key_reverse(p, KEY_CM_REQUEST, flow->cm_id));
 }
 
 static void cm_reply(struct reader *r, const struct packet *p, const uint8_t *cm)
 {
-	struct key requests = key_against(p, KEY_QUEUE_PAIR, get_be24(cm + 12));
+	struct key requests = key_reverse(p, KEY_QUEUE_PAIR, get_be24(cm + 12));
 	int alias;
 	struct flow *flow =
-		flow_find(&r->flows, key_along(p, KEY_CM_REQUEST, get_be32(cm + 4)), &alias);
+		flow_find(&r->flows, key_forward(p, KEY_CM_REQUEST, get_be32(cm + 4)), &alias);
 	struct flow *old = flow_find(&r->flows, requests, &alias);
 
 	if (!flow)
@@ -120,15 +129,15 @@ static void cm_reply(struct reader *r, const struct packet *p, const uint8_t *cm
 	}
 	start(&flow->ends[0], get_be24(cm + 20));
 	take_private_data(r, flow, 1, cm, REP_PRIVATE_DATA);
-	flow_unname(flow, ALIAS_SPARE);
-	flow_name(&r->flows, flow, 0, requests);
+	flow_clear_key(flow, ALIAS_SPARE);
+	flow_set_key(&r->flows, flow, 0, requests);
 }
 
 static void cm_disconnect(struct reader *r, const struct packet *p, const uint8_t *cm)
 {
 	int end;
 
-	r->busy = flow_find(&r->flows, key_along(p, KEY_QUEUE_PAIR, get_be24(cm + 8)), &end);
+	r->busy = flow_find(&r->flows, key_forward(p, KEY_QUEUE_PAIR, get_be24(cm + 8)), &end);
 	if (r->busy)
 		r->busy->closed = true;
 }
@@ -162,34 +171,35 @@ static bool is_response(const struct bth *bth)
 }
 
 /*
- * A response belongs with the request that had its PSN. A request to an unknown queue pair is
- * taken for the other half of the latest connection between these hosts that lacks one.
+ * Find the flow of a packet, or pair it with one. If its queue pair is unknown, a response belongs
+ * to the flow whose latest request had the same PSN. A request is assumed to be the missing
+ * direction of the latest unpaired flow between the same hosts, or else starts a new flow.
  */
 static struct flow *find_or_pair(struct reader *r, const struct packet *p, const struct bth *bth,
 				 int *end)
 {
-	struct key key = key_along(p, KEY_QUEUE_PAIR, bth->queue_pair);
+	struct key key = key_forward(p, KEY_QUEUE_PAIR, bth->queue_pair);
 	struct flow *flow = flow_find(&r->flows, key, end);
 
 	if (flow)
 		return flow;
 	flow = flow_find(&r->flows,
-			 is_response(bth) ? key_along(p, KEY_LAST_PSN, bth->psn)
-					  : key_along(p, KEY_HOSTS, 0),
+			 is_response(bth) ? key_forward(p, KEY_LAST_PSN, bth->psn)
+					  : key_forward(p, KEY_HOSTS, 0),
 			 end);
 	*end = flow != NULL;
 	if (flow) {
-		flow_unname(flow, ALIAS_SPARE);
+		flow_clear_key(flow, ALIAS_SPARE);
 	} else if (is_response(bth)) {
 		return NULL;
 	} else if ((flow = flow_create(&r->flows, p, KIND_ROCE))) {
-		flow_name(&r->flows, flow, ALIAS_SPARE, key_against(p, KEY_HOSTS, 0));
+		flow_set_key(&r->flows, flow, ALIAS_SPARE, key_reverse(p, KEY_HOSTS, 0));
 	} else {
 		reader_out_of_memory(r);
 		return NULL;
 	}
 	flow->unpaired = !*end;
-	flow_name(&r->flows, flow, *end, key);
+	flow_set_key(&r->flows, flow, *end, key);
 	return flow;
 }
 
@@ -206,7 +216,7 @@ static void take_send(struct reader *r, struct flow *flow, int end, struct bth *
 	bool first = only || op == SEND_FIRST;
 	struct end *e = &flow->ends[end];
 
-	/* The capture began inside this message. */
+	/* Skip the rest of a message that began before the capture did. */
 	if (!first && !e->framed)
 		return;
 	e->framed = true;
@@ -223,7 +233,10 @@ static void take_send(struct reader *r, struct flow *flow, int end, struct bth *
 		message_finish(r, flow, end);
 }
 
-/* A read takes a PSN for each packet of its response, so their number depends on the MTU. */
+/*
+ * Return whether @psn can be the first after the last read. A read uses one PSN for each packet of
+ * its response, so try every MTU if the flow's is unknown.
+ */
 static bool follows_read(const struct flow *flow, const struct end *e, uint32_t psn)
 {
 	for (uint32_t mtu = MIN_MTU; mtu <= MAX_MTU; mtu *= 2)
@@ -233,7 +246,10 @@ static bool follows_read(const struct flow *flow, const struct end *e, uint32_t 
 	return false;
 }
 
-/* When part of a response is lost, the rest is asked for under the PSN of that part. */
+/*
+ * Return whether this packet repeats part of the last read. When part of a response is lost, the
+ * requester asks for the rest again, under the PSN of the lost part.
+ */
 static bool resumes_read(const struct flow *flow, const struct end *e, const struct bth *bth)
 {
 	return bth->opcode == READ_REQUEST && e->read_size &&
@@ -247,10 +263,13 @@ static void take_request(struct reader *r, struct flow *flow, int end, struct bt
 	if (!e->started)
 		start(e, bth->psn);
 	if (e->read_size ? !follows_read(flow, e, bth->psn) : bth->psn != e->next) {
-		/* After a loss the sender goes back, so what lies ahead will come again. */
+		/*
+		 * Drop a packet that is out of order, noting only how far the sender has got. After
+		 * a loss the sender goes back, so it will send this packet again.
+		 */
 		if (psn_ahead(bth->psn, e->sent) >= 0 && !resumes_read(flow, e, bth))
 			e->sent = (bth->psn + 1) & PSN_MASK;
-		/* Even if no Send is ever whole, it is a conversation that cannot be followed. */
+		/* List it as a conversation with a hole, even if no Send is ever complete. */
 		if (e->sent != e->next && is_send(bth))
 			conversation_open(r, flow);
 		return;
@@ -265,7 +284,10 @@ static void take_request(struct reader *r, struct flow *flow, int end, struct bt
 		take_send(r, flow, end, bth);
 }
 
-/* What the receiver has will not come again. */
+/*
+ * A packet that the receiver has acknowledged will not be sent again. If the file lacks it, that is
+ * a hole.
+ */
 static void take_acknowledgement(struct reader *r, struct flow *flow, int sender,
 				 const struct bth *bth)
 {
@@ -325,6 +347,6 @@ void roce_input(struct reader *r, const struct packet *p)
 	if (is_response(&bth))
 		return;
 	if (flow->unpaired)
-		flow_name(&r->flows, flow, 1, key_against(p, KEY_LAST_PSN, bth.psn));
+		flow_set_key(&r->flows, flow, 1, key_reverse(p, KEY_LAST_PSN, bth.psn));
 	take_request(r, flow, end, &bth);
 }

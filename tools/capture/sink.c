@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Writing pcap records so that the file stays valid even after a write error. */
 #include "sink.h"
 #include "common/message.h"
 
@@ -23,7 +24,10 @@ static int fail(struct sink *sink, int err, const char *what)
 	return sink->error;
 }
 
-/* What people say to a storage server is private, even if the file was there before. */
+/*
+ * Recorded traffic, such as that to a storage server, is private. So give the file mode 0600, even
+ * if it existed before.
+ */
 static int open_private(struct sink *sink)
 {
 	int fd = open(sink->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -49,7 +53,7 @@ static int start_file(struct sink *sink)
 	sink->dumper = pcap_dump_fopen(sink->pcap, file);
 	if (!sink->dumper)
 		return fail(sink, errno, "write to");
-	sink->whole = 0;
+	sink->committed = 0;
 	sink->size = FILE_HEADER_SIZE;
 	return sink_commit(sink);
 }
@@ -66,7 +70,7 @@ static void write_failed(struct sink *sink)
 
 	fail(sink, errno, "write to");
 	__fpurge(file);
-	if (sink->regular && ftruncate(fileno(file), (off_t)sink->whole))
+	if (sink->regular && ftruncate(fileno(file), (off_t)sink->committed))
 		tool_perror(errno, "its last record may be incomplete");
 }
 
@@ -76,7 +80,7 @@ void sink_record(struct sink *sink, const uint8_t *bytes, size_t stored, size_t 
 
 	if (sink->error)
 		return;
-	if (sink->size == sink->whole)
+	if (sink->size == sink->committed)
 		gettimeofday(&sink->time, NULL);
 	header.ts = sink->time;
 	pcap_dump((u_char *)sink->dumper, &header, bytes);
@@ -89,11 +93,14 @@ int sink_commit(struct sink *sink)
 {
 	if (!sink->error && pcap_dump_flush(sink->dumper))
 		write_failed(sink);
-	sink->whole = sink->size;
+	sink->committed = sink->size;
 	return sink->error;
 }
 
-/* libpcap keeps the result of closing to itself, and some file systems tell only then. */
+/*
+ * pcap_dump_close() does not report errors, and some file systems report a failed write only at
+ * close. So call fsync() first.
+ */
 static int end_file(struct sink *sink)
 {
 	if (!sink->dumper)

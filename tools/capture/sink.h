@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* A pcap file that is being written, and may be rotated. Each failure is printed here, once. */
+/*
+ * A pcap file that is being written, and may be rotated. The first failure is printed and kept in
+ * sink.error, and nothing is written after it. Each int result is sink.error.
+ */
 #ifndef CAPTURE_SINK_H
 #define CAPTURE_SINK_H
 
@@ -12,16 +15,17 @@ struct sink {
 	pcap_t *pcap;
 	pcap_dumper_t *dumper;
 	bool regular;
-	uint64_t size; /* written so far */
-	uint64_t whole; /* as of the last commit */
-	struct timeval time; /* of the records up to the next commit */
+	uint64_t size; /* the bytes written so far */
+	uint64_t committed; /* the size at the last commit */
+	struct timeval time; /* the timestamp for all records up to the next commit */
 	int error;
 };
 
-/* Each returns sink.error, and does nothing once that is set. */
+/* Create the file at @path, and write its header. */
 int sink_open(struct sink *sink, const char *path);
+/* Add a record with the first @stored bytes of a packet of @size bytes. */
 void sink_record(struct sink *sink, const uint8_t *bytes, size_t stored, size_t size);
-/* Write the records out. If that fails, a file is cut back to the last commit. */
+/* Flush the records. If that fails, a regular file is truncated to the last commit. */
 int sink_commit(struct sink *sink);
 /* Move the file to PATH.1, and begin a new one. */
 int sink_rotate(struct sink *sink);

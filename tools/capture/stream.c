@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* TCP: each direction's bytes once and in order, and no answer before what it answers. */
+/*
+ * TCP reassembly. Each direction's bytes are passed on once and in order, and never before the
+ * bytes of the other direction that their segment acknowledges.
+ */
 #include "reading.h"
 
 #include <errno.h>
@@ -8,9 +11,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A number further ahead than this says nothing about this connection. */
+/* A sequence number that is further ahead than this is taken not to belong to the connection. */
 #define PLAUSIBLE_WINDOW (1 << 26)
-/* Without a handshake, the lowest of at most this many first segments starts the stream. */
+/*
+ * If the file has no handshake, the stream starts at the lowest sequence number among its first
+ * segments. At most this many are collected.
+ */
 #define MAX_UNPLACED 32
 
 static void start(struct end *e, uint32_t seq)
@@ -21,19 +27,19 @@ static void start(struct end *e, uint32_t seq)
 	e->first = e->next = e->sent = e->acknowledged = seq;
 }
 
-static bool start_at_backlog(struct end *e)
+static bool start_at_first_queued(struct end *e)
 {
-	if (e->started || !e->backlog)
+	if (e->started || !e->reorder)
 		return false;
-	start(e, e->backlog->piece.seq);
+	start(e, e->reorder->piece.seq);
 	return true;
 }
 
 bool stream_start(struct flow *flow)
 {
-	bool first = start_at_backlog(&flow->ends[0]);
+	bool first = start_at_first_queued(&flow->ends[0]);
 
-	return start_at_backlog(&flow->ends[1]) || first;
+	return start_at_first_queued(&flow->ends[1]) || first;
 }
 
 static bool lies_ahead(const struct end *e, uint32_t seq)
@@ -48,44 +54,47 @@ static void raise_mark(const struct end *e, uint32_t *mark, uint32_t seq)
 		*mark = seq;
 }
 
-static bool in_turn(const struct end *e, const struct piece *piece)
+static bool in_order(const struct end *e, const struct piece *piece)
 {
 	return e->started && seq_ahead(piece->seq, e->next) <= 0;
 }
 
-/* Replayed ahead of the request that it acknowledges, an answer would be awaited for ever. */
-static bool is_early(const struct flow *flow, int end, const struct piece *piece)
+/*
+ * Return whether @piece acknowledges bytes that have not been passed on yet. It must wait for them:
+ * a replay that expected an answer before sending its cause would wait for ever.
+ */
+static bool acks_unseen_data(const struct flow *flow, int end, const struct piece *piece)
 {
 	return piece->bytes.size && piece->flags & TH_ACK &&
 	       lies_ahead(&flow->ends[!end], piece->ack);
 }
 
-static void hold(struct reader *r, struct flow *flow, int end, const struct piece *piece)
+static void enqueue(struct reader *r, struct flow *flow, int end, const struct piece *piece)
 {
-	size_t cost = backlog_push(&flow->ends[end].backlog, piece);
+	size_t cost = reorder_push(&flow->ends[end].reorder, piece);
 
 	if (!cost) {
 		reader_out_of_memory(r);
 		return;
 	}
-	if (!flow->backlog_cost)
+	if (!flow->reorder_bytes)
 		TAILQ_INSERT_TAIL(&r->waiting, flow, by_wait);
-	flow->backlog_cost += cost;
-	r->backlog_cost += cost;
+	flow->reorder_bytes += cost;
+	r->reorder_bytes += cost;
 }
 
-static struct backlog *unhold(struct reader *r, struct flow *flow, int end)
+static struct reorder_node *dequeue(struct reader *r, struct flow *flow, int end)
 {
-	struct backlog *node = backlog_pop(&flow->ends[end].backlog);
+	struct reorder_node *node = reorder_pop(&flow->ends[end].reorder);
 
-	flow->backlog_cost -= node->cost;
-	r->backlog_cost -= node->cost;
-	if (!flow->backlog_cost)
+	flow->reorder_bytes -= node->cost;
+	r->reorder_bytes -= node->cost;
+	if (!flow->reorder_bytes)
 		TAILQ_REMOVE(&r->waiting, flow, by_wait);
 	return node;
 }
 
-/* Make what is new in @piece the next thing to be framed. */
+/* Make the bytes of @piece that have not been seen before the next input for framing. */
 static void consume(struct reader *r, struct flow *flow, int end, const struct piece *piece)
 {
 	struct end *e = &flow->ends[end];
@@ -99,7 +108,7 @@ static void consume(struct reader *r, struct flow *flow, int end, const struct p
 	r->consuming = true;
 	span_take(&r->piece.bytes, old);
 	e->next += r->piece.bytes.size + fin;
-	/* Left behind, the marks would seem to be ahead once the numbers have wrapped. */
+	/* Keep both marks from falling behind, or they would look ahead once the numbers wrap. */
 	if (seq_ahead(e->sent, e->next) < 0)
 		e->sent = e->next;
 	if (seq_ahead(e->acknowledged, e->next) < 0)
@@ -115,7 +124,7 @@ static void end_piece(struct reader *r)
 	r->piece_owner = NULL;
 }
 
-/* Which end's backlog can go on, or -1. */
+/* Return the end whose first queued segment can be processed now, or -1 if there is none. */
 static int next_end(const struct flow *flow)
 {
 	const struct piece *heads[2] = { NULL, NULL };
@@ -124,12 +133,15 @@ static int next_end(const struct flow *flow)
 	for (int end = 0; end < 2; end++) {
 		const struct end *e = &flow->ends[end];
 
-		if (e->backlog && in_turn(e, &e->backlog->piece)) {
-			heads[end] = &e->backlog->piece;
-			early[end] = is_early(flow, end, heads[end]);
+		if (e->reorder && in_order(e, &e->reorder->piece)) {
+			heads[end] = &e->reorder->piece;
+			early[end] = acks_unseen_data(flow, end, heads[end]);
 		}
 	}
-	/* Two may wait for each other: a retransmission has a newer ACK than the original had. */
+	/*
+	 * Each may seem to wait for the other, because a retransmission carries a newer ACK than
+	 * the original did. In a tie, the one that is earlier in the file goes first.
+	 */
 	if (heads[0] && heads[1])
 		return early[0] == early[1] ? heads[1]->record < heads[0]->record : early[0];
 	if (heads[0] && !early[0])
@@ -141,8 +153,8 @@ void stream_discard(struct reader *r, struct flow *flow)
 {
 	end_piece(r);
 	for (int end = 0; end < 2; end++)
-		while (flow->ends[end].backlog)
-			free(unhold(r, flow, end));
+		while (flow->ends[end].reorder)
+			free(dequeue(r, flow, end));
 }
 
 bool stream_step(struct reader *r, struct flow *flow)
@@ -163,28 +175,31 @@ bool stream_step(struct reader *r, struct flow *flow)
 	end = next_end(flow);
 	if (end < 0)
 		return flow->ending && framing_flush(r, flow);
-	r->piece_owner = unhold(r, flow, end);
+	r->piece_owner = dequeue(r, flow, end);
 	consume(r, flow, end, &r->piece_owner->piece);
 	if (!r->consuming)
 		end_piece(r);
 	return true;
 }
 
+/* Return the size of the hole at the current position of @end, or 0 if there is none. */
 static uint32_t missing_bytes(const struct reader *r, const struct flow *flow, int end)
 {
 	const struct end *e = &flow->ends[end];
-	const struct backlog *answer = flow->ends[!end].backlog;
-	/* One number may be that of a FIN which was not captured. */
+	const struct reorder_node *answer = flow->ends[!end].reorder;
+	/* Allow a difference of one, which may be a FIN that was not captured. */
 	bool acknowledged = seq_ahead(e->acknowledged, e->next) > 1;
 
-	/* What the peer did not have yet may well have been sent again after the cut. */
+	/*
+	 * In a file that is cut off, unacknowledged bytes may have been sent again after the cut.
+	 */
 	if (!e->started || e->finished || (r->cut_in_record && !acknowledged))
 		return 0;
-	if (e->backlog && !in_turn(e, &e->backlog->piece))
-		return e->backlog->piece.seq - e->next;
-	if (e->backlog)
+	if (e->reorder && !in_order(e, &e->reorder->piece))
+		return e->reorder->piece.seq - e->next;
+	if (e->reorder)
 		return 0;
-	if (acknowledged || (answer && is_early(flow, !end, &answer->piece)))
+	if (acknowledged || (answer && acks_unseen_data(flow, !end, &answer->piece)))
 		return e->acknowledged - e->next;
 	return seq_ahead(e->sent, e->next) > 1 ? e->sent - e->next : 0;
 }
@@ -195,8 +210,8 @@ void stream_check_end(struct reader *r, struct flow *flow)
 		const struct end *e = &flow->ends[end];
 		uint32_t missing = missing_bytes(r, flow, end);
 
-		/* Without a byte of payload, it is other traffic. */
-		if (missing && (flow->conversation || e->backlog || flow->ends[!end].backlog))
+		/* A flow that never had any payload is not a conversation, so it has no flaw. */
+		if (missing && (flow->conversation || e->reorder || flow->ends[!end].reorder))
 			conversation_flaw(
 				r, flow,
 				"a hole in the %s's stream: %u bytes are missing at offset %u",
@@ -226,13 +241,13 @@ static void read_trailer(struct reader *r, struct flow *flow, int end, struct sp
 	add_private_data(r, flow, end, span_take(&rest, get_be16(trailer.size)));
 }
 
-/* Whether this SYN belongs to a later connection between the same ports. */
-static bool begins_anew(const struct flow *flow, int end, const struct packet *p)
+/* Return whether this SYN belongs to a later connection between the same ports. */
+static bool is_new_connection(const struct flow *flow, int end, const struct packet *p)
 {
 	const struct end *e = &flow->ends[end];
 
 	if (!e->started)
-		return flow->closed || (e->backlog && (uint32_t)(e->backlog->piece.seq - p->seq) >
+		return flow->closed || (e->reorder && (uint32_t)(e->reorder->piece.seq - p->seq) >
 							      PLAUSIBLE_WINDOW);
 	return flow->closed || e->first != p->seq + 1;
 }
@@ -258,20 +273,23 @@ static void note_progress(struct flow *flow, int end, const struct piece *piece)
 	bool acks = piece->flags & TH_ACK;
 
 	if (piece->bytes.size ||
-	    (acks && peer->backlog && seq_ahead(piece->ack, peer->backlog->piece.seq) > 0))
-		start_at_backlog(peer);
+	    (acks && peer->reorder && seq_ahead(piece->ack, peer->reorder->piece.seq) > 0))
+		start_at_first_queued(peer);
 	raise_mark(self, &self->sent, piece->seq);
 	if (acks)
 		raise_mark(peer, &peer->acknowledged, piece->ack);
 }
 
-/* Its number follows the order of the file, although its first bytes may have to wait. */
+/*
+ * Open the conversation at its first payload, even if that must wait in the reorder queue, so that
+ * conversations are numbered in the order of the file.
+ */
 static void open_early(struct reader *r, struct flow *flow, int end, const struct piece *piece)
 {
 	const struct end *e = &flow->ends[end];
 
 	if (flow->kind == KIND_UNDECIDED && !flow->conversation && !flow->opening.size &&
-	    !flow->backlog_cost && piece->bytes.size && (!e->started || piece->seq == e->next) &&
+	    !flow->reorder_bytes && piece->bytes.size && (!e->started || piece->seq == e->next) &&
 	    !iwarp_may_begin(piece->bytes.data, piece->bytes.stored))
 		conversation_open(r, flow);
 }
@@ -286,13 +304,13 @@ static void admit(struct reader *r, struct flow *flow, int end, const struct pie
 	    seq_ahead(piece->seq + piece->bytes.size + !!(piece->flags & TH_FIN), e->next) <= 0)
 		return;
 	open_early(r, flow, end, piece);
-	if (!flow->backlog_cost && in_turn(e, piece) && !is_early(flow, end, piece)) {
+	if (!flow->reorder_bytes && in_order(e, piece) && !acks_unseen_data(flow, end, piece)) {
 		consume(r, flow, end, piece);
 		return;
 	}
-	hold(r, flow, end, piece);
-	if (!e->started && (++e->unplaced == MAX_UNPLACED || piece->flags & TH_FIN))
-		start_at_backlog(e);
+	enqueue(r, flow, end, piece);
+	if (!e->started && (++e->early_segments == MAX_UNPLACED || piece->flags & TH_FIN))
+		start_at_first_queued(e);
 }
 
 void stream_input(struct reader *r, const struct packet *p)
@@ -308,7 +326,7 @@ void stream_input(struct reader *r, const struct packet *p)
 		reader_out_of_memory(r);
 		return;
 	}
-	if (syn && begins_anew(flow, end, p)) {
+	if (syn && is_new_connection(flow, end, p)) {
 		reader_replace(r, flow);
 		return;
 	}
@@ -326,14 +344,18 @@ void stream_input(struct reader *r, const struct packet *p)
 void stream_empty_message(struct reader *r, const struct packet *p)
 {
 	int end;
-	struct flow *flow = flow_find(
-		&r->flows, key_along(p, KEY_TCP, (uint32_t)p->from_port << 16 | p->to_port), &end);
+	struct flow *flow =
+		flow_find(&r->flows,
+			  key_forward(p, KEY_TCP, (uint32_t)p->from_port << 16 | p->to_port), &end);
 
 	if (!flow || flow->kind != KIND_RMITM || flow->closed || flow->ends[end].open)
 		return;
 	r->busy = flow;
-	/* It has no number to wait by, and rmitm writes nothing out of order. */
-	if (flow->backlog_cost)
+	/*
+	 * A datagram has no sequence number, so it cannot be queued. rmitm writes nothing out of
+	 * order, so any segment that is still queued means a hole.
+	 */
+	if (flow->reorder_bytes)
 		stream_check_end(r, flow);
 	flow->time = MAX(flow->time, p->time);
 	message_add(r, flow, end, p->payload);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Turning relayed messages into the packets of synthetic TCP connections. */
 #include "writer.h"
 #include "common/message.h"
 
@@ -7,14 +8,20 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Wireshark tells two connections between the same ports apart by their first numbers. */
+/*
+ * Each handshake's initial sequence number is this much above the last, because Wireshark uses that
+ * number to tell two connections between the same ports apart.
+ */
 #define SEQ_STEP 0x01000193
 
-/* Put the headers in writer.packet, and account for the segment. */
+/*
+ * Build a segment's headers in w->packet, and advance the sequence number and the window. Returns
+ * the size of the headers.
+ */
 static size_t forge(struct writer *w, struct recording *r, enum side from, uint8_t flags,
 		    const uint8_t *payload, uint32_t size)
 {
-	struct speaker *self = &r->sides[from], *other = &r->sides[!from];
+	struct recorded_side *self = &r->sides[from], *other = &r->sides[!from];
 	const struct segment segment = { &self->endpoint, &other->endpoint, self->seq, other->seq,
 					 flags,		  payload,	    size };
 
@@ -33,9 +40,9 @@ static void write_flags(struct writer *w, struct recording *r, enum side from, u
 	sink_record(&w->sink, w->packet, size, size);
 }
 
-static void write_greeting(struct writer *w, struct recording *r, enum side from, uint8_t flags)
+static void write_with_trailer(struct writer *w, struct recording *r, enum side from, uint8_t flags)
 {
-	const struct speaker *self = &r->sides[from];
+	const struct recorded_side *self = &r->sides[from];
 	size_t count = MIN(self->private_size, CAPTURE_MAX_PRIVATE_DATA);
 	struct capture_trailer trailer = {
 		.magic = TRAILER_MAGIC,
@@ -54,16 +61,19 @@ static void write_greeting(struct writer *w, struct recording *r, enum side from
 static void write_syn(struct writer *w, struct recording *r)
 {
 	r->sides[SIDE_CLIENT].seq = r->sides[SIDE_SERVER].seq = ++w->handshakes * SEQ_STEP;
-	write_greeting(w, r, SIDE_CLIENT, TH_SYN);
+	write_with_trailer(w, r, SIDE_CLIENT, TH_SYN);
 }
 
-/* Each file gets a handshake of its own, so that it stands alone. */
-static void introduce(struct writer *w, struct recording *r)
+/*
+ * Write the conversation's handshake, unless the current file has it. Repeating it after a rotation
+ * lets each file be read alone.
+ */
+static void write_handshake(struct writer *w, struct recording *r)
 {
 	if (r->file == w->file)
 		return;
 	write_syn(w, r);
-	write_greeting(w, r, SIDE_SERVER, TH_SYN | TH_ACK);
+	write_with_trailer(w, r, SIDE_SERVER, TH_SYN | TH_ACK);
 	write_flags(w, r, SIDE_CLIENT, TH_ACK);
 	r->file = w->file;
 }
@@ -71,14 +81,16 @@ static void introduce(struct writer *w, struct recording *r)
 static void write_segments(struct writer *w, struct recording *r, enum side from,
 			   const uint8_t *data, uint32_t left)
 {
-	const struct speaker *self = &r->sides[from];
+	const struct recorded_side *self = &r->sides[from];
 	uint32_t keep = w->options.truncate ?: left;
 
 	while (left) {
 		uint32_t size = MIN(left, FORGE_MAX_PAYLOAD), stored = MIN(size, keep);
 		size_t headers;
 
-		/* Wireshark would warn of a window that is full. */
+		/*
+		 * Insert an ACK before the window fills, or Wireshark would warn of a full window.
+		 */
 		if (self->unacknowledged + size >= self->window)
 			write_flags(w, r, !from, TH_ACK);
 		headers = forge(w, r, from, size == left ? TH_ACK | TH_PUSH : TH_ACK, data, size);
@@ -90,7 +102,9 @@ static void write_segments(struct writer *w, struct recording *r, enum side from
 	}
 }
 
-/* A segment without payload would pass for a duplicate ACK. */
+/*
+ * Record an empty message as a UDP datagram. An empty TCP segment would look like a duplicate ACK.
+ */
 static void write_empty(struct writer *w, struct recording *r, enum side from)
 {
 	size_t size =
@@ -112,8 +126,11 @@ static void finish(struct writer *w, struct recording *r, enum side first)
 	write_flags(w, r, first, TH_ACK);
 }
 
-/* Take the lock, and say whether to write. Files change only here, between messages. */
-static bool enter(struct writer *w, bool may_rotate)
+/*
+ * Take the lock, and return whether writing is still possible. The file is rotated only here, so
+ * never within a message. Call commit_and_unlock() whatever the result.
+ */
+static bool lock_and_prepare(struct writer *w, bool may_rotate)
 {
 	pthread_mutex_lock(&w->lock);
 	if (w->closed || w->sink.error)
@@ -125,7 +142,7 @@ static bool enter(struct writer *w, bool may_rotate)
 	return true;
 }
 
-static int leave(struct writer *w)
+static int commit_and_unlock(struct writer *w)
 {
 	int err = w->closed ? 0 : sink_commit(&w->sink);
 
@@ -135,45 +152,45 @@ static int leave(struct writer *w)
 
 int writer_begin(struct writer *w, struct recording *r)
 {
-	if (enter(w, true)) {
+	if (lock_and_prepare(w, true)) {
 		r->next = w->open;
 		if (r->next)
 			r->next->link = &r->next;
 		r->link = &w->open;
 		w->open = r;
-		introduce(w, r);
+		write_handshake(w, r);
 	}
-	return leave(w);
+	return commit_and_unlock(w);
 }
 
 int writer_message(struct writer *w, struct recording *r, enum side from, const uint8_t *data,
 		   uint32_t size)
 {
-	if (enter(w, true)) {
-		introduce(w, r);
+	if (lock_and_prepare(w, true)) {
+		write_handshake(w, r);
 		if (size)
 			write_segments(w, r, from, data, size);
 		else
 			write_empty(w, r, from);
 	}
-	return leave(w);
+	return commit_and_unlock(w);
 }
 
 int writer_end(struct writer *w, struct recording *r, enum side first)
 {
-	enter(w, false);
+	lock_and_prepare(w, false);
 	if (r->link)
 		finish(w, r, first);
-	return leave(w);
+	return commit_and_unlock(w);
 }
 
 int writer_refusal(struct writer *w, struct recording *r)
 {
-	if (enter(w, true)) {
+	if (lock_and_prepare(w, true)) {
 		write_syn(w, r);
-		write_greeting(w, r, SIDE_SERVER, TH_RST | TH_ACK);
+		write_with_trailer(w, r, SIDE_SERVER, TH_RST | TH_ACK);
 	}
-	return leave(w);
+	return commit_and_unlock(w);
 }
 
 int writer_open(struct writer *w, const struct writer_options *options)
@@ -193,11 +210,11 @@ int writer_close(struct writer *w)
 {
 	int err;
 
-	enter(w, false);
+	lock_and_prepare(w, false);
 	for (struct recording *r = w->open; r; r = r->next)
 		finish(w, r, SIDE_CLIENT);
 	err = sink_close(&w->sink);
 	w->closed = true;
-	leave(w);
+	commit_and_unlock(w);
 	return err;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Helpers for the monotonic clock. The tools keep times as seconds in a double. */
 #ifndef TOOLS_CLOCK_H
 #define TOOLS_CLOCK_H
 
@@ -7,7 +8,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-/* Seconds since an arbitrary start. */
+/* Return the time in seconds since an arbitrary start. */
 static inline double tool_now(void)
 {
 	struct timespec now;
@@ -23,7 +24,7 @@ static inline struct timespec tool_timespec(double seconds)
 	return (struct timespec){ whole, (long)((seconds - whole) * 1e9) };
 }
 
-/* @deadline is a value of tool_now(). False once it has passed. */
+/* Wait on @cond until @deadline, a value of tool_now(). Returns false if the wait timed out. */
 static inline bool tool_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, double deadline)
 {
 	struct timespec at = tool_timespec(deadline);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Printing the tools' messages and errors on stderr, with untrusted bytes escaped. */
 #include "config.h"
 #include "message.h"
 
@@ -17,8 +18,8 @@ static const char *tool_name;
 static bool tool_quiet;
 
 /*
- * A closed standard descriptor would be reused for a socket. Its stand-in is read-only, so that
- * input is empty and output still fails.
+ * If stdin, stdout or stderr is closed, the next socket would get its descriptor number. Open
+ * /dev/null in its place, read-only, so that input is empty and output still fails.
  */
 static void reserve_standard_descriptors(void)
 {
@@ -49,11 +50,11 @@ char *tool_escape(char *out, size_t room, const void *bytes, size_t size)
 	size_t used = 0;
 
 	for (size_t i = 0; i < size; i++) {
-		bool plain = in[i] >= ' ' && in[i] <= '~';
+		bool printable = in[i] >= ' ' && in[i] <= '~';
 
-		if (used + (plain ? 1 : 4) >= room)
+		if (used + (printable ? 1 : 4) >= room)
 			break;
-		used += snprintf(out + used, room - used, plain ? "%c" : "\\x%02x", in[i]);
+		used += snprintf(out + used, room - used, printable ? "%c" : "\\x%02x", in[i]);
 	}
 	out[used] = '\0';
 	return out;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the tools print. Each message is one line on stderr, escaped, after the tool's name. */
+/*
+ * The tools' messages. Each is one line on stderr that starts with the tool's name, and has its
+ * unprintable bytes escaped.
+ */
 #ifndef TOOLS_MESSAGE_H
 #define TOOLS_MESSAGE_H
 
@@ -8,33 +11,37 @@
 
 #define TOOL_PRINTF(n) __attribute__((format(printf, n, (n) + 1)))
 
-/* Call it first. It also makes a closed pipe or standard descriptor an ordinary I/O error. */
+/*
+ * Set the tool's @name; call this before anything else. It also ignores SIGPIPE and reserves the
+ * standard descriptors, so that a closed pipe or descriptor gives an ordinary I/O error.
+ */
 void tool_init(const char *name);
 
 void tool_set_quiet(bool quiet);
 
-/* Something that the user asked for. */
+/* Print a message even under -q, such as one that the user asked for. */
 void tool_print(const char *format, ...) TOOL_PRINTF(1);
 
-/* Something that -q silences. */
+/* Print a message, unless -q was given. */
 void tool_note(const char *format, ...) TOOL_PRINTF(1);
 
-/* A failure whose text names its cause. Returns @err, which is to become the exit status. */
+/* Print a failure whose text already names the cause. Returns @err, for the exit status. */
 int tool_error(int err, const char *format, ...) TOOL_PRINTF(2);
 
-/* The same, with the description of @err appended. */
+/* Like tool_error(), but append strerror(@err) to the message. */
 int tool_perror(int err, const char *format, ...) TOOL_PRINTF(2);
 
-/* A mistake on the command line. Exits with EINVAL. */
+/* Print a mistake on the command line, and exit with EINVAL. */
 _Noreturn void tool_usage_error(const char *format, ...) TOOL_PRINTF(1);
 
-/* Print on stdout and exit. */
+/* Print the help @text, or the version, on stdout, and exit. */
 _Noreturn void tool_show_help(const char *text);
 _Noreturn void tool_show_version(void);
 
 /*
- * Make @size bytes from a peer or a file safe for a terminal: all but printable ASCII becomes \xNN.
- * What does not fit is dropped. @room must not be 0. Returns @out.
+ * Copy @size bytes from a peer or a file to @out as a string that is safe for a terminal: every
+ * byte but printable ASCII becomes a hexadecimal escape, such as \x1b. What does not fit in @room
+ * bytes is dropped. @room must not be 0. Returns @out.
  */
 char *tool_escape(char *out, size_t room, const void *bytes, size_t size);
 

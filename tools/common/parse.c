@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parsing of the command-line options and values that the tools have in common. */
 #include "parse.h"
 #include "message.h"
 
@@ -19,7 +20,9 @@ int tool_next_option(int argc, char **argv, const char *shorts, const struct opt
 		tool_usage_error("option '%s' needs a value", word);
 	if (option != '?')
 		return option;
-	/* Inside a cluster such as -zq, optind has not moved yet. */
+	/*
+	 * Inside a cluster such as -zq, optind has not moved yet, so word is the previous argument.
+	 */
 	if (optind == before || strncmp(word, "--", 2) != 0)
 		tool_usage_error("unknown option '-%c'; try --help", optopt);
 	if (optopt)
@@ -43,20 +46,23 @@ void tool_no_more_arguments(int argc, char **argv)
 		tool_usage_error("unexpected argument '%s'; try --help", argv[optind]);
 }
 
-struct tool_place tool_parse_place(int option, int argc, char **argv)
+struct tool_host_port tool_parse_host_port(int option, int argc, char **argv)
 {
-	struct tool_place place = { "::", optarg };
+	struct tool_host_port place = { "::", optarg };
 
 	if (option != 's') {
 		if (!*optarg || optind == argc || *argv[optind] == '-')
 			tool_usage_error("-%c needs an address and a port", option);
-		place = (struct tool_place){ optarg, argv[optind++] };
+		place = (struct tool_host_port){ optarg, argv[optind++] };
 	}
 	tool_check_port(place.port, option == 'c');
 	return place;
 }
 
-/* Returns what follows the digits, or NULL. strtoull() alone would take signs and spaces. */
+/*
+ * Parse a decimal number. Returns the text after its digits, or NULL if there are none or the
+ * number overflows. strtoull() alone would also accept a sign and leading spaces.
+ */
 static const char *parse_digits(const char *text, uint64_t *value)
 {
 	char *end;
@@ -90,7 +96,7 @@ double tool_parse_real(const char *what, const char *text, double min, double ma
 	return value;
 }
 
-/* Returns 0 if @suffix is no unit. */
+/* Return the multiplier that @suffix stands for, or 0 if it is not a known unit. */
 static uint64_t parse_unit(const char *suffix)
 {
 	static const char *const units[] = { "", "k", "M", "G" };

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The command line. Each function ends the program with a usage error if it is given nonsense. */
+/* Command-line parsing. On bad input, each function prints a usage error and exits. */
 #ifndef TOOLS_PARSE_H
 #define TOOLS_PARSE_H
 
 #include <getopt.h>
 #include <stdint.h>
 
-/* The end of every tool's table of long options. The short ones are "vqh@". */
+/* The last entries of every tool's table of long options. Their short forms are "vqh@". */
 /* clang-format off */
 #define TOOL_COMMON_OPTIONS                    \
 	{ "verbose", no_argument, NULL, 'v' }, \
@@ -16,32 +16,33 @@
 	{ 0 }
 /* clang-format on */
 
-struct tool_place {
+/* A host and a port, as given on the command line. */
+struct tool_host_port {
 	char *node, *port;
 };
 
-/* getopt_long(), for a @shorts that starts with a colon. */
+/* Like getopt_long(), but exit on a bad option. @shorts must start with a colon. */
 int tool_next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 
 /* Act on one of TOOL_COMMON_OPTIONS. */
 void tool_common_option(int option, const char *help, unsigned int *verbosity);
 
-/* After the last option. */
+/* Exit with a usage error if any argument is left after the last option. */
 void tool_no_more_arguments(int argc, char **argv);
 
-/* The values of -s PORT, or of -S or -c ADDRESS PORT. */
-struct tool_place tool_parse_place(int option, int argc, char **argv);
+/* Parse the values of -s PORT, -S ADDRESS PORT or -c ADDRESS PORT. */
+struct tool_host_port tool_parse_host_port(int option, int argc, char **argv);
 
-/* A decimal number within bounds. @what names it in the error. */
+/* Parse a decimal number from @min to @max. @what names the value in the error message. */
 uint64_t tool_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
 
-/* The same with an optional k, M or G, in either case, for powers of 1024. */
+/* Like tool_parse_number(), with an optional k, M or G, in either case, for powers of 1024. */
 uint64_t tool_parse_size(const char *what, const char *text, uint64_t min, uint64_t max);
 
-/* The same with a fraction or an exponent. */
+/* Like tool_parse_number(), but allow a fraction and an exponent. */
 double tool_parse_real(const char *what, const char *text, double min, double max);
 
-/* A port number from @min up, or the name of a service. */
+/* Check that @text is a port number of at least @min, or the name of a known service. */
 void tool_check_port(const char *text, unsigned int min);
 
 #endif /* TOOLS_PARSE_H */

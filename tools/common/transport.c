@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Wrappers around the library calls that the tools share, which print their failures. */
 #include "transport.h"
 #include "message.h"
 
@@ -90,7 +91,7 @@ int tool_setup_error(msk_trans_t *trans, int err)
 	return tool_perror(err, "cannot use %s port %s", trans->node, trans->port);
 }
 
-int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse)
+int tool_pass_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse)
 {
 	size_t room = trans->server == MSK_CLIENT ? MSK_MAX_CONNECT_DATA : MSK_MAX_ACCEPT_DATA;
 
@@ -114,7 +115,7 @@ int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, str
 	if (*mr)
 		return 0;
 	err = errno;
-	/* The kernel answers a limit of 0 with EPERM. */
+	/* With a memlock limit of 0, the kernel gives EPERM instead of ENOMEM. */
 	if ((err == ENOMEM || err == EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
 	    limit.rlim_cur != RLIM_INFINITY)
 		return tool_error(err,

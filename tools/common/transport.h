@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The library calls that every tool makes. Each failure is printed here, once. */
+/*
+ * Wrappers around the library calls that the tools share. An int result is 0 or an errno value. The
+ * wrapper prints the failure, so its caller need not.
+ */
 #ifndef TOOLS_TRANSPORT_H
 #define TOOLS_TRANSPORT_H
 
@@ -7,40 +10,42 @@
 #include <stdbool.h>
 #include <vahana.h>
 
-/* Room for a block of rcat's, or for a 9P message of 1 MiB, with their headers. */
+/* The default buffer size. It holds an rcat block or a 9P message of 1 MiB, with its header. */
 #define TOOL_BLOCK_SIZE (1028 << 10)
 
-/* "192.0.2.1:1235" or "[2001:db8::1]:1235" */
+/* An address and port as text, such as "192.0.2.1:1235" or "[2001:db8::1]:1235". */
 struct tool_address {
 	char text[INET6_ADDRSTRLEN + IF_NAMESIZE + sizeof("[]:65535")];
 };
 
 struct tool_address tool_format_address(const struct sockaddr *address);
 
-/* The debug bits for so many -v options. */
+/* Return the MSK_DEBUG_ bits for a command line that has @verbosity -v options. */
 int tool_debug_bits(unsigned int verbosity);
 
+/* Look up a provider by its @name. Returns false if there is no such provider. */
 bool tool_find_provider(const char *name, enum msk_provider *provider);
 
-/* msk_init() */
+/* Call msk_init(), and on failure name the setting that is likely to be at fault. */
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr);
 
-/* Open, bind and announce a listener. */
+/* Create, bind and announce a listener. */
 int tool_listen(msk_trans_t **listener, msk_trans_attr_t *attr);
 
-/* Unless quiet, name the provider, and the address that @trans listens on or is connected to. */
+/* Unless quiet, print the provider, and the address that @trans listens on or is connected to. */
 void tool_announce(msk_trans_t *trans);
 
-/* Say why binding, connecting or accepting gave @err, and return @err. */
+/* Print why binding, connecting or accepting failed with @err, and return @err. */
 int tool_setup_error(msk_trans_t *trans, int err);
 
 /*
- * msk_set_private_data(), or to @refuse, msk_reject(). Zeros at the end, which a provider may have
- * added, need not fit.
+ * Pass on private data that came from another connection or from a file: with msk_reject() if
+ * @refuse is set, and otherwise with msk_set_private_data(). If the data is too long, trailing
+ * zeros are dropped to make it fit, because a provider may have added them as padding.
  */
-int tool_offer_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse);
+int tool_pass_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse);
 
-/* msk_reg_mr() */
+/* Call msk_reg_mr(), and on failure say whether the memlock limit is the likely cause. */
 int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, struct ibv_mr **mr);
 
 void tool_print_stats(const struct msk_stats *stats);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Reproducible random corruption of relayed data, for --rand-byte and --flip-bit. */
 #include "fault.h"
 
 #include <math.h>
@@ -6,7 +7,10 @@
 
 #define NEVER (UINT64_C(1) << 62)
 
-/* The gaps are geometric, so drawing them costs nothing for the bytes that are spared. */
+/*
+ * Draw the number of bytes to leave intact before the next corrupted one. That number has a
+ * geometric distribution, so one draw replaces a draw for every byte.
+ */
 static uint64_t draw_gap(struct fault *f)
 {
 	double gap;
@@ -17,7 +21,7 @@ static uint64_t draw_gap(struct fault *f)
 	return gap < (double)NEVER ? (uint64_t)gap : NEVER;
 }
 
-/* Neighbouring seeds must not give related streams. This is SplitMix64's mixer. */
+/* SplitMix64's mixing function. It keeps neighbouring seeds from giving related sequences. */
 static uint64_t mix(uint64_t x)
 {
 	x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
@@ -41,7 +45,7 @@ void fault_apply(struct fault *f, uint8_t *data, uint32_t size)
 	for (; at < size; at += 1 + draw_gap(f)) {
 		double draw = erand48(f->state);
 
-		/* The new byte is always another. */
+		/* The mask is never 0, so the byte always changes. */
 		data[at] ^=
 			f->kind == FAULT_FLIP_BIT ? 1 << (int)(draw * 8) : 1 + (int)(draw * 255);
 	}

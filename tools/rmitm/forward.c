@@ -1,15 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* The path of a message. A buffer is posted again only once it has been sent on: backpressure. */
+/*
+ * Forwarding messages from one side of a relay to the other. A buffer is posted for a receive again
+ * only after its send has completed, so a slow side slows the other down.
+ */
 #include "common/clock.h"
 #include "common/message.h"
 #include "relay.h"
 
-static void delivered(struct block *block)
+/* Finish with a block that has been sent, or cannot be. Call it with the relay's lock held. */
+static void recycle_block(struct block *block)
 {
 	struct relay *r = block->relay;
 
 	r->ends[block->side].undelivered--;
-	/* Even if the other side has gone: this one may not read on until it can send. */
+	/*
+	 * Repost even if the other side has closed: the peer on this side may not read the messages
+	 * that we still have for it until its own sends complete.
+	 */
 	forward_post_receive(block);
 	if (r->ends[block->side].closed)
 		pthread_cond_signal(&r->changed);
@@ -20,12 +27,15 @@ static void on_sent(msk_trans_t *trans, msk_data_t *data, void *arg)
 	struct block *block = arg;
 
 	pthread_mutex_lock(&block->relay->lock);
-	delivered(block);
+	recycle_block(block);
 	pthread_mutex_unlock(&block->relay->lock);
 }
 
-/* Nothing goes out that is not in the file. */
-static void send_on(struct block *block)
+/*
+ * Inject the faults, record the message, and send it to the other side. A message that cannot be
+ * recorded is not sent. Call it with the relay's lock held.
+ */
+static void record_and_send(struct block *block)
 {
 	struct relay *r = block->relay;
 	struct end *from = &r->ends[block->side], *to = &r->ends[!block->side];
@@ -39,7 +49,7 @@ static void send_on(struct block *block)
 	}
 	data->mr = to->mr;
 	if (!to->trans || msk_post_send(to->trans, data, on_sent, on_sent, block))
-		delivered(block);
+		recycle_block(block);
 }
 
 static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
@@ -51,7 +61,7 @@ static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 	pthread_mutex_lock(&r->lock);
 	r->ends[block->side].undelivered++;
 	if (r->started && !r->queue && delay <= 0) {
-		send_on(block);
+		record_and_send(block);
 	} else {
 		block->due = tool_now() + delay;
 		block->next = NULL;
@@ -62,7 +72,7 @@ static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 	pthread_mutex_unlock(&r->lock);
 }
 
-/* It fails only on a connection that is ending. */
+/* The result of the post is ignored, because it fails only on a connection that is ending. */
 void forward_post_receive(struct block *block)
 {
 	struct end *end = &block->relay->ends[block->side];
@@ -88,27 +98,30 @@ void forward_on_disconnect(msk_trans_t *trans)
 	pthread_mutex_unlock(&r->lock);
 }
 
-static bool finished(const struct end *end)
+static bool is_drained(const struct end *end)
 {
 	return end->closed && !end->undelivered;
 }
 
-/* False if a side has closed, and the other takes nothing more of what it sent. */
+/*
+ * Wait until the relay changes. Returns false, to give up, if one side has closed and the other has
+ * taken none of its remaining messages for DRAIN_TIMEOUT_SECONDS.
+ */
 static bool await_change(struct relay *r)
 {
 	if (!r->ends[r->first_closed].closed)
 		return !pthread_cond_wait(&r->changed, &r->lock);
-	if (tool_wait_until(&r->changed, &r->lock, tool_now() + PATIENCE_SECONDS))
+	if (tool_wait_until(&r->changed, &r->lock, tool_now() + DRAIN_TIMEOUT_SECONDS))
 		return true;
 	tool_print("client %u: giving up on messages that have waited %d s", r->number,
-		   PATIENCE_SECONDS);
+		   DRAIN_TIMEOUT_SECONDS);
 	return false;
 }
 
 void forward_until_closed(struct relay *r)
 {
-	while (!r->stopping && !finished(&r->ends[SIDE_CLIENT]) &&
-	       !finished(&r->ends[SIDE_SERVER])) {
+	while (!r->stopping && !is_drained(&r->ends[SIDE_CLIENT]) &&
+	       !is_drained(&r->ends[SIDE_SERVER])) {
 		struct block *block = r->queue;
 
 		if (!block) {
@@ -120,7 +133,7 @@ void forward_until_closed(struct relay *r)
 			r->queue = block->next;
 			if (!r->queue)
 				r->queue_tail = &r->queue;
-			send_on(block);
+			record_and_send(block);
 		}
 	}
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rmitm: relay clients to a target, and record their messages. This file has the accept loop. */
 #include "common/message.h"
 #include "common/transport.h"
 #include "relay.h"
@@ -8,15 +9,16 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define BACKLOG 1024
-/* How soon a signal or a full disk is noticed. */
-#define ACCEPT_SLICE_MS 100
+#define LISTEN_BACKLOG 1024
+/* The accept loop wakes this often, to notice a signal or a failure to write the file. */
+#define ACCEPT_TIMEOUT_MS 100
 
 static atomic_bool signalled;
 
 /*
- * A repeat ends it at once, should the reader of a pipe be holding everything up. But a terminal
- * that closes may send two in a row.
+ * The first signal starts an orderly shutdown. A later one exits at once, in case the shutdown is
+ * blocked on a pipe that nobody reads. A repeat within a second or so is ignored, because a
+ * terminal that closes may send two signals in a row.
  */
 static void on_signal(int sig)
 {
@@ -35,12 +37,13 @@ static void catch_signals(void)
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	sigaction(SIGHUP, &action, NULL);
-	/* A limit on the size of files is then an error like a full disk. */
+	/* Exceeding the file size limit then gives a write error, as a full disk does. */
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-static int open_with(msk_trans_t **trans, const struct options *o, const struct tool_place *place,
-		     int backlog, enum msk_provider provider)
+static int open_transport(msk_trans_t **trans, const struct options *o,
+			  const struct tool_host_port *place, int backlog,
+			  enum msk_provider provider)
 {
 	msk_trans_attr_t attr = relay_attributes(o);
 	int err;
@@ -52,24 +55,28 @@ static int open_with(msk_trans_t **trans, const struct options *o, const struct 
 	return err || !provider ? err : msk_set_option(*trans, MSK_OPT_PROVIDER, provider);
 }
 
-/* With one provider on both sides, one worker does it all, and memory is registered once. */
-static struct msk_pd *choose_target_pd(msk_trans_t *listener, msk_trans_t *model)
+/*
+ * Choose the protection domain, and with it the threads, for the connections to the target. If both
+ * sides use one provider, share the listener's: one worker then does all the work, and memory is
+ * registered once. Otherwise take that of @target_template, a transport that is never connected.
+ */
+static struct msk_pd *choose_target_pd(msk_trans_t *listener, msk_trans_t *target_template)
 {
 	long ours, theirs;
 
 	msk_get_option(listener, MSK_OPT_PROVIDER, &ours);
-	msk_get_option(model, MSK_OPT_PROVIDER, &theirs);
-	return ours == theirs ? listener->pd : model->pd;
+	msk_get_option(target_template, MSK_OPT_PROVIDER, &theirs);
+	return ours == theirs ? listener->pd : target_template->pd;
 }
 
 static int accept_clients(struct proxy *proxy, msk_trans_t *listener)
 {
 	while (!signalled && !proxy->failed) {
-		msk_trans_t *client = msk_accept_one_wait(listener, ACCEPT_SLICE_MS);
+		msk_trans_t *client = msk_accept_one_wait(listener, ACCEPT_TIMEOUT_MS);
 		int err = errno;
 
 		if (client)
-			relay_start(proxy, client);
+			relay_start_or_destroy(proxy, client);
 		else if (msk_get_reason(listener, NULL))
 			return tool_setup_error(listener, err);
 		else if (err != ETIMEDOUT)
@@ -92,7 +99,10 @@ static int record(struct proxy *proxy, msk_trans_t *listener)
 	}
 	stopped = relay_stop_all(proxy);
 	err = writer_close(&proxy->writer) ?: err;
-	/* The file is complete, and the threads that are left still use all the rest. */
+	/*
+	 * The file is complete. Exit without cleaning up, because the remaining relay threads still
+	 * use the transports and the proxy.
+	 */
 	if (!stopped)
 		_exit(err);
 	return err;
@@ -104,23 +114,24 @@ int main(int argc, char **argv)
 	static struct proxy proxy = { .options = &o,
 				      .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .emptied = PTHREAD_COND_INITIALIZER };
-	msk_trans_t *listener = NULL, *model = NULL;
+	msk_trans_t *listener = NULL, *target_template = NULL;
 	int err;
 
 	tool_init("rmitm");
 	options_parse(&o, argc, argv);
 	catch_signals();
-	err = open_with(&listener, &o, &o.listen, BACKLOG, o.listen_provider);
+	err = open_transport(&listener, &o, &o.listen, LISTEN_BACKLOG, o.listen_provider);
 	if (!err)
-		err = open_with(&model, &o, &o.target, MSK_CLIENT, o.target_provider);
-	/* Before the file is opened: a port that is busy must not cost an earlier recording. */
+		err = open_transport(&target_template, &o, &o.target, MSK_CLIENT,
+				     o.target_provider);
+	/* Bind before opening the file, so that a busy port does not cost an earlier recording. */
 	if (!err && (err = msk_bind_server(listener)))
 		tool_setup_error(listener, err);
 	if (!err) {
-		proxy.target_pd = choose_target_pd(listener, model);
+		proxy.target_pd = choose_target_pd(listener, target_template);
 		err = record(&proxy, listener);
 	}
 	msk_destroy_trans(&listener);
-	msk_destroy_trans(&model);
+	msk_destroy_trans(&target_template);
 	return err;
 }

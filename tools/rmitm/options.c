@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parsing and checking of rmitm's command line. */
 #include "options.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -60,15 +61,15 @@ static enum msk_provider parse_provider(const char *name)
 	return provider;
 }
 
-static void take_option(struct options *o, int option, int argc, char **argv)
+static void apply_option(struct options *o, int option, int argc, char **argv)
 {
 	switch (option) {
 	case 's':
 	case 'S':
-		o->listen = tool_parse_place(option, argc, argv);
+		o->listen = tool_parse_host_port(option, argc, argv);
 		break;
 	case 'c':
-		o->target = tool_parse_place(option, argc, argv);
+		o->target = tool_parse_host_port(option, argc, argv);
 		break;
 	case 'f':
 	case 'w':
@@ -116,13 +117,13 @@ void options_parse(struct options *o, int argc, char **argv)
 	*o = (struct options){
 		.file.path = "pcap.out",
 		.block_size = TOOL_BLOCK_SIZE,
-		/* One client then fits an ordinary user's memlock limit of 8 MiB. */
+		/* With 3, one client's buffers fit under the usual memlock limit of 8 MiB. */
 		.receives = 3,
 		.seed = (uint64_t)time(NULL) * 100000 + (uint64_t)getpid() % 100000,
 	};
 	while ((option = tool_next_option(argc, argv, ":s:S:c:f:w:t:R:b:r:E:e:vqh@",
 					  long_options)) != -1)
-		take_option(o, option, argc, argv);
+		apply_option(o, option, argc, argv);
 	if (!o->listen.node || !o->target.node)
 		tool_usage_error("give both -s PORT and -c ADDRESS PORT; try --help");
 	if (!strcmp(o->file.path, "-") && isatty(STDOUT_FILENO))

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rmitm's command-line options. */
 #ifndef RMITM_OPTIONS_H
 #define RMITM_OPTIONS_H
 
@@ -8,14 +9,15 @@
 #include "common/parse.h"
 
 struct options {
-	struct tool_place listen, target;
-	enum msk_provider listen_provider, target_provider; /* auto leaves it to the environment */
+	struct tool_host_port listen, target;
+	/* With MSK_PROVIDER_AUTO, $VAHANA_PROVIDER decides. */
+	enum msk_provider listen_provider, target_provider;
 	struct writer_options file;
 	uint32_t block_size;
 	unsigned int receives;
 	double rand_byte, flip_bit;
 	uint64_t seed;
-	double delay; /* seconds */
+	double delay; /* in seconds */
 	unsigned int verbosity;
 };
 

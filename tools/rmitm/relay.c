@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Setting a relay up and taking it down, on its own thread: a slow target delays no other. */
+/*
+ * Setting up a relay and tearing it down. Each relay does so on its own thread, so that a slow
+ * target delays no other client.
+ */
 #include "relay.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -8,7 +11,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Longer than a close may take. A relay that still awaits its target's answer is left behind. */
+/*
+ * How long relay_stop_all() waits, which is longer than a close normally takes. A relay that is
+ * still waiting for the target to accept its connection is abandoned.
+ */
 #define STOP_SECONDS 5
 
 static const char *const side_names[SIDES] = { "the client", "the target" };
@@ -27,7 +33,7 @@ int relay_open(msk_trans_t **trans, msk_trans_attr_t *attr, const struct options
 {
 	return tool_open(trans, attr)
 		       ?: msk_set_option(*trans, MSK_OPT_LINGER_MS,
-					 (long)((PATIENCE_SECONDS + o->delay) * 1000));
+					 (long)((DRAIN_TIMEOUT_SECONDS + o->delay) * 1000));
 }
 
 static int register_memory(struct relay *r, size_t size)
@@ -69,12 +75,12 @@ static int post_receives(struct relay *r)
 
 static int pass_private_data(struct relay *r, enum side from, bool refuse)
 {
-	struct speaker *speaker = &r->recording.sides[from];
+	struct recorded_side *side = &r->recording.sides[from];
 
-	speaker->private_data = msk_get_private_data(r->ends[from].trans, &speaker->private_size);
-	speaker->endpoint = endpoint_of(msk_get_dst_addr(r->ends[from].trans));
-	return tool_offer_private_data(r->ends[!from].trans, speaker->private_data,
-				       speaker->private_size, refuse);
+	side->private_data = msk_get_private_data(r->ends[from].trans, &side->private_size);
+	side->endpoint = endpoint_of(msk_get_dst_addr(r->ends[from].trans));
+	return tool_pass_private_data(r->ends[!from].trans, side->private_data, side->private_size,
+				      refuse);
 }
 
 static int setup_failed(struct relay *r, enum side side, int err)
@@ -85,13 +91,18 @@ static int setup_failed(struct relay *r, enum side side, int err)
 	return tool_error(err, "client %u: %s", r->number, why);
 }
 
-static void check_file(struct relay *r, int err)
+/* Tell the accept loop to stop if @err, the result of a writer call, is not 0. */
+static void check_write(struct relay *r, int err)
 {
 	if (err)
 		r->proxy->failed = true;
 }
 
-static int reach_target(struct relay *r)
+/*
+ * Connect to the target with the client's private data, and prepare the target's private data for
+ * the client. If the target refuses, refuse the client too.
+ */
+static int connect_target(struct relay *r)
 {
 	const struct options *o = r->proxy->options;
 	msk_trans_attr_t attr = relay_attributes(o);
@@ -115,7 +126,7 @@ static int reach_target(struct relay *r)
 	err = msk_finalize_connect(*target);
 	if (err == ECONNREFUSED) {
 		pass_private_data(r, SIDE_SERVER, true);
-		check_file(r, writer_refusal(&r->proxy->writer, &r->recording));
+		check_write(r, writer_refusal(&r->proxy->writer, &r->recording));
 	}
 	return err ? setup_failed(r, SIDE_SERVER, err) : pass_private_data(r, SIDE_SERVER, false);
 }
@@ -146,17 +157,17 @@ static void serve(struct relay *r)
 		return;
 	}
 	tool_note("client %u: %s", r->number, tool_format_address(msk_get_dst_addr(client)).text);
-	check_file(r, writer_begin(&r->proxy->writer, &r->recording));
+	check_write(r, writer_begin(&r->proxy->writer, &r->recording));
 	pthread_mutex_lock(&r->lock);
 	r->started = true;
 	forward_until_closed(r);
 	r->started = false;
-	check_file(r, writer_end(&r->proxy->writer, &r->recording, r->first_closed));
+	check_write(r, writer_end(&r->proxy->writer, &r->recording, r->first_closed));
 	report_end(r);
 	pthread_mutex_unlock(&r->lock);
 }
 
-/* A client that was never accepted is refused by this. */
+/* Destroy both transports and deregister the memory. This refuses a client not yet accepted. */
 static void close_ends(struct relay *r)
 {
 	struct end *ends = r->ends;
@@ -193,11 +204,11 @@ static void relay_free(struct relay *r)
 	pthread_mutex_unlock(&proxy->lock);
 }
 
-static void *relay_main(void *arg)
+static void *relay_run_and_free(void *arg)
 {
 	struct relay *r = arg;
 
-	if (!reach_target(r))
+	if (!connect_target(r))
 		serve(r);
 	relay_free(r);
 	return NULL;
@@ -226,7 +237,7 @@ static void relay_init(struct relay *r, struct proxy *proxy, msk_trans_t *client
 	}
 }
 
-void relay_start(struct proxy *proxy, msk_trans_t *client)
+void relay_start_or_destroy(struct proxy *proxy, msk_trans_t *client)
 {
 	struct relay *r = malloc(sizeof(*r));
 	pthread_t thread;
@@ -242,7 +253,7 @@ void relay_start(struct proxy *proxy, msk_trans_t *client)
 	r->next = proxy->relays;
 	proxy->relays = r;
 	pthread_mutex_unlock(&proxy->lock);
-	err = pthread_create(&thread, NULL, relay_main, r);
+	err = pthread_create(&thread, NULL, relay_run_and_free, r);
 	if (err) {
 		tool_perror(err, "cannot serve a client");
 		relay_free(r);

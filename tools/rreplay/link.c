@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Blocking sends and receives, with a time limit, on top of the library's callbacks. */
 #include "link.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -8,7 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Copies of early answers. Beyond this they keep their receives, and the peer must wait. */
+/*
+ * The most bytes of copied messages that the inbox holds. Beyond this, a message stays in its
+ * receive buffer, which is not reposted, so that the peer has to wait.
+ */
 #define INBOX_LIMIT (16 << 20)
 
 static void on_disconnect(msk_trans_t *trans)
@@ -22,31 +26,36 @@ static void on_disconnect(msk_trans_t *trans)
 	pthread_mutex_unlock(&link->lock);
 }
 
-static size_t weight(uint32_t size)
+static size_t entry_size(uint32_t size)
 {
-	return sizeof(struct arrival) + size;
+	return sizeof(struct inbox_entry) + size;
 }
 
-/* A post fails only on a connection that is ending. */
+/*
+ * Add a message to the inbox. The result of the repost is ignored, because it fails only on a
+ * connection that is ending.
+ */
 static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	struct link *link = arg;
-	struct arrival *arrival;
+	struct inbox_entry *entry;
 	bool copy;
 
 	pthread_mutex_lock(&link->lock);
-	copy = link->inbox_bytes + weight(data->size) <= INBOX_LIMIT;
-	arrival = malloc(weight(copy ? data->size : 0));
-	if (arrival) {
-		*arrival = (struct arrival){ .held = data, .data = data->data, .size = data->size };
+	copy = link->inbox_bytes + entry_size(data->size) <= INBOX_LIMIT;
+	entry = malloc(entry_size(copy ? data->size : 0));
+	if (entry) {
+		*entry = (struct inbox_entry){ .held = data,
+					       .data = data->data,
+					       .size = data->size };
 		if (copy) {
-			arrival->held = NULL;
-			arrival->data = memcpy(arrival->copy, data->data, data->size);
-			link->inbox_bytes += weight(data->size);
+			entry->held = NULL;
+			entry->data = memcpy(entry->copy, data->data, data->size);
+			link->inbox_bytes += entry_size(data->size);
 			msk_post_recv(trans, data, on_message, NULL, link);
 		}
-		*link->inbox_tail = arrival;
-		link->inbox_tail = &arrival->next;
+		*link->inbox_tail = entry;
+		link->inbox_tail = &entry->next;
 	} else {
 		link->error = ENOMEM;
 	}
@@ -64,8 +73,11 @@ static void on_sent(msk_trans_t *trans, msk_data_t *data, void *arg)
 	pthread_mutex_unlock(&link->lock);
 }
 
-/* With the lock held. Any news from the peer starts the time limit again. */
-static int await_news(struct link *link)
+/*
+ * Wait for the next completion, or for the end of the connection. Call it with the lock held. Each
+ * call has the whole time limit, so any progress restarts the clock.
+ */
+static int await_event(struct link *link)
 {
 	if (link->error)
 		return link->error;
@@ -74,21 +86,22 @@ static int await_news(struct link *link)
 		       : ETIMEDOUT;
 }
 
+/* Wait until at most @most_left sends are outstanding. */
 static int await_sends(struct link *link, uint64_t most_left)
 {
 	int err = 0;
 
 	pthread_mutex_lock(&link->lock);
 	while (!err && link->posted - link->sent > most_left)
-		err = await_news(link);
+		err = await_event(link);
 	pthread_mutex_unlock(&link->lock);
 	return err;
 }
 
 int link_send(struct link *link, const uint8_t *data, uint32_t size)
 {
-	msk_data_t *buffer = &link->buffers[link->posted % link->geometry.sends];
-	int err = await_sends(link, link->geometry.sends - 1);
+	msk_data_t *buffer = &link->buffers[link->posted % link->plan.sends];
+	int err = await_sends(link, link->plan.sends - 1);
 
 	if (err)
 		return err;
@@ -101,7 +114,10 @@ int link_send(struct link *link, const uint8_t *data, uint32_t size)
 	return 0;
 }
 
-/* On verbs, a peer that closes on getting the last message can have it reported as lost. */
+/*
+ * Return whether only the last send is unconfirmed, on verbs. There, a peer that closes as soon as
+ * it gets the last message can make that send fail although it arrived.
+ */
 static bool last_is_in_doubt(struct link *link)
 {
 	return link->trans->qp && !await_sends(link, 1);
@@ -123,41 +139,41 @@ int link_finish(struct link *link)
 	return link->error == ECANCELED || link->error == ECONNRESET ? 0 : link->error;
 }
 
-int link_receive(struct link *link, struct arrival **arrival)
+int link_receive(struct link *link, struct inbox_entry **entry)
 {
 	int err = 0;
 
 	pthread_mutex_lock(&link->lock);
 	while (!err && !link->inbox)
-		err = await_news(link);
-	*arrival = link->inbox;
+		err = await_event(link);
+	*entry = link->inbox;
 	if (link->inbox) {
 		link->inbox = link->inbox->next;
 		if (!link->inbox)
 			link->inbox_tail = &link->inbox;
-		if (!(*arrival)->held)
-			link->inbox_bytes -= weight((*arrival)->size);
+		if (!(*entry)->held)
+			link->inbox_bytes -= entry_size((*entry)->size);
 	}
 	pthread_mutex_unlock(&link->lock);
-	return *arrival ? 0 : err ?: EIO;
+	return *entry ? 0 : err ?: EIO;
 }
 
-void link_release(struct link *link, struct arrival *arrival)
+void link_entry_free(struct link *link, struct inbox_entry *entry)
 {
-	if (arrival->held)
-		msk_post_recv(link->trans, arrival->held, on_message, NULL, link);
-	free(arrival);
+	if (entry->held)
+		msk_post_recv(link->trans, entry->held, on_message, NULL, link);
+	free(entry);
 }
 
-msk_trans_attr_t link_attributes(const struct options *o, const struct geometry *g)
+msk_trans_attr_t link_attributes(const struct options *o, const struct buffer_plan *plan)
 {
 	return (msk_trans_attr_t){
 		.disconnect_callback = on_disconnect,
 		.debug = tool_debug_bits(o->verbosity),
 		.server = o->side == SIDE_SERVER ? 16 : MSK_CLIENT,
 		.timeout = (long)(o->timeout * 1000),
-		.sq_depth = (int)g->sends,
-		.rq_depth = (int)g->receives,
+		.sq_depth = (int)plan->sends,
+		.rq_depth = (int)plan->receives,
 		.node = o->place.node,
 		.port = o->place.port,
 	};
@@ -165,22 +181,23 @@ msk_trans_attr_t link_attributes(const struct options *o, const struct geometry 
 
 static int make_buffers(struct link *link)
 {
-	const struct geometry *g = &link->geometry;
-	size_t total = (size_t)g->sends * g->send_size + (size_t)g->receives * g->receive_size;
+	const struct buffer_plan *plan = &link->plan;
+	size_t total =
+		(size_t)plan->sends * plan->send_size + (size_t)plan->receives * plan->receive_size;
 	uint8_t *at;
 	int err;
 
-	link->buffers = calloc(g->sends + g->receives, sizeof(*link->buffers));
+	link->buffers = calloc(plan->sends + plan->receives, sizeof(*link->buffers));
 	link->memory = at = malloc(total);
 	if (!link->buffers || !at)
 		return tool_error(ENOMEM, "cannot allocate %zu MiB of buffers", total >> 20);
 	err = tool_register(link->trans, at, total, IBV_ACCESS_LOCAL_WRITE, &link->mr);
-	for (unsigned int i = 0; !err && i < g->sends + g->receives; i++) {
-		uint32_t size = i < g->sends ? g->send_size : g->receive_size;
+	for (unsigned int i = 0; !err && i < plan->sends + plan->receives; i++) {
+		uint32_t size = i < plan->sends ? plan->send_size : plan->receive_size;
 
 		link->buffers[i] = (msk_data_t){ .data = at, .max_size = size, .mr = link->mr };
 		at += size;
-		if (i >= g->sends)
+		if (i >= plan->sends)
 			msk_post_recv(link->trans, &link->buffers[i], on_message, NULL, link);
 	}
 	return err;
@@ -188,7 +205,7 @@ static int make_buffers(struct link *link)
 
 static int make_transport(struct link *link, msk_trans_t *listener)
 {
-	msk_trans_attr_t attr = link_attributes(link->options, &link->geometry);
+	msk_trans_attr_t attr = link_attributes(link->options, &link->plan);
 	int err;
 
 	if (listener) {
@@ -201,14 +218,14 @@ static int make_transport(struct link *link, msk_trans_t *listener)
 	return err;
 }
 
-int link_open(struct link *link, const struct options *o, const struct geometry *geometry,
+int link_open(struct link *link, const struct options *o, const struct buffer_plan *plan,
 	      msk_trans_t *listener, const struct party *self)
 {
 	int err;
 
 	*link = (struct link){
 		.options = o,
-		.geometry = *geometry,
+		.plan = *plan,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 		.inbox_tail = &link->inbox,
@@ -218,7 +235,7 @@ int link_open(struct link *link, const struct options *o, const struct geometry 
 		return err;
 	link->trans->private_data = link;
 	msk_set_option(link->trans, MSK_OPT_LINGER_MS, link->trans->timeout);
-	err = tool_offer_private_data(link->trans, self->private_data, self->private_size, false);
+	err = tool_pass_private_data(link->trans, self->private_data, self->private_size, false);
 	if (err)
 		return err;
 	err = listener ? msk_finalize_accept(link->trans) : msk_finalize_connect(link->trans);
@@ -227,12 +244,12 @@ int link_open(struct link *link, const struct options *o, const struct geometry 
 
 void link_close(struct link *link)
 {
-	struct arrival *arrival;
+	struct inbox_entry *entry;
 
 	msk_destroy_trans(&link->trans);
-	while ((arrival = link->inbox)) {
-		link->inbox = arrival->next;
-		free(arrival);
+	while ((entry = link->inbox)) {
+		link->inbox = entry->next;
+		free(entry);
 	}
 	if (link->mr)
 		msk_dereg_mr(link->mr);

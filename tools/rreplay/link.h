@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The connection to the live peer, as blocking calls with a time limit. The peer may answer sooner
- * than the file says and then wait for that to be taken, so its messages are taken at once.
+ * The connection to the live peer, with blocking calls that have a time limit. The peer may send a
+ * message earlier than the file has it, and then wait until it is received. So messages are
+ * received as they come, and kept in an inbox until the player asks for them.
  */
 #ifndef RREPLAY_LINK_H
 #define RREPLAY_LINK_H
@@ -10,14 +11,16 @@
 
 #include "options.h"
 
-struct geometry {
+/* The sizes and numbers of the send and receive buffers. */
+struct buffer_plan {
 	uint32_t send_size, receive_size;
 	unsigned int sends, receives;
 };
 
-struct arrival {
-	struct arrival *next;
-	msk_data_t *held; /* the receive itself, if there was no room for a copy */
+/* A message from the peer that waits in the inbox. */
+struct inbox_entry {
+	struct inbox_entry *next;
+	msk_data_t *held; /* the receive buffer that holds the data, or NULL if it was copied */
 	const uint8_t *data;
 	uint32_t size;
 	uint8_t copy[];
@@ -25,37 +28,42 @@ struct arrival {
 
 struct link {
 	const struct options *options;
-	struct geometry geometry;
+	struct buffer_plan plan;
 	msk_trans_t *trans;
 	uint8_t *memory;
 	struct ibv_mr *mr;
-	msk_data_t *buffers; /* the sends, used in turn, then the receives */
+	msk_data_t *buffers; /* the send buffers, used as a ring, then the receive buffers */
 	uint64_t posted;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	uint64_t sent;
-	struct arrival *inbox, **inbox_tail;
+	struct inbox_entry *inbox, **inbox_tail;
 	size_t inbox_bytes;
 	bool closed;
-	int error; /* why no more will come */
+	int error; /* once set, why no more messages will come */
 };
 
-msk_trans_attr_t link_attributes(const struct options *options, const struct geometry *geometry);
+msk_trans_attr_t link_attributes(const struct options *options, const struct buffer_plan *plan);
 
 /*
- * Connect, or accept from @listener, with @self's private data. A failure is printed. link_close()
- * is due either way.
+ * Connect, or accept from @listener if that is not NULL, with the private data of @self. A failure
+ * is printed. Call link_close() in either case.
  */
-int link_open(struct link *link, const struct options *options, const struct geometry *geometry,
+int link_open(struct link *link, const struct options *options, const struct buffer_plan *plan,
 	      msk_trans_t *listener, const struct party *self);
 void link_close(struct link *link);
 
-/* These give ETIMEDOUT or the reason why the connection ended, and print nothing. */
+/*
+ * Send a copy of @data. This function and the next two print nothing, and return 0, ETIMEDOUT, or
+ * the reason why the connection ended.
+ */
 int link_send(struct link *link, const uint8_t *data, uint32_t size);
-/* Wait until all is sent, and hang up. Only the inbox is left. */
+/* Wait for all sends to complete, and disconnect. Messages in the inbox stay there. */
 int link_finish(struct link *link);
-int link_receive(struct link *link, struct arrival **arrival);
-void link_release(struct link *link, struct arrival *arrival);
+/* Wait for the peer's next message. Pass it to link_entry_free() afterwards. */
+int link_receive(struct link *link, struct inbox_entry **entry);
+/* Free @entry, and repost its receive buffer if it still held one. */
+void link_entry_free(struct link *link, struct inbox_entry *entry);
 
 #endif /* RREPLAY_LINK_H */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rreplay: play one side of a capture against a live peer. This file sizes the buffers. */
 #include "common/message.h"
 #include "common/transport.h"
 #include "play.h"
@@ -7,55 +8,60 @@
 #include <errno.h>
 #include <sys/param.h>
 
-/* For each direction; both fit an ordinary user's memlock limit of 8 MiB. */
+/*
+ * The buffer memory for each direction. Both together fit under the usual memlock limit of 8 MiB.
+ */
 #define BUFFER_BUDGET (7 << 19)
-#define MOST_BUFFERS 128
+#define MAX_BUFFERS 128
 
-static unsigned int buffers_of(uint32_t size)
+static unsigned int buffer_count(uint32_t size)
 {
-	return MAX(1, MIN(BUFFER_BUDGET / size, MOST_BUFFERS));
+	return MAX(1, MIN(BUFFER_BUDGET / size, MAX_BUFFERS));
 }
 
-/* An answer that is too long should still arrive, to be shown. */
+/*
+ * Return the size of a receive buffer, given the peer's @largest message in the file. There is room
+ * to spare, so that an answer that is too long still arrives and can be shown.
+ */
 static uint32_t room_for_answers(const struct options *o, uint32_t largest)
 {
 	return o->check ? MIN(2 * largest, largest + (1 << 20)) + 16384
 			: MAX(largest, TOOL_BLOCK_SIZE);
 }
 
-static int plan(const struct options *o, struct geometry *g)
+static int plan_buffers(const struct options *o, struct buffer_plan *plan)
 {
 	uint32_t largest[SIDES];
 	int err;
 
-	g->send_size = g->receive_size = o->block_size ?: TOOL_BLOCK_SIZE;
+	plan->send_size = plan->receive_size = o->block_size ?: TOOL_BLOCK_SIZE;
 	if (survey_possible(o)) {
 		err = survey_check(o, largest);
 		if (err)
 			return err;
-		g->send_size = MAX(largest[o->side], 1);
-		g->receive_size = o->block_size ?: room_for_answers(o, largest[!o->side]);
+		plan->send_size = MAX(largest[o->side], 1);
+		plan->receive_size = o->block_size ?: room_for_answers(o, largest[!o->side]);
 	} else if (o->loops > 1) {
 		return tool_error(EINVAL, "--loop needs a file that can be read again");
 	}
-	g->sends = buffers_of(g->send_size);
-	g->receives = o->receives ?: buffers_of(g->receive_size);
+	plan->sends = buffer_count(plan->send_size);
+	plan->receives = o->receives ?: buffer_count(plan->receive_size);
 	return 0;
 }
 
 static int replay(const struct options *o)
 {
 	msk_trans_t *listener = NULL;
-	struct geometry geometry;
+	struct buffer_plan plan;
 	msk_trans_attr_t attr;
-	int err = plan(o, &geometry);
+	int err = plan_buffers(o, &plan);
 
 	if (!err && o->side == SIDE_SERVER) {
-		attr = link_attributes(o, &geometry);
+		attr = link_attributes(o, &plan);
 		err = tool_listen(&listener, &attr);
 	}
 	for (unsigned int loop = 0; !err && loop < o->loops; loop++)
-		err = play(o, &geometry, listener);
+		err = play(o, &plan, listener);
 	msk_destroy_trans(&listener);
 	return err;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Parsing and checking of rreplay's command line. */
 #include "options.h"
 #include "common/message.h"
 
@@ -62,7 +63,7 @@ static enum framing parse_framing(const char *name)
 	tool_usage_error("--framing is 9p, push or segment, not '%s'", name);
 }
 
-static void take_option(struct options *o, int option, int argc, char **argv)
+static void apply_option(struct options *o, int option, int argc, char **argv)
 {
 	switch (option) {
 	case 'c':
@@ -71,7 +72,7 @@ static void take_option(struct options *o, int option, int argc, char **argv)
 		if (o->place.node)
 			tool_usage_error("give only one of -c, -s and -S");
 		o->side = option == 'c' ? SIDE_CLIENT : SIDE_SERVER;
-		o->place = tool_parse_place(option, argc, argv);
+		o->place = tool_parse_host_port(option, argc, argv);
 		break;
 	case LIST:
 		o->list = true;
@@ -117,7 +118,7 @@ void options_parse(struct options *o, int argc, char **argv)
 
 	*o = (struct options){ .path = "pcap.out", .check = true, .loops = 1, .timeout = 30 };
 	while ((option = tool_next_option(argc, argv, ":c:s:S:f:Bnb:r:vqh@", long_options)) != -1)
-		take_option(o, option, argc, argv);
+		apply_option(o, option, argc, argv);
 	tool_no_more_arguments(argc, argv);
 	if (o->list == !!o->place.node)
 		tool_usage_error("give one of -c ADDRESS PORT, -s PORT and --list; try --help");

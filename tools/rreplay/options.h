@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* rreplay's command-line options. */
 #ifndef RREPLAY_OPTIONS_H
 #define RREPLAY_OPTIONS_H
 
@@ -6,17 +7,17 @@
 #include "common/parse.h"
 
 struct options {
-	struct tool_place place;
-	enum side side; /* the one that we play */
+	struct tool_host_port place;
+	enum side side; /* the side that rreplay plays */
 	const char *path;
 	struct reader_options reader;
 	bool list;
 	bool check;
-	uint32_t block_size; /* 0 to take it from the file */
-	unsigned int receives; /* 0 to choose */
+	uint32_t block_size; /* 0 takes the size from the file */
+	unsigned int receives; /* 0 chooses the number from the buffer size */
 	unsigned int loops;
 	double timeout;
-	double speed; /* 0 for as fast as the peer answers */
+	double speed; /* 0 plays as fast as the peer answers */
 	unsigned int verbosity;
 };
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The messages in the order of the file: ours are sent, and the peer's awaited and compared. */
+/*
+ * Playing a conversation in the order of the file: send each of our side's messages, and wait for
+ * each of the peer's and compare it with the file.
+ */
 #include "play.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -21,8 +24,12 @@ struct player {
 	const struct options *options;
 	struct link link;
 	uint64_t counts[SIDES];
-	double captured; /* the time of the latest message in the file */
-	double due; /* and when that is here; lateness never enters into it, so nothing drifts */
+	double captured; /* the timestamp, in the file, of the latest message */
+	/*
+	 * When that message is due, as a value of tool_now(). It advances by the gaps in the file
+	 * alone, so that being late for one message does not shift the later ones.
+	 */
+	double due;
 };
 
 static uint64_t position(const struct player *p)
@@ -30,7 +37,7 @@ static uint64_t position(const struct player *p)
 	return p->counts[SIDE_CLIENT] + p->counts[SIDE_SERVER];
 }
 
-static int lost(struct player *p, int err, const char *doing)
+static int report_link_error(struct player *p, int err, const char *doing)
 {
 	const char *why;
 
@@ -53,13 +60,14 @@ static void print_hex(const char *label, const uint8_t *data, uint32_t size, uin
 	tool_print("  %s at %u:%s%s", label, start, text, end == size ? " (end)" : "");
 }
 
+/* mooshika's files do not record the true size of a truncated message. */
 static bool size_is_lost(const struct capture_message *m)
 {
 	return m->stored < m->size && !strcmp(m->conversation->kind, "mooshika");
 }
 
-/* Of a truncated message, what was stored is all that can be compared. */
-static int compare(struct player *p, const struct capture_message *m, const struct arrival *got)
+/* Compare a received message with the file's. If that is truncated, only its stored bytes count. */
+static int compare(struct player *p, const struct capture_message *m, const struct inbox_entry *got)
 {
 	uint32_t common = MIN(m->stored, got->size), offset = 0;
 
@@ -80,25 +88,25 @@ static int compare(struct player *p, const struct capture_message *m, const stru
 	return EBADMSG;
 }
 
-static int expect(struct player *p, const struct capture_message *m)
+static int expect_message(struct player *p, const struct capture_message *m)
 {
-	struct arrival *arrival;
-	int err = link_receive(&p->link, &arrival);
+	struct inbox_entry *entry;
+	int err = link_receive(&p->link, &entry);
 
 	if (err == EMSGSIZE)
 		return tool_error(p->options->check ? EBADMSG : err,
 				  "message %" PRIu64
 				  " differs: expected %u bytes, and more than %u came; "
 				  "a larger --block-size would show them",
-				  position(p), m->size, p->link.geometry.receive_size);
+				  position(p), m->size, p->link.plan.receive_size);
 	if (err)
-		return lost(p, err, "waiting for");
-	err = p->options->check ? compare(p, m, arrival) : 0;
-	link_release(&p->link, arrival);
+		return report_link_error(p, err, "waiting for");
+	err = p->options->check ? compare(p, m, entry) : 0;
+	link_entry_free(&p->link, entry);
 	return err;
 }
 
-static int say(struct player *p, const struct capture_message *m)
+static int send_message(struct player *p, const struct capture_message *m)
 {
 	int err;
 
@@ -107,16 +115,16 @@ static int say(struct player *p, const struct capture_message *m)
 	if (p->options->speed > 0)
 		tool_sleep_until(p->due);
 	err = link_send(&p->link, m->data, m->size);
-	return err ? lost(p, err, "sending") : 0;
+	return err ? report_link_error(p, err, "sending") : 0;
 }
 
 static int step(struct player *p, const struct capture_message *m)
 {
-	const struct geometry *g = &p->link.geometry;
+	const struct buffer_plan *plan = &p->link.plan;
 	bool ours = m->from == p->options->side;
 
 	p->counts[m->from]++;
-	if (m->size > (ours ? g->send_size : g->receive_size))
+	if (m->size > (ours ? plan->send_size : plan->receive_size))
 		return tool_error(EINVAL,
 				  "message %" PRIu64 " has %u bytes: give a larger --block-size",
 				  position(p), m->size);
@@ -124,10 +132,10 @@ static int step(struct player *p, const struct capture_message *m)
 		p->due += MIN((m->time - p->captured) / p->options->speed, LONGEST_GAP);
 		p->captured = m->time;
 	}
-	return ours ? say(p, m) : expect(p, m);
+	return ours ? send_message(p, m) : expect_message(p, m);
 }
 
-static int converse(struct player *p, struct reader *reader, struct capture_message *m)
+static int play_messages(struct player *p, struct reader *reader, struct capture_message *m)
 {
 	const struct options *o = p->options;
 	int err = 0;
@@ -140,8 +148,8 @@ static int converse(struct player *p, struct reader *reader, struct capture_mess
 		return err;
 	err = link_finish(&p->link);
 	if (err)
-		return lost(p, err, "sending");
-	/* That is no mismatch: a capture may simply have been stopped early. */
+		return report_link_error(p, err, "sending");
+	/* Extra messages are not a mismatch, because the capture may have been stopped early. */
 	if (p->link.inbox)
 		tool_note("the peer sent more than the file holds");
 	tool_note("sent %" PRIu64 " messages, and %s %" PRIu64, p->counts[o->side],
@@ -149,7 +157,7 @@ static int converse(struct player *p, struct reader *reader, struct capture_mess
 	return report_cut(reader);
 }
 
-int play(const struct options *o, const struct geometry *geometry, msk_trans_t *listener)
+int play(const struct options *o, const struct buffer_plan *plan, msk_trans_t *listener)
 {
 	struct player p = { .options = o };
 	struct capture_message first;
@@ -162,11 +170,10 @@ int play(const struct options *o, const struct geometry *geometry, msk_trans_t *
 	if (!err && !first.conversation)
 		err = refuse_absent(o, reader);
 	else if (!err) {
-		err = link_open(&p.link, o, geometry, listener,
-				&first.conversation->parties[o->side]);
+		err = link_open(&p.link, o, plan, listener, &first.conversation->parties[o->side]);
 		if (!err) {
 			tool_announce(p.link.trans);
-			err = converse(&p, reader, &first);
+			err = play_messages(&p, reader, &first);
 		}
 		link_close(&p.link);
 	}

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+/* Reading a capture through without playing it, to list its conversations or to check one. */
 #include "survey.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -13,7 +14,7 @@ bool survey_possible(const struct options *o)
 {
 	struct stat st;
 
-	/* If it is missing, the survey is the one to say so. */
+	/* A missing file counts as possible, so that the survey reports the error. */
 	return strcmp(o->path, "-") != 0 && (stat(o->path, &st) || S_ISREG(st.st_mode));
 }
 
@@ -110,7 +111,8 @@ int survey_list(const struct options *o)
 	return err;
 }
 
-static int judge(const struct options *o, const struct reader *reader, uint32_t largest[SIDES])
+static int check_playable(const struct options *o, const struct reader *reader,
+			  uint32_t largest[SIDES])
 {
 	const struct conversation *c = reader_conversation(reader, o->reader.stream ?: 1);
 
@@ -141,7 +143,7 @@ int survey_check(const struct options *o, uint32_t largest[SIDES])
 
 	if (err)
 		return err;
-	err = judge(o, reader, largest);
+	err = check_playable(o, reader, largest);
 	reader_close(reader);
 	return err;
 }
