@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /**
  * @file
- * Vahana's additions to <mooshika.h>: the same objects, conventions and contract.
+ * Vahana's additions to <mooshika.h>. The objects, terms, conventions and contract are the same.
  */
 #ifndef VAHANA_H
 #define VAHANA_H
@@ -22,88 +22,106 @@ enum msk_provider {
 };
 
 /**
- * The provider and the spin time belong to all the transports that share threads: children, and
- * those of attr.pd. The others belong to one transport, and a child starts with its listener's.
+ * MSK_OPT_PROVIDER and MSK_OPT_SPIN_US apply to all the transports that share threads: a listener
+ * and its children, and transports created with attr.pd. The other options apply to one transport,
+ * and a child starts with its listener's values.
  */
 enum msk_option {
 	/**
-	 * An enum msk_provider, in place of $VAHANA_PROVIDER. Set it before binding or connecting.
-	 * Reading it gives the provider that is or would be used, never auto.
+	 * The provider, as an enum msk_provider; this overrides $VAHANA_PROVIDER. Set it before
+	 * binding or connecting. Reading it gives the provider that is or would be used, never
+	 * MSK_PROVIDER_AUTO.
 	 */
 	MSK_OPT_PROVIDER = 1,
 	/**
-	 * How long a worker polls for more work before it sleeps, in microseconds, up to a second.
-	 * With -1, the default, it spins for about 100, and only while that pays.
+	 * How long an idle worker polls for more work before it sleeps, in microseconds, up to a
+	 * second. With -1, the default, it polls for about 100 microseconds, and does so less often
+	 * when polling finds no work.
 	 */
 	MSK_OPT_SPIN_US = 2,
 	/**
-	 * End the connection, with ETIMEDOUT, within this many ms of the peer's host becoming
-	 * unreachable: from 2000 to a day, or 0 for never. The default is $VAHANA_KEEPALIVE_MS, or
-	 * 0. The peer need not know of it. Set it before finalizing.
+	 * If the peer's host becomes unreachable, end the connection with ETIMEDOUT within this
+	 * many ms: from 2000 to a day, or 0 for never. The default is $VAHANA_KEEPALIVE_MS, or 0.
+	 * The peer need not enable it. Set it before finalizing.
 	 */
 	MSK_OPT_KEEPALIVE_MS = 3,
-	/** 1 asks for a CRC on each frame on tcp, both ways. Set it before finalizing. */
+	/** With 1, tcp puts a CRC on each frame, in both directions. Set it before finalizing. */
 	MSK_OPT_CRC = 4,
 	/**
-	 * With 1, a post that would sleep on a full queue gives EAGAIN instead, until a callback
-	 * frees a slot.
+	 * With 1, a post that would sleep on a full queue fails with EAGAIN instead, until a
+	 * completion frees a slot.
 	 */
 	MSK_OPT_NONBLOCK = 5,
 	/**
-	 * How long closing waits without progress, in ms: for sends to go out, and on tcp for
-	 * receives to take a departed peer's last messages. From 1 to a day; 2000 by default. Set
-	 * it before finalizing.
+	 * How long a close waits without progress, in ms: for posted sends to go out and, on tcp,
+	 * for receives to take the last messages of a peer that has closed. From 1 to a day; 2000
+	 * by default. Set it before finalizing.
 	 */
 	MSK_OPT_LINGER_MS = 6
 };
 
-/** @return 0; ENOPROTOOPT for an unknown option; EINVAL for its value; EBUSY if it is too late. */
+/**
+ * Set an option of @p trans.
+ * @return 0; ENOPROTOOPT for an unknown option; EINVAL for a value out of range; EBUSY if the
+ * transport is past the point at which the option can be set.
+ */
 int msk_set_option(msk_trans_t *trans, enum msk_option option, long value);
-/** @return 0; ENOPROTOOPT for an unknown option. */
+/**
+ * Read an option of @p trans into *@p value.
+ * @return 0; ENOPROTOOPT for an unknown option.
+ */
 int msk_get_option(msk_trans_t *trans, enum msk_option option, long *value);
 
-/** "auto", "verbs" or "tcp"; NULL for any other value. */
+/** Return the static string "auto", "verbs" or "tcp", or NULL if @p provider is none of them. */
 const char *msk_provider_name(enum msk_provider provider);
 
 /**
- * Pin the workers that serve @p trans, each to one of @p cpus in turn, now or when they start.
- * @return 0; EINVAL for an empty list, or a CPU that cannot be had; ENOTSUP with a loop.
+ * Pin the workers that serve @p trans, now or when they start. Worker N gets cpus[N % count]. The
+ * list is copied.
+ * @return 0; EINVAL for an empty list, or a CPU that is not available; ENOTSUP with msk_loop_new(),
+ * which has no workers.
  */
 int msk_set_worker_cpus(msk_trans_t *trans, const int *cpus, size_t count);
 
 /* Setting up and ending, without blocking. */
 
-/** @p err is what the blocking call would have returned. */
+/** Called on a worker when a step of setup ends. @p err is what the blocking call returns. */
 typedef void (*msk_setup_callback_t)(msk_trans_t *trans, int err, void *arg);
 /**
- * @p child is as from msk_accept_one(). It is NULL in the last call, which comes once the listener
- * has stopped, for whatever reason msk_get_reason() gives.
+ * Called on a worker for each connection request. The callee owns @p child, which is like one from
+ * msk_accept_one(). Once the listener has stopped there is a last call, with @p child NULL;
+ * msk_get_reason() on the listener then says why it stopped.
  */
 typedef void (*msk_request_callback_t)(msk_trans_t *listener, msk_trans_t *child, void *arg);
 
 /**
- * Have each request handed to @p callback, in place of msk_accept_one(). Call it before binding.
- * @return 0; EINVAL if this is no listener; EBUSY if it is too late.
+ * Have each connection request passed to @p callback, instead of to msk_accept_one(). Call this
+ * before msk_bind_server().
+ * @return 0; EINVAL if the transport is not a listener; EBUSY if it is already bound.
  */
 int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_t callback, void *arg);
 
 /**
- * Start what msk_connect() does, which is only to find the way. A name, unlike a numeric address,
- * is looked up within the call.
- * @return 0, and @p callback is then called exactly once; or an error of msk_connect(), and it is
- * not.
+ * Start resolving a client's address and route, as msk_connect() does, without waiting. A host
+ * name, unlike a numeric address, is still looked up within this call, which may block.
+ * @return 0, and @p callback is then called exactly once; or an error of msk_connect(), and there
+ * is no callback.
  */
 int msk_start_connect(msk_trans_t *trans, msk_setup_callback_t callback, void *arg);
 
 /**
- * The same for msk_finalize_connect() on a client, and msk_finalize_accept() on a child. On success
- * @p callback is the connection's first; on failure it is the last, after those of its receives.
+ * Start msk_finalize_connect() on a client, or msk_finalize_accept() on a child, without waiting.
+ * If the connection is established, @p callback is its first callback. If not, @p callback is its
+ * last, after the err_callback of each posted receive, and the caller must still destroy it.
+ * @return 0, and @p callback is then called exactly once; or EINVAL for a listener or the wrong
+ * state, and there is no callback.
  */
 int msk_start_finalize(msk_trans_t *trans, msk_setup_callback_t callback, void *arg);
 
 /*
- * Private data goes with the handshake, and has nothing to do with the member of that name. These
- * are the most that can be sent; a foreign iWARP peer may send up to MSK_MAX_PEER_DATA.
+ * Private data is sent with a connection request, and with its acceptance or refusal. It has
+ * nothing to do with the transport's private_data member. The first three values are the most bytes
+ * that can be sent in each case. A foreign iWARP peer may send up to MSK_MAX_PEER_DATA.
  */
 #define MSK_MAX_CONNECT_DATA 56
 #define MSK_MAX_ACCEPT_DATA 196
@@ -111,68 +129,85 @@ int msk_start_finalize(msk_trans_t *trans, msk_setup_callback_t callback, void *
 #define MSK_MAX_PEER_DATA 512
 
 /**
- * Set the bytes that go with a client's request, or with a child's acceptance. They are copied.
- * @return 0; EMSGSIZE past the limit; EINVAL on a listener; EBUSY once it is being finalized.
+ * Set the private data for a client's connection request, or for a child's acceptance. The data is
+ * copied.
+ * @return 0; EMSGSIZE if @p size is over the limit; EINVAL on a listener; EBUSY once finalizing has
+ * begun.
  */
 int msk_set_private_data(msk_trans_t *trans, const void *data, size_t size);
 
 /**
- * The peer's private data, valid until destroy: on a child from the start, on a client once it has
- * been accepted or refused. InfiniBand and RoCE pad it with zeros to the limit, even if the peer
- * sent none, so let it carry its own length. @return NULL, with *size 0, if there is none.
+ * Get the peer's private data: on a child at any time, and on a client once it has been accepted or
+ * refused. The library owns the data, which is valid until the transport is destroyed. InfiniBand
+ * and RoCE pad it with zeros to the limit, even if the peer sent none, so a protocol should put its
+ * own length in the data.
+ * @return the data, with its size in *@p size; or NULL, with *@p size 0, if there is none.
  */
 const void *msk_get_private_data(msk_trans_t *trans, size_t *size);
 
 /**
- * Refuse a child's request, with @p size bytes of private data. It still has to be destroyed.
- * @return 0; EMSGSIZE past the limit; EINVAL if it is no child; EBUSY if it is too late.
+ * Refuse a child's connection request, with @p size bytes of private data. The caller must still
+ * destroy the child.
+ * @return 0; EMSGSIZE if @p size is over the limit; EINVAL if the transport is not a child; EBUSY
+ * once finalizing has begun.
  */
 int msk_reject(msk_trans_t *child, const void *data, size_t size);
 
 /**
- * End a connection, an attempt at one, or listening, as a destroy would; but return at once, and
- * free nothing. The usual callbacks follow, and destroy_on_disconnect applies. Harmless if it has
- * ended.
+ * End a connection, an attempt to connect, or listening, as msk_destroy_trans() would, but return
+ * at once and free nothing. The usual callbacks follow, and destroy_on_disconnect applies. The call
+ * is harmless on a transport that has already ended.
+ * @return 0.
  */
 int msk_disconnect(msk_trans_t *trans);
 
 /**
- * Why the transport failed to bind or connect, or why it ended. It is final by its last callback.
- * @param sentence if not NULL, gets one printable line, valid until destroy; "" while all is well.
- * @return 0 while all is well; ECONNRESET if the peer closed or died; ECANCELED if it was closed
- * here, which turns into ETIMEDOUT if the peer then does not take what was sent; else the errno
- * value of the failure. On verbs, a peer that dies during a transfer may also show as EREMOTEIO or
- * ETIMEDOUT.
+ * Tell why the transport failed to bind or connect, or why it ended. The answer is final by the
+ * time of the transport's last callback.
+ * @param sentence if not NULL, gets one printable line, or "" if nothing has gone wrong. The
+ * library owns the line, which is valid until the transport is destroyed.
+ * @return 0 if the transport has neither failed nor ended; ECONNRESET if the peer closed or died;
+ * ECANCELED if this side closed, which changes to ETIMEDOUT if the peer then does not take what was
+ * sent; otherwise the errno value of the failure. On verbs, a peer that dies during a transfer may
+ * also show as EREMOTEIO or ETIMEDOUT.
  */
 int msk_get_reason(msk_trans_t *trans, const char **sentence);
 
-/* More operations. They are posted, ordered and called back like msk_post_n_write(). */
+/* More operations. Ownership, order, callbacks and errors are as for msk_post_n_write(). */
 
 #define MSK_CAP_READ 0x1 /**< reads and flushes */
+/** writes with immediate data */
 #define MSK_CAP_IMMEDIATE 0x2
+/** fetch-and-add and compare-and-swap */
 #define MSK_CAP_ATOMIC 0x4
 
 /**
- * The MSK_CAP_ bits of a connection, or 0 before it is established. The posts that it lacks give
- * ENOTSUP. They tell of this side's device, and of the peer only whether it serves reads.
+ * Tell which optional operations a connection supports; posting any other gives ENOTSUP. The bits
+ * describe this side's device. All that they say of the peer is whether it serves reads.
+ * @return the MSK_CAP_ bits, or 0 before the connection is established.
  */
 unsigned int msk_get_capabilities(msk_trans_t *trans);
 
-/** A write that then completes one of the peer's receives, with size 0 and @p value. */
+/**
+ * Post a write with immediate data. After the write, one of the peer's receives completes with size
+ * 0, and msk_get_imm() there gives @p value.
+ */
 int msk_post_write_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 		       uint32_t value, ctx_callback_t callback, ctx_callback_t err_callback,
 		       void *arg);
 
 /**
- * The value that came with the connection's latest receive: in a receive's callback, that one,
- * until the callback waits for another.
- * @return 0; ENODATA if it was an ordinary message.
+ * Get the immediate data of the connection's latest receive. In a receive's callback, that is the
+ * receive being called back, unless the callback has since waited for another.
+ * @return 0; ENODATA if that receive was an ordinary message.
  */
 int msk_get_imm(msk_trans_t *trans, uint32_t *value);
 
 /**
- * Change the 8-byte aligned word at @p rloc, in a region with IBV_ACCESS_REMOTE_ATOMIC. @p data
- * must have size 8, and gets the word's earlier value in host byte order.
+ * Post an atomic operation on the aligned 8-byte word at @p rloc, whose memory region needs
+ * IBV_ACCESS_REMOTE_ATOMIC. @p data must have size 8, and gets the word's previous value in host
+ * byte order.
+ * @return as for any post; also EINVAL if the word is not aligned, or the size is not 8.
  */
 int msk_post_fetch_add(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc, uint64_t add,
 		       ctx_callback_t callback, ctx_callback_t err_callback, void *arg);
@@ -181,39 +216,49 @@ int msk_post_compare_swap(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc
 			  void *arg);
 
 /**
- * Complete once the earlier writes are visible, but not yet durable, in the peer's memory. A device
- * is made to put them there by reading a byte at @p rloc, which needs IBV_ACCESS_REMOTE_READ. Of @p
- * data, which is passed to the callbacks, only the status is used.
+ * Post a flush, which completes once the earlier writes are visible in the peer's memory. That does
+ * not make them durable. It forces the peer's device to place them by reading one byte at @p rloc,
+ * whose memory region needs IBV_ACCESS_REMOTE_READ. @p data is passed to the callbacks, and only
+ * its status is used.
  */
 int msk_post_flush(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc, ctx_callback_t callback,
 		   ctx_callback_t err_callback, void *arg);
 
-/* The caller's own event loop, in place of threads. */
+/* Running in the caller's event loop, instead of in the library's threads. */
 
 typedef struct msk_loop msk_loop_t;
 
 /**
- * Have no threads started for @p trans, for its children, or for transports made with its pd. Call
- * it before binding or connecting, and after choosing the provider. From then on a destroy returns
- * at once, MSK_OPT_NONBLOCK is in force, and the calls that wait give ENOTSUP. Only msk_dereg_mr()
- * still waits, while sends from its region are out.
- * @return NULL with EBUSY if it is too late; ENODEV for verbs without a device.
+ * Create a loop that does the work of the library's threads, so that none is started for @p trans,
+ * for its children, or for transports created with its pd. Call this after choosing the provider,
+ * and before binding or connecting. The caller owns the loop.
+ *
+ * From then on, msk_destroy_trans() returns at once, MSK_OPT_NONBLOCK is in force, and the calls
+ * that would wait give ENOTSUP. Only msk_dereg_mr() still waits, while sends from its region are
+ * outstanding.
+ * @return the loop, or NULL with errno set: EBUSY if the transport's threads have already been
+ * started; ENODEV if the provider is verbs and there is no device.
  */
 msk_loop_t *msk_loop_new(msk_trans_t *trans);
 
-/** A descriptor that is readable whenever msk_loop_run() has work. Only watch it. */
+/**
+ * Return a descriptor that is readable whenever msk_loop_run() has work. The loop owns it: poll it,
+ * but do not read or close it.
+ */
 int msk_loop_fd(msk_loop_t *loop);
 
 /**
- * Do a bounded share of what is ready, callbacks included, without blocking.
- * @return 0; EBUSY from a callback, or while another thread is at it.
+ * Do a bounded amount of the work that is ready, including callbacks, without blocking.
+ * @return 0; EBUSY if called from a callback, or while another thread runs the loop.
  */
 int msk_loop_run(msk_loop_t *loop);
 
 /**
- * Run the loop until the transports that have been destroyed are gone, which may block as a destroy
- * does; then free it, and set *loop to NULL. Harmless on NULL.
- * @return 0; EBUSY as for running, or if one of its transports has not been destroyed.
+ * Run the loop until its destroyed transports have finished closing, which may block as
+ * msk_destroy_trans() does with threads. Then free the loop, and set *@p loop to NULL. The call is
+ * harmless if *@p loop is NULL.
+ * @return 0; EBUSY as for msk_loop_run(), or if one of the loop's transports has not been
+ * destroyed.
  */
 int msk_loop_destroy(msk_loop_t **loop);
 
@@ -222,45 +267,68 @@ int msk_loop_destroy(msk_loop_t **loop);
 typedef struct msk_pool msk_pool_t;
 
 /**
- * Make @p count buffers of @p size bytes, each page-aligned, in one region of the domain of
- * @p trans. The pool may outlive the transport. Errors are those of msk_reg_mr().
+ * Create a pool of @p count page-aligned buffers of @p size bytes, in one memory region in the
+ * protection domain of @p trans. The caller owns the pool, which may outlive the transport.
+ * @return the pool, or NULL with errno set as by msk_reg_mr().
  */
 msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size, int access);
-/** A buffer with size 0 and no next, ready for posting. NULL with ENOBUFS if all are out. */
+/**
+ * Take a buffer from the pool. It is ready for posting, with size 0 and next NULL. The caller owns
+ * it until msk_pool_put().
+ * @return the buffer, or NULL with errno ENOBUFS if all the buffers are taken.
+ */
 msk_data_t *msk_pool_get(msk_pool_t *pool);
-/** @return 0; EINVAL if @p data is not out of this pool. */
+/**
+ * Return a buffer to the pool.
+ * @return 0; EINVAL if @p data is not a buffer that is currently taken from this pool.
+ */
 int msk_pool_put(msk_pool_t *pool, msk_data_t *data);
-/** Free it, and set *pool to NULL. Harmless on NULL. @return 0; EBUSY while a buffer is out. */
+/**
+ * Free the pool, and set *@p pool to NULL. The call is harmless if *@p pool is NULL.
+ * @return 0; EBUSY if a buffer is still taken, and the pool is then left as it was.
+ */
 int msk_pool_destroy(msk_pool_t **pool);
 
-/** A location for the wire: raddr, rkey and size, each big-endian. */
+/**
+ * The size of a remote location in the wire format of the two functions below: raddr, rkey and
+ * size, each big-endian.
+ */
 #define MSK_RLOC_SIZE 16
 void msk_rloc_encode(const msk_rloc_t *rloc, uint8_t bytes[MSK_RLOC_SIZE]);
 void msk_rloc_decode(msk_rloc_t *rloc, const uint8_t bytes[MSK_RLOC_SIZE]);
 
-/* Looking on. */
+/* Logging, counters and devices. */
 
-/** @p line is printable, and has no newline. @p bit is the MSK_DEBUG_ bit that asked for it. */
+/**
+ * Receives one log @p line, which is printable, has no newline, and is valid during the call.
+ * @p bit is the MSK_DEBUG_ bit that selected it.
+ */
 typedef void (*msk_log_callback_t)(int bit, const char *line, void *arg);
 
 /**
- * Send the whole process's log to @p callback, or with NULL to where it went at first. The callback
- * runs on any thread, one call at a time, with locks held: it must not call the library.
+ * Send the whole process's log to @p callback, or with NULL back to stderr or $VAHANA_LOG_FILE. The
+ * callback may run on any thread, one call at a time. Locks are held meanwhile, so it must not call
+ * the library.
  */
 void msk_set_log_callback(msk_log_callback_t callback, void *arg);
 
-/** Later versions may add members at the end. With shared receives, those of rq are the whole
- * queue's.
+/**
+ * A transport's counters. Later versions may add members at the end. With a shared receive queue,
+ * the rq_ members describe that whole queue.
  */
 struct msk_counters {
 	struct msk_stats stats;
 	uint64_t sq_stalls; /**< posts that found the send queue full */
-	uint64_t rq_stalls; /**< the same for receives */
-	uint64_t rq_fewest; /**< the fewest receives that a message has left posted; rq_depth at
-			       first */
+	uint64_t rq_stalls; /**< posts that found the receive queue full */
+	/** The fewest receives that were left posted after any message; rq_depth at first. */
+	uint64_t rq_fewest;
 };
 
-/** Copy them as of one moment. @p size is sizeof(*counters); what the library lacks is zeroed. */
+/**
+ * Copy a consistent snapshot of the transport's counters. Pass sizeof(*counters) as @p size; any
+ * members that this version of the library lacks are zeroed.
+ * @return 0; EINVAL for a NULL argument.
+ */
 int msk_get_counters(msk_trans_t *trans, struct msk_counters *counters, size_t size);
 
 /** A port of an RDMA device. Later versions may add members at the end. */
@@ -272,14 +340,15 @@ struct msk_port {
 	enum ibv_port_state state;
 	int mtu; /**< in bytes */
 	unsigned int capabilities; /**< MSK_CAP_ bits */
-	int max_depth; /**< for sq_depth and rq_depth */
+	int max_depth; /**< the limit for sq_depth and rq_depth */
 	int max_sge;
 };
 
 /**
- * Call @p visit for each port of each RDMA device; @p port is valid during the call.
- * @return 0, also if there is none; the first result of @p visit that is not 0, which ends the
- * walk; or why a device could not be asked, after the others have been.
+ * Call @p visit, on this thread, for each port of each RDMA device. @p port is valid only during
+ * that call. A nonzero result from @p visit ends the walk.
+ * @return 0, even if there is no device; the nonzero result of @p visit; or the errno value from a
+ * device that could not be queried, after the other devices have been visited.
  */
 int msk_each_port(int (*visit)(const struct msk_port *port, void *arg), void *arg);
 
