@@ -2,12 +2,13 @@
 /*
  * Accept 9P over RDMA, as Linux speaks it with trans=rdma, and forward it to a 9P server over TCP.
  *
- * All clients share one queue of receives. Linux never retries a send, so an empty queue would end
- * a mount: each request is therefore copied out and its buffer posted again at once, however slow
- * the server is. All that can block is left to two threads for each client, one for either way.
+ * All clients use one shared receive queue. Linux never retries a send, so an empty queue would end
+ * a mount. Each 9P request is therefore copied out, and its buffer posted again at once, however
+ * slow the server is. Everything that can block is left to two threads per client, one for each
+ * direction.
  *
- * After SIGINT or SIGTERM it stops listening, and exits when its last client has left. A second
- * signal ends it at once.
+ * After SIGINT or SIGTERM the gateway stops listening, and exits when its last client has left. A
+ * second signal ends it at once.
  */
 #include "common.h"
 
@@ -18,11 +19,11 @@
 #include <unistd.h>
 
 #define MSIZE (128 * 1024) /* the largest message */
-#define RECEIVES 256 /* a mount sends up to 32 requests in a burst */
-#define MAX_QUEUED 256 /* requests of one client that the server has yet to take */
+#define RECEIVES 256 /* a mount sends up to 32 9P requests in a burst */
+#define MAX_QUEUED 256 /* the most 9P requests of one client that may wait for the server */
 #define MAX_CLIENTS 256
 
-/* A message begins with size[4] type[1] tag[2], little-endian. Tversion goes on with msize[4]. */
+/* A 9P message starts with size[4] type[1] tag[2], little-endian. In Tversion, msize[4] follows. */
 #define HEADER 7
 #define TVERSION 100
 
@@ -37,7 +38,7 @@ struct client {
 	int socket;
 	msk_data_t reply;
 
-	pthread_mutex_t lock; /* for the rest */
+	pthread_mutex_t lock; /* guards the members below */
 	pthread_cond_t changed;
 	STAILQ_HEAD(, request) queue;
 	int queued;
@@ -55,7 +56,10 @@ static uint32_t get32(const uint8_t *bytes)
 	return le32toh(value);
 }
 
-/* The two ends agree on a size between themselves, and it has to fit our buffers too. */
+/*
+ * The client and the server negotiate the largest message size in Tversion. Lower the client's
+ * offer, so that the result fits our buffers too.
+ */
 static void limit_msize(struct request *request)
 {
 	uint32_t limit = htole32(MSIZE);
@@ -65,12 +69,15 @@ static void limit_msize(struct request *request)
 		memcpy(request->bytes + HEADER, &limit, sizeof(limit));
 }
 
-/* With the lock. Returns what is wrong, or NULL. */
+/*
+ * Queue a copy of a 9P request. Call it with the client's lock held. Returns NULL, or a phrase that
+ * says what is wrong.
+ */
 static const char *enqueue(struct client *client, const msk_data_t *data)
 {
 	struct request *request;
 
-	/* On TCP only the size field tells where the next message begins. */
+	/* On TCP only the size field delimits messages, so it has to be right. */
 	if (data->size < HEADER || get32(data->data) != data->size)
 		return "it does not speak 9P";
 	if (client->queued == MAX_QUEUED)
@@ -87,7 +94,10 @@ static const char *enqueue(struct client *client, const msk_data_t *data)
 	return NULL;
 }
 
-/* Wake both threads, even from a server that is stuck. The client's own thread frees it. */
+/*
+ * Wake both of the client's threads; the shutdown does so even if they are blocked on the server.
+ * The thread that runs attend() then frees the client.
+ */
 static void hang_up(msk_trans_t *trans)
 {
 	struct client *client = trans->private_data;
@@ -99,7 +109,10 @@ static void hang_up(msk_trans_t *trans)
 	shutdown(client->socket, SHUT_RDWR);
 }
 
-/* Shared receives come back only at the very end. The pool refuses to go until the last one has. */
+/*
+ * The error callback of the shared receives, which runs when the last transport is destroyed.
+ * msk_pool_destroy() fails harmlessly until the last buffer is back.
+ */
 static void release(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	msk_pool_t *pool = arg;
@@ -108,7 +121,7 @@ static void release(msk_trans_t *trans, msk_data_t *data, void *arg)
 	msk_pool_destroy(&pool);
 }
 
-/* @trans is where the message arrived, whichever connection the buffer was posted through. */
+/* @trans is the connection on which the message arrived, not the one that posted the receive. */
 static void received(msk_trans_t *trans, msk_data_t *data, void *pool)
 {
 	struct client *client = trans->private_data;
@@ -117,7 +130,7 @@ static void received(msk_trans_t *trans, msk_data_t *data, void *pool)
 	pthread_mutex_lock(&client->lock);
 	fault = client->gone ? NULL : enqueue(client, data);
 	pthread_mutex_unlock(&client->lock);
-	/* This works through a connection that has ended too, so no client takes a buffer along. */
+	/* A shared receive can be posted even through an ended connection, so no buffer is lost. */
 	if (msk_post_recv(trans, data, received, release, pool))
 		release(trans, data, pool);
 	if (fault) {
@@ -126,7 +139,10 @@ static void received(msk_trans_t *trans, msk_data_t *data, void *pool)
 	}
 }
 
-/* There is a queue for each device, and a listener on all addresses learns of one from a child. */
+/*
+ * Post the shared receives for the device of @child, unless that has been done. Each device has its
+ * own queue, and a listener on all addresses learns of a device only from a child.
+ */
 static int stock_receives(msk_trans_t *child)
 {
 	struct msk_pd *pd = msk_getpd(child);
@@ -144,7 +160,10 @@ static int stock_receives(msk_trans_t *child)
 	return 0;
 }
 
-/* NULL once the client has gone. Nobody would hear the answers to what it has left behind. */
+/*
+ * Wait for the client's next 9P request. Returns NULL once the client has gone, even if some are
+ * still queued, since nobody would receive their replies.
+ */
 static struct request *dequeue(struct client *client)
 {
 	struct request *request = NULL;
@@ -226,7 +245,10 @@ static int connect_to_server(struct client *client)
 	return error;
 }
 
-/* The server comes first, so that without one a mount is refused instead of being cut off. */
+/*
+ * Connect to the server before accepting the client, so that if the server is down, the mount is
+ * refused instead of being accepted and then cut off.
+ */
 static int set_up(struct client *client)
 {
 	msk_data_t *reply = &client->reply;
@@ -241,7 +263,7 @@ static int set_up(struct client *client)
 	return reply->mr ? msk_finalize_accept(client->trans) : errno;
 }
 
-/* The destroy returns after the last callback, so from there on nothing else knows @client. */
+/* msk_destroy_trans() returns after the last callback, so nothing uses @client after it. */
 static void tear_down(struct client *client)
 {
 	struct request *request;
@@ -276,7 +298,10 @@ static void *attend(void *child)
 		warnx("cannot serve a client: %s", strerror(error));
 	} else {
 		forward_requests(&client);
-		/* This ends a send that waits for a client that takes no replies. */
+		/*
+		 * Disconnect, in case the other thread is stuck sending to a client that does not
+		 * receive.
+		 */
 		msk_disconnect(client.trans);
 		pthread_join(replier, NULL);
 	}
@@ -306,7 +331,10 @@ static void requested(msk_trans_t *listener, msk_trans_t *child, void *arg)
 {
 	int error;
 
-	/* The last call: the listener has failed, unless we have stopped it ourselves. */
+	/*
+	 * A NULL child means that the listener has stopped. That is a failure, unless we stopped
+	 * it.
+	 */
 	if (!child) {
 		error = msk_get_reason(listener, NULL);
 		check(listener, error == ECANCELED ? 0 : error, "listen");
@@ -356,7 +384,9 @@ int main(int argc, char **argv)
 	attr.node = argv[1];
 	attr.port = argv[2];
 	check(NULL, msk_init(&listener, &attr), "init");
-	/* An idle mount whose host has died would otherwise keep its files open for ever. */
+	/*
+	 * Without keepalive, an idle mount whose host has died would keep its files open for ever.
+	 */
 	check(listener, msk_set_option(listener, MSK_OPT_KEEPALIVE_MS, 60000), "keepalive");
 	check(listener, msk_set_request_callback(listener, requested, NULL), "take requests");
 	serve(listener);

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An append-only log in a file that the server maps and lends to one writer. For each line of its
- * input, the client
+ * An append-only log in a file, which the server maps and lets one client write by RDMA. For each
+ * line of its input, the client
  *
- *  1. writes a record beyond the tail, where it does not count yet;
- *  2. flushes, so that the record is in the server's memory before the tail can cover it;
+ *  1. writes a record beyond the tail, where it is not yet part of the log;
+ *  2. flushes, so that the record is in the server's memory before the tail covers it;
  *  3. advances the tail by compare-and-swap;
  *  4. sends an empty message, which the server answers once it has called msync().
  *
- * If the connection drops, the client cannot tell how far it got. But line N is always record N,
- * and the tail counts records, so the tail that comes with the next acceptance settles it. For the
- * same reason, a client that has died can be run again on the same input.
+ * If the connection drops, the client cannot tell which steps took effect. But line N is always
+ * record N, and the tail counts records. So the tail that the server sends when it accepts the next
+ * connection says where to resume. For the same reason, a client that has died can be run again on
+ * the same input.
  */
 #include "common.h"
 
@@ -25,34 +26,40 @@
 #define MAGIC UINT64_C(0x31676f6c2d6b736d)
 #define MAX_LINE 4096
 #define PREFIX sizeof(uint32_t) /* a record is a big-endian length, and that many bytes */
-#define ATTEMPTS 600 /* for one record, */
-#define PAUSE_US 100000 /* this far apart */
+#define ATTEMPTS 600 /* the most attempts to reconnect for one record */
+#define PAUSE_US 100000 /* the pause between two attempts */
 
-/* A tail has a count of records in its high half and their bytes in the low, to move as one. */
+/*
+ * A tail has the number of records in its high half and their total size in its low half, so that
+ * one atomic operation updates both.
+ */
 #define ONE_RECORD (UINT64_C(1) << 32)
 #define BYTES(tail) ((uint32_t)(tail))
 
 struct log {
 	uint64_t magic;
-	/* The kernel may write pages out in any order, so after a crash only this tail is true. */
+	/*
+	 * The tail at the last msync(). The kernel may write pages out in any order, so after a
+	 * crash only this tail can be trusted.
+	 */
 	_Atomic uint64_t synced;
-	/* The writer can reach what follows. */
+	/* The client has remote access to the remaining members. */
 	_Atomic uint64_t tail;
 	uint8_t records[];
 };
 
-/* The private data of an acceptance. */
+/* The private data that the server sends when it accepts a client. */
 struct greeting {
 	uint64_t magic, tail; /* big-endian */
 	uint8_t tail_at[MSK_RLOC_SIZE], records_at[MSK_RLOC_SIZE];
 };
 
-/* The server, and the reader. */
+/* The server, and the dump command. */
 
 static struct log *the_log;
 static uint32_t capacity;
 
-/* A file of zeros is an empty log. The descriptor stays open, for the sake of its lock. */
+/* Map the log; a file of zeros is an empty one. The descriptor stays open, to keep its lock. */
 static void map_log(const char *path, bool writable)
 {
 	int fd = open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC);
@@ -74,7 +81,10 @@ static void map_log(const char *path, bool writable)
 		errx(1, "%s is not a log", path);
 }
 
-/* First the records, then the word that vouches for them. False if the tail makes no sense. */
+/*
+ * Write the new records to disk, and only then the synced tail that declares them valid. Returns
+ * false if the client has set an impossible tail.
+ */
 static bool sync_log(void)
 {
 	uint64_t tail = the_log->tail, synced = the_log->synced;
@@ -91,7 +101,7 @@ static bool sync_log(void)
 	return true;
 }
 
-/* This blocks the worker, which is harmless with a single client that is waiting for it. */
+/* msync() blocks the worker. That is harmless here: the only client is waiting for it anyway. */
 static void sync_requested(msk_trans_t *trans, msk_data_t *request, void *arg)
 {
 	static msk_data_t answer;
@@ -126,14 +136,20 @@ static _Noreturn void serve(msk_trans_attr_t *attr)
 
 	the_log->magic = MAGIC;
 	the_log->tail = the_log->synced;
-	/* A server that was killed may have left the word that we are about to quote unwritten. */
+	/*
+	 * A server that was killed may not have written the synced tail to disk. Do so before
+	 * telling it to a client.
+	 */
 	if (msync(the_log, sizeof(*the_log), MS_SYNC))
 		err(1, "msync");
 	attr->server = 8;
 	check(NULL, msk_init(&listener, attr), "init");
 	start_listening(listener);
 	while ((child = msk_accept_one(listener))) {
-		/* The old connection may seem alive. End it, or a late write may move the tail. */
+		/*
+		 * The old connection may still look alive. End it, so that no late operation on it
+		 * can move the tail.
+		 */
 		msk_destroy_trans(&writer);
 		if (mr)
 			msk_dereg_mr(mr);
@@ -171,8 +187,8 @@ struct writer {
 	msk_trans_t *trans;
 	struct ibv_mr *mr;
 	msk_rloc_t tail_at, records_at;
-	uint64_t tail; /* all before it is known to be synced */
-	/* Here and not on a stack, since a step that fails may leave them posted. */
+	uint64_t tail; /* everything before this tail is known to be on disk */
+	/* These are not on the stack, because a step that fails may leave them posted. */
 	msk_data_t record, flush, swap, request, answer;
 	sem_t done, answered;
 	struct {
@@ -206,7 +222,7 @@ static int open_connection(struct writer *w)
 	sem_init(&w->done, 0, 0);
 	sem_init(&w->answered, 0, 0);
 	check(NULL, msk_init(&w->trans, w->attr), "init");
-	/* Otherwise the answer of a host that has died would be awaited for ever. */
+	/* Without keepalive, we would wait for ever for an answer from a host that has died. */
 	check(w->trans, msk_set_option(w->trans, MSK_OPT_KEEPALIVE_MS, 30000), "keepalive");
 	error = msk_connect(w->trans);
 	if (error)
@@ -271,7 +287,7 @@ static int try_append(struct writer *w, uint64_t before, uint64_t after)
 {
 	int error;
 
-	/* An earlier connection, or an earlier run, has got this far. */
+	/* An earlier connection, or an earlier run, has already appended this record. */
 	if (w->tail >= after)
 		return 0;
 	if (w->tail != before)

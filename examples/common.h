@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The few lines that every example would otherwise repeat. */
+/* Small helpers that every example would otherwise repeat. */
 #ifndef COMMON_H
 #define COMMON_H
 
@@ -13,7 +13,10 @@
 #include <string.h>
 #include <vahana.h>
 
-/* Exit on an error, with the sentence that the library has for it, if any. @trans may be NULL. */
+/*
+ * If @error is set, exit with the library's description of the failure, or else with strerror()'s.
+ * @trans may be NULL.
+ */
 static inline void check(msk_trans_t *trans, int error, const char *what)
 {
 	const char *why;
@@ -25,7 +28,7 @@ static inline void check(msk_trans_t *trans, int error, const char *what)
 	errx(1, "%s: %s", what, why);
 }
 
-/* Bind, and say where: with port 0 nobody else knows. */
+/* Bind the listener, and print its address: with port 0, clients cannot know it otherwise. */
 static inline void start_listening(msk_trans_t *listener)
 {
 	char host[NI_MAXHOST] = "?";
@@ -40,13 +43,16 @@ static inline void start_listening(msk_trans_t *listener)
 	      host, ntohs(msk_get_src_port(listener)), msk_provider_name(provider));
 }
 
-/* Both callbacks of an operation that a thread awaits. @arg is a semaphore. */
+/* Use this as both callbacks of an operation that a thread will await(). @arg is a semaphore. */
 static inline void wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	sem_post(arg);
 }
 
-/* Any failure ends the connection, and msk_get_reason() then has the details. */
+/*
+ * Wait for wake(), and return 0, or EIO if the operation failed. A failure ends the connection, so
+ * msk_get_reason() has the details.
+ */
 static inline int await(sem_t *done, const msk_data_t *data)
 {
 	while (sem_wait(done) && errno == EINTR)
@@ -54,7 +60,7 @@ static inline int await(sem_t *done, const msk_data_t *data)
 	return data->status == IBV_WC_SUCCESS ? 0 : EIO;
 }
 
-/* Print a peer's bytes as one line, in a form that cannot command the terminal. */
+/* Print a peer's bytes as one line, escaped so that they cannot control the terminal. */
 static inline void print_escaped(const uint8_t *bytes, size_t size)
 {
 	for (size_t i = 0; i < size; i++) {
@@ -67,7 +73,7 @@ static inline void print_escaped(const uint8_t *bytes, size_t size)
 		err(1, "standard output");
 }
 
-/* Fill @data with a line of standard input, without its newline. False at the end. */
+/* Read a line of standard input into @data, without its newline. Returns false at the end. */
 static inline bool read_line(msk_data_t *data)
 {
 	int c;

@@ -1,22 +1,25 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Messages. The client sends each line of its input, and prints what comes back. The server answers
- * any number of clients from callbacks, until it is killed.
+ * Sending and receiving messages. The client sends each line of its input, and prints what comes
+ * back. The server echoes for any number of clients, from callbacks, until it is killed.
  */
 #include "common.h"
 
 #define MAX_MESSAGE 4096
-#define DEPTH 4 /* messages that a client can have under way */
+#define DEPTH 4 /* the messages that one client can have in flight */
 
 static void received(msk_trans_t *trans, msk_data_t *data, void *pool);
 
-/* Each buffer goes round, from receive to send and back, until the connection ends here. */
+/*
+ * Each buffer alternates between a receive and a send. When the connection ends, this error
+ * callback returns it to the pool.
+ */
 static void release(msk_trans_t *trans, msk_data_t *data, void *pool)
 {
 	msk_pool_put(pool, data);
 }
 
-/* A post that fails has no callback, so the buffer is still ours. */
+/* A post that fails gets no callback, so we have to release the buffer ourselves. */
 static void receive(msk_trans_t *trans, msk_data_t *data, void *pool)
 {
 	if (msk_post_recv(trans, data, received, release, pool))
@@ -29,7 +32,7 @@ static void received(msk_trans_t *trans, msk_data_t *data, void *pool)
 		release(trans, data, pool);
 }
 
-/* As the last callback of a connection, it finds every buffer back in the pool. */
+/* This is the connection's last callback, so every buffer is back in the pool by now. */
 static void disconnected(msk_trans_t *trans)
 {
 	msk_pool_t *pool = trans->private_data;
@@ -48,10 +51,12 @@ static void welcome(msk_trans_t *child)
 		return;
 	}
 	child->private_data = pool;
-	/* Receives come first, since the client may send as soon as it is accepted. */
+	/*
+	 * Post the receives before accepting, since the client may send as soon as it is accepted.
+	 */
 	for (int i = 0; i < DEPTH; i++)
 		receive(child, msk_pool_get(pool), pool);
-	/* The library calls this only for a connection that came about. */
+	/* If accepting fails, the library makes no disconnect callback, so clean up here. */
 	if (msk_finalize_accept(child))
 		disconnected(child);
 }
@@ -75,7 +80,10 @@ static void converse(msk_trans_t *trans, msk_data_t *line, msk_data_t *answer)
 
 	sem_init(&answered, 0, 0);
 	while (read_line(line)) {
-		/* An answer that finds no receive is delayed, and on some devices lost. */
+		/*
+		 * Post the receive first. An answer that finds none is delayed, or on some devices
+		 * lost.
+		 */
 		check(trans, msk_post_recv(trans, answer, wake, wake, &answered), "receive");
 		check(trans, msk_wait_send(trans, line), "send");
 		check(trans, await(&answered, answer), "receive");
@@ -91,7 +99,7 @@ static void run_client(msk_trans_attr_t *attr)
 	msk_pool_t *pool;
 
 	check(NULL, msk_init(&trans, attr), "init");
-	/* The first step finds the device, without which no memory can be registered. */
+	/* msk_connect() finds the device, which must be known before memory can be registered. */
 	check(trans, msk_connect(trans), "connect");
 	pool = msk_pool_new(trans, 2, MAX_MESSAGE, IBV_ACCESS_LOCAL_WRITE);
 	if (!pool)

@@ -1,27 +1,33 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * RDMA reads and writes. The server lends each client a page, whose location goes out with the
- * acceptance. The client writes each line of its input there twice:
+ * RDMA reads and writes. The server lends each client a page of memory, and sends its location as
+ * private data when it accepts the client. The client writes each line of its input there twice:
  *
- *  - with a plain write, which it reads back, and of which the server notices nothing;
- *  - with the length as immediate data, upon which the server prints the line, turns it into
- *    capitals and sends an empty message. The client then reads and prints the result.
+ *  - First with a plain write, which it reads back. The server does not notice either operation.
+ *  - Then with the length as immediate data. That makes the server print the line, turn it into
+ *    capitals and send an empty message. The client then reads and prints the result.
  */
 #include "common.h"
 
 #include <ctype.h>
 
 #define PAGE 4096
-/* iWARP cards place what a read brings as they would a peer's write. */
+/*
+ * On iWARP cards the target of a read needs remote write access, since the card places the response
+ * as it would a peer's write.
+ */
 #define READ_INTO (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)
 
 struct loan {
 	struct ibv_mr *mr;
-	msk_data_t bell, answer; /* empty, so they need no memory */
+	msk_data_t bell, answer; /* a receive and a send; both are empty, so they need no memory */
 	uint8_t page[PAGE];
 };
 
-/* The data of a write goes to its location. The receive that it uses up brings only the value. */
+/*
+ * The callback for a write with immediate data. The write's data has gone to the page; the receive
+ * that it consumed delivers only the immediate value.
+ */
 static void rung(msk_trans_t *trans, msk_data_t *bell, void *arg)
 {
 	struct loan *loan = arg;
@@ -40,7 +46,7 @@ static void rung(msk_trans_t *trans, msk_data_t *bell, void *arg)
 		msk_disconnect(trans);
 }
 
-/* Peers can reach the page until it is deregistered, so that comes before freeing it. */
+/* Deregister the page before freeing it, because peers can access it until then. */
 static void end_loan(msk_trans_t *trans)
 {
 	struct loan *loan = trans->private_data;
@@ -94,7 +100,10 @@ static _Noreturn void serve(msk_trans_attr_t *attr)
 static void write_and_read_back(msk_trans_t *trans, msk_rloc_t *page, msk_data_t *line,
 				msk_data_t *copy)
 {
-	/* No need to wait for the write: a read sees those that were posted before it. */
+	/*
+	 * There is no need to wait for the write: a read sees the writes that were posted before
+	 * it.
+	 */
 	check(trans, msk_post_write(trans, line, page, NULL, NULL, NULL), "write");
 	copy->size = line->size;
 	check(trans, msk_wait_read(trans, copy, page), "read");
@@ -113,7 +122,7 @@ static void write_and_ring(msk_trans_t *trans, msk_rloc_t *page, msk_data_t *lin
 	      "write with immediate data");
 	check(trans, await(&answered, &answer), "receive");
 	sem_destroy(&answered);
-	/* Operations finish in order, so after this one @line is ours again too. */
+	/* Operations complete in order, so after this read the write is done with @line too. */
 	copy->size = line->size;
 	check(trans, msk_wait_read(trans, copy, page), "read");
 	print_escaped(copy->data, copy->size);

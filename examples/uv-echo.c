@@ -2,7 +2,7 @@
 /*
  * The echo server inside a libuv loop. The library starts no thread: libuv watches one descriptor
  * for it, and every callback runs within msk_loop_run(). So nothing here needs a lock, and nothing
- * may wait. SIGINT and SIGTERM close all connections.
+ * may block. SIGINT and SIGTERM close all connections.
  */
 #include "common.h"
 
@@ -11,7 +11,7 @@
 #include <uv.h>
 
 #define MAX_MESSAGE 4096
-#define DEPTH 4 /* messages that a client can have under way */
+#define DEPTH 4 /* the messages that one client can have in flight */
 
 struct client {
 	LIST_ENTRY(client) link;
@@ -24,7 +24,10 @@ static msk_loop_t *rdma;
 
 static void received(msk_trans_t *trans, msk_data_t *data, void *pool);
 
-/* A destroy does not wait for the buffers here. The pool refuses to go until the last is back. */
+/*
+ * With a loop, msk_destroy_trans() returns before the buffers have come back. So try to destroy the
+ * pool after each one; that fails harmlessly until the last is back.
+ */
 static void release(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	msk_pool_t *pool = arg;
@@ -33,7 +36,9 @@ static void release(msk_trans_t *trans, msk_data_t *data, void *arg)
 	msk_pool_destroy(&pool);
 }
 
-/* There are fewer buffers than places in a queue, so a post fails only at the connection's end. */
+/*
+ * There are fewer buffers than a queue's depth, so a post fails only if the connection is ending.
+ */
 static void receive(msk_trans_t *trans, msk_data_t *data, void *pool)
 {
 	if (msk_post_recv(trans, data, received, release, pool))
@@ -55,7 +60,7 @@ static void forget(msk_trans_t *trans)
 	free(client);
 }
 
-/* After a failure there is no disconnect callback, and this is the last one. */
+/* If accepting has failed, this is the last callback: there will be no disconnect callback. */
 static void accepted(msk_trans_t *trans, int error, void *arg)
 {
 	if (error)
@@ -69,7 +74,9 @@ static int post_receives(msk_trans_t *child)
 
 	if (!pool)
 		return errno;
-	/* All are taken out first, or a post that fails would free the pool too soon. */
+	/*
+	 * Take all the buffers before posting any, or a failed post could free the pool too soon.
+	 */
 	for (int i = 0; i < DEPTH; i++)
 		buffers[i] = msk_pool_get(pool);
 	for (int i = 0; i < DEPTH; i++)
@@ -98,7 +105,10 @@ static void requested(msk_trans_t *from, msk_trans_t *child, void *arg)
 {
 	int error;
 
-	/* The last call: the listener has failed, unless we have stopped it ourselves. */
+	/*
+	 * A NULL child means that the listener has stopped. That is a failure, unless we stopped
+	 * it.
+	 */
 	if (!child) {
 		error = msk_get_reason(from, NULL);
 		check(from, error == ECANCELED ? 0 : error, "listen");
@@ -111,7 +121,7 @@ static void requested(msk_trans_t *from, msk_trans_t *child, void *arg)
 	}
 }
 
-/* One run does a bounded share. If work is left, the descriptor stays readable. */
+/* One call does a bounded amount of work. If more is left, the descriptor stays readable. */
 static void rdma_ready(uv_poll_t *handle, int error, int events)
 {
 	check(NULL, error ? -error : msk_loop_run(rdma), "run the loop");
@@ -143,13 +153,13 @@ static void run(uv_loop_t *loop)
 	start_listening(listener);
 	uv_run(loop, UV_RUN_DEFAULT);
 
-	/* libuv has to let go of the descriptor before the library closes it. */
+	/* libuv must stop watching the descriptor before the library closes it. */
 	uv_walk(loop, close_handle, NULL);
 	uv_run(loop, UV_RUN_DEFAULT);
 	check(NULL, -uv_loop_close(loop), "close libuv's loop");
 }
 
-/* These destroys return at once. The last callbacks run within msk_loop_destroy(). */
+/* With a loop, each destroy returns at once. The last callbacks run within msk_loop_destroy(). */
 static void shut_down(void)
 {
 	struct client *client;
