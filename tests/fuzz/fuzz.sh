@@ -5,14 +5,18 @@ source=$(cd "$(dirname "$0")/../.." && pwd)
 # shellcheck source=tests/harness/tap.sh
 . "$source/tests/harness/tap.sh"
 
-# build FILE-OR-OPTION...
+# build NAME 'LIBRARIES' PATH...: from NAME.c, and from the C files at or below each PATH.
 build() {
+	local objects=$VAHANA_BUILDDIR/fuzz files
 	local flags=(-g -O1 -D_GNU_SOURCE -DVAHANA_ASSERTIONS '-fsanitize=fuzzer,address,undefined'
 		-fno-sanitize-recover=all)
 
 	clang "${flags[@]}" -x c - -o probe <<<'int LLVMFuzzerTestOneInput(void) { return 0; }' ||
 		skip "THERE IS NO CLANG WITH LIBFUZZER, so nothing was fuzzed"
-	clang "${flags[@]}" -I"$VAHANA_BUILDDIR" -I"$source"/{include,src,tools} "$@" -o target
+	files=$(cd "$source" && find "tests/fuzz/$1.c" "${@:3}" -name '*.c' | xargs)
+	mkdir -p "$objects"
+	MAKEFLAGS='' make -s -j"$(nproc)" -C "$objects" -f "$source/tests/fuzz/targets.mk" \
+		SOURCE="$source" TARGET="$PWD/target" FILES="$files" FLAGS="${flags[*]}" LIBS="$2"
 	mkdir corpus
 }
 
@@ -25,7 +29,7 @@ fuzz() {
 }
 
 test_frames() {
-	build "$source"/tests/fuzz/frames.c "$source"/src/{,tcp/,verbs/}*.c -lrdmacm -libverbs
+	build frames '-lrdmacm -libverbs' src
 	fuzz frames -max_len=20000 -len_control=10 -dict="$source/tests/fuzz/frames.dict"
 }
 
@@ -33,7 +37,7 @@ test_captures() {
 	local sample
 
 	pkg-config libpcap || skip "LIBPCAP IS NOT INSTALLED"
-	build "$source"/tests/fuzz/captures.c "$source"/tools/{capture/*.c,common/message.c} -lpcap
+	build captures -lpcap tools/capture tools/common/message.c
 	for sample in "$source"/tests/capture/samples/*.pcap; do
 		head -c 8000 "$sample" >"corpus/${sample##*/}"
 	done

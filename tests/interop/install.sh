@@ -8,6 +8,30 @@ here=$(cd "$(dirname "$0")" && pwd)
 
 export VAHANA_PROVIDER=tcp
 
+# Every file of the project that went into the library, a tool or an example must be distributed.
+expect_sources_distributed() {
+	local file
+
+	find "$VAHANA_BUILDDIR"/{src,tools,examples} -name '*.Plo' -o -name '*.Po' |
+		xargs -d '\n' cat | tr -s ' :' '\n' | sed -n "s|^$VAHANA_SRCDIR/||p" | sort -u >"$top/used"
+	grep -qx include/vahana.h "$top/used"
+	while read -r file; do
+		# The compiler's notes may be older than a file's removal.
+		[[ -e $top/source/$file || ! -e $VAHANA_SRCDIR/$file ]] || fail "$file is not distributed"
+	done <"$top/used"
+}
+
+# The copies must be newer than the sources and than automake's stamps, or make would compile again.
+borrow_objects() {
+	local name
+
+	expect_sources_distributed
+	for name in .dirstamp '*.o' '*.lo'; do
+		env -C "$VAHANA_BUILDDIR" find src tools examples -name "$name" \
+			-exec cp --parents -t "$top/build" {} +
+	done
+}
+
 # A build of its own: installing the one under test would relink it beneath other suites. The
 # sources are copied, since configure refuses those that have been built in place.
 install_afresh() {
@@ -16,6 +40,8 @@ install_afresh() {
 	mkdir "$top/build"
 	cd "$top/build"
 	../source/configure --prefix="$prefix" --libdir="$prefix/lib" CFLAGS=-O0
+	# Only ./run's plain build is known to have objects that link without special flags.
+	[[ ${VAHANA_FLAVOUR:-} != plain ]] || borrow_objects
 	make -j"$(nproc)" install
 }
 

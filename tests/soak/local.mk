@@ -20,3 +20,6 @@ tests_bin_scale_LDFLAGS = -no-install
 TESTS += tests/fuzz/fuzz.sh
 PLAIN_TESTS += tests/fuzz/fuzz.sh
 EXTRA_DIST += tests/fuzz
+# The suite keeps its objects there.
+clean-local:
+	rm -rf fuzz

@@ -61,13 +61,14 @@ test_a_large_stream_keeps_its_checksum() {
 	[[ ${VAHANA_FLAVOUR:-plain} == plain ]] || size=128M
 	[[ $VAHANA_PROVIDER == tcp ]] || size=50MB
 	mkfifo output copy
-	md5sum <output >received &
+	cksum <output >received &
 	summer=$!
-	md5sum <copy >sent &
+	cksum <copy >sent &
 	rcat_server >output
 	head -c $size /dev/urandom | tee copy | rcat -c "$address" -p "$port"
 	expect_exit 0 "$server"
-	wait "$summer" $!
+	wait "$summer"
+	wait $!
 	cmp sent received
 }
 
