@@ -12,6 +12,12 @@ TESTS =
 GUEST_TESTS =
 # Those of TESTS that ./run test need not repeat under the sanitizers.
 PLAIN_TESTS =
+# Suites that take long, the longest first. ./run test starts with them, so that no other waits for
+# them at the end. Each run prints the times.
+LONG_TESTS = tests/faults/network.sh tests/fuzz/fuzz.sh tests/tools/rreplay.sh \
+	tests/tools/rcat-transfer.sh tests/interop/install.sh tests/tools/rmitm.sh \
+	tests/tools/rreplay-files.sh tests/interop/tshark.sh tests/tools/rmitm-tshark.sh \
+	tests/tools/rlink-devices.sh tests/bin/chaos tests/bin/additions tests/bin/faults
 INSTALL_DATA_HOOKS =
 UNINSTALL_HOOKS =
 EXTRA_DIST = CONTRIBUTING.md LICENSE autogen.sh debian vahana.spec

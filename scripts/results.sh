@@ -4,6 +4,9 @@
 results=${builds:?}/results
 runner=${top:?}/tests/harness/suites.sh
 
+# shellcheck source=tests/harness/lanes.sh
+. "$top/tests/harness/lanes.sh"
+
 clear_results() {
 	rm -rf "$results"
 	mkdir -p "$results"
@@ -23,18 +26,48 @@ on_host() {
 		"$runner" "$builds/$1" "$results/$1" "${@:2}"
 }
 
-# in_guest STAGE SUITE...
-in_guest() {
-	build plain check-programs
-	"$top/run" vm --no-build --timeout $((5 * ${VAHANA_TEST_TIMEOUT:-300})) \
-		"$runner" "$builds/plain" "$results/$1" "${@:2}" && return
+# Pass on the output of a guest's runner, a whole suite at a time, since other guests print too.
+by_suite() {
+	local line held=''
+
+	while IFS= read -r line; do
+		held+=$line$'\n'
+		[[ $line == TIME:* ]] || continue
+		printf %s "$held" | flock "$results" cat
+		held=''
+	done
+	printf %s "$held$line"
+}
+
+# run_guest STAGE 'OPTIONS OF ./run vm' SUITE...
+run_guest() {
+	# shellcheck disable=SC2086 # a list of words
+	"$top/run" vm --no-build --snapshot --timeout $((5 * ${VAHANA_TEST_TIMEOUT:-300})) $2 \
+		"$runner" "$builds/plain" "$results/$1" "${@:3}" | by_suite && return
 	if [[ -d $results/$1 ]]; then
-		record FAIL "$1" "the guest stopped before its suites had finished"
+		record FAIL "$1" "a guest stopped before its suites had finished"
 	elif [[ ${CI:-} ]]; then
 		record FAIL "$1" "the guest could not start"
 	else
 		record SKIP "$1" "THE GUEST COULD NOT START, SO THE VERBS PROVIDER WAS NOT TESTED"
 	fi
+}
+
+# in_guest STAGE SUITE...: one after another, in a guest with two CPUs.
+in_guest() {
+	build plain check-programs
+	run_guest "$1" '' "${@:2}"
+}
+
+# in_small_guests STAGE SUITE...: side by side, in guests with one CPU each, which share the suites
+# out among themselves. Guests with two cannot run side by side: whenever the host sets one CPU
+# aside, the other spins while it waits for it, and they become four times as slow.
+in_small_guests() {
+	local count=${VAHANA_GUESTS:-$((cores < 4 ? cores + 1 : 4))}
+
+	[[ $count =~ ^[1-9][0-9]*$ ]] || die "VAHANA_GUESTS takes a number above 0, not '$count'"
+	build plain check-programs
+	side_by_side $((count < $# ? count : $# - 1)) run_guest "$1" --one-cpu "${@:2}"
 }
 
 count() {

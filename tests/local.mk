@@ -8,7 +8,6 @@ AM_TESTS_ENVIRONMENT = \
 
 TESTS += tests/harness/selftest.sh
 PLAIN_TESTS += tests/harness/selftest.sh
-# Before the suites that clear the kernel's log.
 GUEST_TESTS += tests/guest/selftest.sh
 EXTRA_DIST += run scripts tests/guest tests/harness .clang-format .clang-tidy
 

@@ -5,6 +5,7 @@
 # The stages are plain, asan, tsan and guest; all four by default. PATTERN keeps the suites whose
 # path contains it. Logs go to results/ in the build directory.
 # A guest that cannot start is a failure if $CI is set, and a skip if not.
+# Suites run side by side: $VAHANA_JOBS of them on the host, and one in each of $VAHANA_GUESTS guests.
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
@@ -18,21 +19,50 @@ suites() {
 	make_variable "$1" "$2" | tr ' ' '\n' | grep -F -e "$pattern" | grep . || true
 }
 
+# long_first FLAVOUR VARIABLE: the same, in the order in which they are to start.
+long_first() {
+	local all
+
+	all=$(suites "$@")
+	{ suites "$1" LONG_TESTS | grep -Fx -e "$all" || true; echo "$all"; } | awk 'NF && !seen[$0]++'
+}
+
 run_on_host() {
 	local list omit=''
 
-	build "$1" check-programs
 	[[ $1 == plain ]] || omit=$(suites "$1" PLAIN_TESTS)
-	mapfile -t list < <(suites "$1" TESTS | grep -Fvx -e "$omit")
+	mapfile -t list < <(long_first "$1" TESTS | grep -Fvx -e "$omit")
 	on_host "$1" "${list[@]}"
 }
 
+# The C suites look for races in the library, so their threads must really run at the same time.
+# The shell suites spend their time on starting programs, and one CPU does for that.
 run_in_guest() {
-	local list
+	local two_cpus='^tests/(bin|guest)/' list
 
 	build plain check-programs
-	mapfile -t list < <(suites plain GUEST_TESTS)
+	mapfile -t list < <(suites plain GUEST_TESTS | grep -E "$two_cpus")
 	((${#list[@]} == 0)) || in_guest guest "${list[@]}"
+	mapfile -t list < <(long_first plain GUEST_TESTS | grep -Ev "$two_cpus")
+	((${#list[@]} == 0)) || in_small_guests guest "${list[@]}"
+}
+
+# build_ahead STAGE: use the CPU time that the suites of the present stage leave. If this build
+# fails, it says nothing: its own stage builds again, and reports that.
+build_ahead() {
+	[[ $1 != asan && $1 != tsan ]] || (build "$1" check-programs) 2>/dev/null || true
+}
+
+# run_stage STAGE NEXT-STAGE
+run_stage() {
+	say "stage $1, after $SECONDS s"
+	if [[ $1 == guest ]]; then
+		run_in_guest
+	else
+		build "$1" check-programs
+		# Unlike a background job, a part of a pipeline ends with an interrupt.
+		build_ahead "$2" | run_on_host "$1"
+	fi
 }
 
 for argument; do
@@ -45,11 +75,8 @@ done
 
 need build test
 clear_results
-for stage in "${stages[@]}"; do
-	say "stage $stage"
-	case $stage in
-	guest) run_in_guest ;;
-	*) run_on_host "$stage" ;;
-	esac
+for i in "${!stages[@]}"; do
+	run_stage "${stages[i]}" "${stages[i + 1]:-}"
 done
+say "the stages took $SECONDS s"
 summarise

@@ -5,6 +5,8 @@
 #   --gdb              debug COMMAND
 #   --flavour NAME     put this build on PATH: plain (the default), asan, tsan or release
 #   --no-build         take the build as it is
+#   --one-cpu          give the guest one CPU, not two; a busy host then slows it far less
+#   --snapshot         start programs faster, from a copy of the build that later changes miss
 #   --share DIRECTORY  let the guest see this too, at the same path
 #   --timeout SECONDS  end a command after this long, with status 124 (600; 0 for never)
 #
@@ -15,13 +17,15 @@
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
 
-flavour=plain limit=600 debug=false rebuild=true shares=()
+flavour=plain limit=600 debug=false rebuild=true snapshot=false extra=()
 while [[ ${1:-} == -* ]]; do
 	case $1 in
 	--gdb) debug=true ;;
 	--no-build) rebuild=false ;;
+	--one-cpu) extra+=(--one-cpu) ;;
+	--snapshot) snapshot=true ;;
 	--flavour) flavour=${2:?--flavour needs a name} && shift ;;
-	--share) shares+=(--share "$(realpath -e "${2:?--share needs a directory}")") && shift ;;
+	--share) extra+=(--share "$(realpath -e "${2:?--share needs a directory}")") && shift ;;
 	--timeout) limit=${2:?--timeout needs a number of seconds} && shift ;;
 	--) shift && break ;;
 	*) die "vm: no option '$1'; try ./run vm --help" ;;
@@ -47,6 +51,11 @@ if $rebuild; then
 	need build
 	build "$flavour" check-programs
 fi
+if $snapshot; then
+	for directory in .libs bin tests/bin; do
+		extra+=(--copy "$builds/$flavour/$directory")
+	done
+fi
 mkdir -p "$builds"
-exec "$top/tests/guest/boot.sh" "${options[@]}" --share "$builds" "${shares[@]}" \
+exec "$top/tests/guest/boot.sh" "${options[@]}" --share "$builds" "${extra[@]}" \
 	--path "$(build_path "$flavour")" -- "$@"

@@ -2,16 +2,18 @@
 # Boot a guest, run one command in it, and exit with that command's status: or with 124 if it took
 # too long, or 125 if the guest failed. ./run vm is the front end.
 #
-# usage: boot.sh [--terminal] [--timeout SECONDS] [--share DIRECTORY]... [--path PATH] -- COMMAND...
+# usage: boot.sh [--terminal] [--timeout SECONDS] [--one-cpu] [--share DIRECTORY]...
+#                [--copy DIRECTORY]... [--path PATH] -- COMMAND...
 #
 # The guest sees the host's /usr and /etc read-only, and the checkout and each share writable, all
 # at their own paths. It has no network card. A private directory, its /job, carries the command in
-# and the results out, so any number of guests can run at once.
+# and the results out, so any number of guests can run at once. With --copy, the guest covers a shared
+# directory with a copy in its own memory, where it finds programs and libraries much faster.
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd -P)
 top=${here%/tests/guest}
-shares=("$top") limit=0 terminal='' path=''
+shares=("$top") copies=() cpus=2 limit=0 terminal='' path=''
 
 fail() {
 	echo "guest: $2" >&2
@@ -22,6 +24,8 @@ while [[ $1 != -- ]]; do
 	case $1 in
 	--terminal) terminal=$(stty size 2>/dev/null || echo 24 80) ;;
 	--timeout) limit=$2 && shift ;;
+	--one-cpu) cpus=1 ;;
+	--copy) copies+=("$2") && shift ;;
 	--path) path=$2: && shift ;;
 	--share) [[ $2/ == "$top"/* ]] || shares+=("$2") && shift ;;
 	*) fail 125 "no option '$1'" ;;
@@ -40,6 +44,7 @@ write_command() {
 	printf 'cd %q\n' "$top"
 	printf 'terminal=%q\n' "$terminal"
 	printf 'command+=(%q)\n' "$@"
+	((${#copies[@]} == 0)) || printf 'copies+=(%q)\n' "${copies[@]}"
 }
 
 # share TAG DIRECTORY [OPTION]. QEMU takes a doubled comma for a literal one.
@@ -96,8 +101,13 @@ touch "$job/console"
 options=(console=ttyS0 loglevel=4 panic=-1 oops=panic mitigations=off cryptomgr.notests)
 # See cpus.sh. With two CPUs, the kernel would patch in broadcast IPIs, and patch out a TSC that lags.
 options+=(maxcpus=1 no_ipi_broadcast=1 tsc=reliable)
-qemu=(qemu-system-x86_64 -accel 'tcg,thread=multi' -cpu max -smp 2 -m 2048 -nodefaults -nic none
-	-display none -no-reboot -kernel "${image%$'\n'*}" -initrd "${image#*$'\n'}"
+# QEMU translates code for the address at which it runs, so with random addresses it would translate
+# the C library again for each process. The other options drop hardening that is dear to emulate.
+options+=(norandmaps init_on_alloc=0 no5lvl audit=0 apparmor=0)
+# Given the first two features, the kernel copies with an instruction that QEMU runs byte by byte.
+cpu=max,-erms,-fsrm,-smap,-smep,-pku,-pks
+qemu=(qemu-system-x86_64 -accel 'tcg,thread=multi' -cpu "$cpu" -smp "$cpus" -m 2048 -nodefaults
+	-nic none -display none -no-reboot -kernel "${image%$'\n'*}" -initrd "${image#*$'\n'}"
 	-append "${options[*]}"
 	-chardev "file,id=console,path=${job//,/,,}/console,append=on" -serial chardev:console)
 add_shares

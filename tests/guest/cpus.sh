@@ -29,7 +29,7 @@ watch_for_patches() {
 
 start_second_cpu() {
 	[[ ! ${VAHANA_GUEST_WATCH:-} ]] || watch_for_patches
-	echo 1 >/sys/devices/system/cpu/cpu1/online
+	[[ ! -e /sys/devices/system/cpu/cpu1 ]] || echo 1 >/sys/devices/system/cpu/cpu1/online
 }
 
 # It prints where each came from.

@@ -2,12 +2,29 @@
 # Inside the guest: bring up its RDMA device, run the job's command, and leave its status in /job.
 set -eu
 
-command=() terminal=
+command=() copies=() terminal=
 # shellcheck source=/dev/null
 . /job/command
 # shellcheck source=tests/guest/cpus.sh
 . /job/cpus.sh
 address=192.0.2.1 address6=2001:db8::1 device=${VAHANA_GUEST_DEVICE:-rxe}
+
+# cover DIRECTORY [FILE...]: put a copy of these files of it, or of all, in its place.
+cover() {
+	local copy
+
+	copy=$(mktemp -d -p /run)
+	chmod a+rx "$copy"
+	(($# > 1)) || set -- "$1" .
+	env -C "$1" cp -a -t "$copy" "${@:2}"
+	mount --bind "$copy" "$1"
+}
+
+for directory in "${copies[@]}"; do
+	cover "$directory"
+done
+# Every program would load each of the drivers that are named there, and most are for cards.
+cover /etc/libibverbs.d rxe.driver siw.driver
 
 ip link set lo up
 use_tcp_once

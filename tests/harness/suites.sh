@@ -8,9 +8,11 @@
 #
 # Some cases count on nobody listening at a port, so suites run side by side only if each can have
 # a network namespace. $VAHANA_JOBS sets how many then run at once.
-set -eu
+set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=tests/harness/lanes.sh
+. "$here/lanes.sh"
 export VAHANA_SRCDIR=${here%/tests/harness} VAHANA_BUILDDIR=$1
 results=$2 isolate=() lanes=1
 shift 2
@@ -63,14 +65,4 @@ fi
 
 mkdir -p "$results"
 cd "$VAHANA_BUILDDIR"
-# The lanes form a pipeline, though nothing flows through it: background jobs would ignore an
-# interrupt from the terminal, and pass that on to the programs under test.
-run_lanes() {
-	if (($1 == 1)); then
-		run_lane "${@:2}" >&3 3>&-
-	else
-		run_lane "${@:2}" >&3 3>&- | run_lanes $(($1 - 1)) "${@:2}"
-	fi
-}
-set -o pipefail
-run_lanes "$lanes" "$@" 3>&1
+side_by_side "$lanes" run_lane "$@"
