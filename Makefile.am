@@ -22,7 +22,7 @@ INSTALL_DATA_HOOKS =
 UNINSTALL_HOOKS =
 EXTRA_DIST = CONTRIBUTING.md LICENSE autogen.sh debian vahana.spec
 
-include src/local.mk
+include library.mk
 include tools/local.mk
 include examples/local.mk
 include docs/local.mk
@@ -31,6 +31,7 @@ include tests/contract/local.mk
 include tests/additions/local.mk
 include tests/faults/local.mk
 include tests/soak/local.mk
+include tests/internals/local.mk
 include tests/bench/local.mk
 include tests/capture/local.mk
 include tests/docs/local.mk

@@ -54,5 +54,10 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WARN_CFLAGS="$WARN_CFLAGS -Werror"])
 AC_SUBST([WARN_CFLAGS])
 
-AC_CONFIG_FILES([Makefile src/vahana.pc src/libmooshika.pc])
+AC_ARG_ENABLE([assertions], [AS_HELP_STRING([--enable-assertions],
+	[have the library check its own locking and state changes, at a cost in speed])])
+AS_IF([test "$enable_assertions" = yes], [ASSERTION_CPPFLAGS=-DVAHANA_ASSERTIONS])
+AC_SUBST([ASSERTION_CPPFLAGS])
+
+AC_CONFIG_FILES([Makefile pkgconfig/vahana.pc pkgconfig/libmooshika.pc])
 AC_OUTPUT

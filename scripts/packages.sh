@@ -19,6 +19,7 @@ package_table() {
 		build	libuv1-dev		pkg-config libuv
 		test	g++			command -v c++
 		test	jq			command -v jq
+		test	python3			test -x /usr/bin/python3
 		test	diod			command -v diod
 		test	tshark			command -v tshark
 		test	iproute2		command -v ip
@@ -71,6 +72,7 @@ package_table() {
 		lint	mypy			test -x /usr/bin/mypy
 		lint	git			command -v git
 		lint	mandoc			command -v mandoc
+		lint	python3			test -x /usr/bin/python3
 		lint	shellcheck		command -v shellcheck
 	END
 }

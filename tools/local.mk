@@ -1,4 +1,4 @@
-# The tools use the library's public headers only.
+# The tools use the library's public headers only. The reader of captures also has the iWARP codec.
 TOOL_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/tools
 TOOL_LIBS = tools/libcommon.la libvahana.la
 
@@ -47,8 +47,9 @@ endif
 CAPTURE_CPPFLAGS = $(TOOL_CPPFLAGS) $(PCAP_CFLAGS)
 CAPTURE_LIBS = tools/libcapture.la $(TOOL_LIBS) $(PCAP_LIBS)
 include tools/capture/reader.mk
-tools_libcapture_la_CPPFLAGS = $(CAPTURE_CPPFLAGS)
+tools_libcapture_la_CPPFLAGS = $(CAPTURE_CPPFLAGS) -I$(top_srcdir)/src
 tools_libcapture_la_SOURCES = \
+	$(CODEC_SOURCES) \
 	$(READER_SOURCES) \
 	tools/capture/layout.h \
 	tools/capture/forge.c tools/capture/forge.h \

@@ -3,7 +3,8 @@
 #
 # usage: ./run lint [FILE|DIRECTORY...]
 # C gets -Werror, clang-format and clang-tidy, and outside tests/ GCC's analyzer too. Shell gets
-# ShellCheck, Python gets flake8 and mypy, and manual pages get mandoc.
+# ShellCheck, Python gets flake8 and mypy, and manual pages get mandoc. The library's includes and
+# calls must not go up a layer, or round in a circle.
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
@@ -37,6 +38,7 @@ need build lint
 files=$(list_files "$@")
 compile "$@"
 cd "$top"
+/usr/bin/python3 -B scripts/check_layers.py "$top" "$dir" || failed=1
 LINT_BUILD=$dir LINT_CFLAGS=$(make_variable lint COMPILE_FLAGS) \
 	xargs -r -d '\n' -n 1 -P "$cores" bash scripts/lint-file.sh <<<"$files" || failed=1
 ((failed == 0)) || die "lint failed"

@@ -1,148 +1,149 @@
 /* SPDX-License-Identifier: MIT */
-/* Sockets, and the links that own them. */
+/* Connecting, reading, writing, watching and closing a socket. */
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tcp.h"
 
-void tcp_set_flag(int fd, int level, int name, int value)
+#define DISCARD_SIZE (1 << 20)
+
+static int fd_of(struct carrier *carrier)
+{
+	return container_of(carrier, struct tcp_socket, carrier)->watch.fd;
+}
+
+/* The kernel does less work for one buffer in recv() and send() than in their msg forms. */
+static ssize_t tcp_read(struct carrier *carrier, struct iovec *iov, int count)
+{
+	if (count == 1)
+		return recv(fd_of(carrier), iov->iov_base, iov->iov_len, 0);
+	return recvmsg(fd_of(carrier), &(struct msghdr){ .msg_iov = iov, .msg_iovlen = count }, 0);
+}
+
+static ssize_t tcp_write(struct carrier *carrier, struct iovec *iov, int count)
+{
+	if (count == 1)
+		return send(fd_of(carrier), iov->iov_base, iov->iov_len, MSG_NOSIGNAL);
+	return sendmsg(fd_of(carrier), &(struct msghdr){ .msg_iov = iov, .msg_iovlen = count },
+		       MSG_NOSIGNAL);
+}
+
+static unsigned int tcp_unacknowledged(struct carrier *carrier)
+{
+	int bytes = 0;
+
+	ioctl(fd_of(carrier), SIOCOUTQ, &bytes);
+	return (unsigned int)bytes;
+}
+
+void tcp_set_option(int fd, int level, int name, int value)
 {
 	setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-int tcp_socket_address(int fd, bool peer, sockaddr_union_t *addr)
+void tcp_init(struct tcp_socket *sock, int fd)
 {
-	sockaddr_union_t raw = { 0 };
-	socklen_t size = sizeof(raw);
+	static const struct carrier_ops ops = { tcp_read, tcp_write, tcp_unacknowledged };
 
-	if (peer ? getpeername(fd, &raw.sa, &size) : getsockname(fd, &raw.sa, &size))
+	sock->carrier.ops = &ops;
+	sock->watch.fd = fd;
+	/* The writer batches by itself, and unlike the kernel it knows when a batch ends. */
+	tcp_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
+int tcp_connect(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst)
+{
+	/* If this socket got the very port it is to call, TCP would connect it to itself. */
+	if (!memcmp(src, dst, address_size(dst)))
+		return ECONNREFUSED;
+	if (connect(sock->watch.fd, &dst->sa, address_size(dst)) && errno != EINPROGRESS)
 		return last_error();
-	address_copy(addr, &raw.sa);
 	return 0;
 }
 
-int tcp_bound_socket(sockaddr_union_t *addr, bool listener)
+int tcp_connect_result(struct tcp_socket *sock)
 {
-	int fd = socket(addr->sa.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int err;
+	socklen_t size = sizeof(int);
+	int err = 0;
 
-	if (fd < 0)
-		return -last_error();
-	if (listener) {
-		tcp_set_flag(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-		if (addr->sa.sa_family == AF_INET6)
-			tcp_set_flag(fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-	}
-	if (bind(fd, &addr->sa, address_size(addr)))
-		err = last_error();
-	else
-		err = tcp_socket_address(fd, false, addr);
-	if (!err)
-		return fd;
-	close(fd);
-	return -err;
+	return getsockopt(sock->watch.fd, SOL_SOCKET, SO_ERROR, &err, &size) ? last_error() : err;
 }
 
 /* Within one host nothing can congest, and BBR's pacing costs a fifth of the bandwidth. */
-void tcp_tune(int fd, const sockaddr_union_t *src, const sockaddr_union_t *dst)
+void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst)
 {
 	sockaddr_union_t peer = *dst;
 
 	address_set_port(&peer, address_port(src));
 	if (!memcmp(src, &peer, address_size(src)))
-		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+		setsockopt(sock->watch.fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
 }
 
-int tcp_socket_error(int fd)
-{
-	socklen_t size = sizeof(int);
-	int err = 0;
-
-	return getsockopt(fd, SOL_SOCKET, SO_ERROR, &err, &size) ? last_error() : err;
-}
-
-unsigned int tcp_unacknowledged(int fd)
-{
-	int bytes = 0;
-
-	ioctl(fd, SIOCOUTQ, &bytes);
-	return (unsigned int)bytes;
-}
-
-/* It takes over @fd, even if it fails. */
-struct tcp_link *tcp_link_new(int fd)
-{
-	struct tcp_link *link = calloc(1, sizeof(*link));
-	struct handshake *handshake = calloc(1, sizeof(*handshake));
-
-	if (!link || !handshake) {
-		free(link);
-		free(handshake);
-		close(fd);
-		return NULL;
-	}
-	/* We do the batching, and know when a batch ends. */
-	tcp_set_flag(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	link->watch.fd = fd;
-	link->handshake = handshake;
-	handshake->link = link;
-	list_init(&handshake->node);
-	list_init(&link->hungry_node);
-	list_init(&link->kicked_node);
-	timer_init(&link->timer, NULL);
-	for (int queue = 0; queue < QUEUE_COUNT; queue++) {
-		link->rx.msn[queue] = 1;
-		link->tx.msn[queue] = 1;
-	}
-	return link;
-}
-
-uint8_t *tcp_spill_space(struct tcp_tx *tx)
-{
-	uint8_t *space = tx->spill ?: malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
-
-	tx->spill = space;
-	tx->spill_head = 0;
-	tx->spill_tail = 0;
-	return space;
-}
-
-void tcp_link_free(struct tcp_link *link)
-{
-	timer_stop(&link->timer);
-	tcp_unwatch(link);
-	if (link->watch.fd >= 0) {
-		/* Tell the peer even if a forked child holds the descriptor. */
-		shutdown(link->watch.fd, SHUT_RDWR);
-		close(link->watch.fd);
-	}
-	free(link->handshake);
-	free(link->tx.spill);
-	free(link->tx.responses);
-	free(link);
-}
-
-int tcp_watch(struct tcp_link *link, struct loop *loop, uint32_t events,
+int tcp_watch(struct tcp_socket *sock, struct loop *loop, uint32_t events,
 	      void (*ready)(struct watch *watch, uint32_t events))
 {
 	int err = 0;
 
-	link->watch.ready = ready;
-	link->events = events;
-	if (link->loop)
-		loop_modify(loop, &link->watch, events);
+	assert_held(&loop->lock);
+	sock->watch.ready = ready;
+	sock->events = events;
+	if (sock->loop)
+		loop_modify(loop, &sock->watch, events);
 	else
-		err = loop_add(loop, &link->watch, events);
+		err = loop_add(loop, &sock->watch, events);
 	if (!err)
-		link->loop = loop;
+		sock->loop = loop;
 	return err;
 }
 
-void tcp_unwatch(struct tcp_link *link)
+void tcp_set_events(struct tcp_socket *sock, uint32_t events)
 {
-	if (link->loop)
-		loop_remove(link->loop, &link->watch);
-	link->loop = NULL;
+	if (events == sock->events || !sock->loop)
+		return;
+	sock->events = events;
+	loop_modify(sock->loop, &sock->watch, events);
+}
+
+void tcp_unwatch(struct tcp_socket *sock)
+{
+	if (!sock->loop)
+		return;
+	loop_remove(sock->loop, &sock->watch);
+	sock->loop = NULL;
+}
+
+bool tcp_send_fin(struct tcp_socket *sock)
+{
+	return !shutdown(sock->watch.fd, SHUT_WR);
+}
+
+bool tcp_discard_input(struct tcp_socket *sock)
+{
+	/* With MSG_TRUNC, TCP needs no buffer, but the sanitizers' recv() would insist on one. */
+	ssize_t got = syscall(SYS_recvfrom, sock->watch.fd, NULL, (size_t)DISCARD_SIZE, MSG_TRUNC,
+			      NULL, NULL);
+
+	return got > 0 || (got < 0 && errno == EAGAIN);
+}
+
+void tcp_reset(struct tcp_socket *sock)
+{
+	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+
+	(void)connect(sock->watch.fd, &nowhere, sizeof(nowhere));
+}
+
+void tcp_close(struct tcp_socket *sock)
+{
+	tcp_unwatch(sock);
+	if (sock->watch.fd < 0)
+		return;
+	/* The shutdown tells the peer even if a forked child still holds the descriptor. */
+	shutdown(sock->watch.fd, SHUT_RDWR);
+	close(sock->watch.fd);
+	sock->watch.fd = -1;
 }

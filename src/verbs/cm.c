@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Connection management. Events are fetched, acknowledged and handled under the cm lock, which
- * also covers every other use of an id: so rdma_destroy_id() never waits for an event, and
+ * Connection management. Events are fetched, acknowledged and handled under the CM lock, which
+ * also covers every other use of an id. So rdma_destroy_id() never waits for an event, and
  * rdma_get_cm_event() never modifies a queue pair that is being destroyed.
  */
 #include <fcntl.h>
@@ -10,15 +10,15 @@
 #include "verbs.h"
 
 #define EVENT_BATCH 64
-/* The kernel's queue of requests. The core keeps the application's backlog. */
+/* This is the kernel's queue of connection requests. The core keeps the listen backlog. */
 #define KERNEL_BACKLOG 1024
 #define RNR_RETRY_FOR_EVER 7
 /* 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
 #define MIN_RNR_TIMER 12
 
 /*
- * The kernel misses a neighbour that answers very fast, and looks again only when its time is up.
- * So it gets the timeout in slices.
+ * The kernel can miss a neighbour that answers very fast, and then looks again only when its
+ * timeout expires. So address resolution is given the timeout in short slices.
  */
 #define RESOLVE_SLICE_MS 500
 
@@ -27,76 +27,76 @@ struct verbs_cm {
 	struct watch watch;
 };
 
-static struct verbs_link *link_new(struct rdma_cm_id *id)
+static struct verbs_link *wrap_id(struct rdma_cm_id *id)
 {
-	struct verbs_link *link = calloc(1, sizeof(*link));
+	struct verbs_link *vl = calloc(1, sizeof(*vl));
 
-	if (!link)
+	if (!vl)
 		return NULL;
-	link->id = id;
-	id->context = link;
-	timer_init(&link->flush_timer, NULL);
-	return link;
+	vl->id = id;
+	id->context = vl;
+	return vl;
 }
 
-void verbs_release(struct conn *conn)
+void verbs_release(struct link *link)
 {
-	struct verbs_link *link = conn->link;
+	struct verbs_link *vl = link->priv;
 
-	if (link->unanswered)
-		rdma_reject(link->id, conn->own_data, (uint8_t)conn->own_data_size);
-	verbs_qp_destroy(link);
-	if (link->ipv4_id)
-		rdma_destroy_id(link->ipv4_id);
-	rdma_destroy_id(link->id);
-	conn->pub.cm_id = NULL;
-	conn->link = NULL;
-	free(link);
+	assert_cm_held(link);
+	if (vl->unanswered)
+		rdma_reject(vl->id, link->local_data, (uint8_t)link->local_data_size);
+	verbs_qp_destroy(vl);
+	if (vl->ipv4_id)
+		rdma_destroy_id(vl->ipv4_id);
+	rdma_destroy_id(vl->id);
+	link_expose(link, NULL, NULL);
+	link->priv = NULL;
+	free(vl);
 }
 
-static void link_bind(struct verbs_link *link, struct conn *conn)
+static void attach(struct verbs_link *vl, struct link *link)
 {
-	link->conn = conn;
-	conn->link = link;
-	conn->pub.cm_id = link->id;
+	vl->link = link;
+	link->priv = vl;
+	link_expose(link, vl->id, NULL);
 }
 
-static int link_create(struct conn *conn)
+static int create_id(struct link *link)
 {
-	struct verbs_cm *cm = conn->engine->priv;
-	struct verbs_link *link;
+	struct verbs_cm *cm = link->provider->priv;
+	struct verbs_link *vl;
 	struct rdma_cm_id *id;
 
-	if (rdma_create_id(cm->channel, &id, NULL, conn->pub.conn_type))
-		return conn_blame(conn, "rdma_create_id", last_error());
-	link = link_new(id);
-	if (!link) {
+	if (rdma_create_id(cm->channel, &id, NULL, link->trans->conn_type))
+		return link_blame(link, "rdma_create_id", last_error());
+	vl = wrap_id(id);
+	if (!vl) {
 		rdma_destroy_id(id);
 		return ENOMEM;
 	}
-	link_bind(link, conn);
+	attach(vl, link);
 	return 0;
 }
 
-static int blame(struct conn *conn, const char *step, int err)
+static int blame(struct link *link, const char *step, int err)
 {
-	/* That includes loopback, on RoCE and iWARP. */
-	return conn_blame(conn, err == ENODEV ? "no RDMA device serves that address" : step, err);
+	/* On RoCE and iWARP, no device serves a loopback address either. */
+	return link_blame(link, err == ENODEV ? "no RDMA device serves that address" : step, err);
 }
 
-/* Undo link_create() after a call that has failed. */
-static int link_undo(struct conn *conn, const char *step)
+/* Undo create_id() after @step has failed with errno. */
+static int blame_and_release(struct link *link, const char *step)
 {
 	int err = last_error();
 
-	verbs_release(conn);
-	return blame(conn, step, err);
+	verbs_release(link);
+	return blame(link, step, err);
 }
 
-static void learn_source(struct conn *conn)
+static void learn_source(struct verbs_link *vl)
 {
-	address_copy(&conn->src, rdma_get_local_addr(conn->pub.cm_id));
-	conn->device = conn->pub.cm_id->verbs;
+	address_copy(&vl->link->src, rdma_get_local_addr(vl->id));
+	vl->link->device = vl->id->verbs;
 }
 
 /* Where a wildcard is involved, the kernel reports a busy port as a bad address. */
@@ -118,62 +118,64 @@ static bool needs_ipv4_id(const sockaddr_union_t *addr)
 	       IN6_IS_ADDR_UNSPECIFIED(&addr->sa_int6.sin6_addr) && verbs_iwarp_present();
 }
 
-static int listen_on_ipv4(struct verbs_link *link)
+static int listen_on_ipv4(struct verbs_link *vl)
 {
 	sockaddr_union_t any = { .sa_stor.ss_family = AF_INET };
 	struct rdma_cm_id *id;
 
-	if (rdma_create_id(link->id->channel, &id, link, link->id->ps))
+	if (rdma_create_id(vl->id->channel, &id, vl, vl->id->ps))
 		return -1;
-	link->ipv4_id = id;
-	address_set_port(&any, rdma_get_src_port(link->id));
+	vl->ipv4_id = id;
+	address_set_port(&any, rdma_get_src_port(vl->id));
 	return bind_id(id, any) ?: rdma_listen(id, KERNEL_BACKLOG);
 }
 
-int verbs_listen(struct conn *conn)
+int verbs_listen(struct link *link)
 {
-	int err = link_create(conn), split = needs_ipv4_id(&conn->src);
-	struct rdma_cm_id *id = conn->pub.cm_id;
+	int err = create_id(link), split = needs_ipv4_id(&link->src);
+	struct verbs_link *vl = link->priv;
 
 	if (err)
 		return err;
-	/* Should this fail, the system's default is as good a guess as any. */
-	if (rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &split, sizeof(split)))
+	/* If the option cannot be set, the system's default decides, and one id has to do. */
+	if (rdma_set_option(vl->id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &split, sizeof(split)))
 		split = false;
-	if (bind_id(id, conn->src) || rdma_listen(id, KERNEL_BACKLOG) ||
-	    (split && listen_on_ipv4(conn->link)))
-		return link_undo(conn, NULL);
-	learn_source(conn);
+	if (bind_id(vl->id, link->src) || rdma_listen(vl->id, KERNEL_BACKLOG) ||
+	    (split && listen_on_ipv4(vl)))
+		return blame_and_release(link, NULL);
+	learn_source(vl);
 	return 0;
 }
 
-static int resolve_address(struct conn *conn)
+static int resolve_address(struct verbs_link *vl)
 {
-	return rdma_resolve_addr(conn->pub.cm_id, NULL, &conn->dst.sa, RESOLVE_SLICE_MS);
+	vl->step = STEP_RESOLVE;
+	return rdma_resolve_addr(vl->id, NULL, &vl->link->dst.sa, RESOLVE_SLICE_MS);
 }
 
-int verbs_resolve(struct conn *conn, uint16_t src_port)
+int verbs_resolve(struct link *link, uint16_t src_port)
 {
-	sockaddr_union_t any = { .sa_stor.ss_family = conn->dst.sa.sa_family };
-	int err = link_create(conn);
+	sockaddr_union_t any = { .sa_stor.ss_family = link->dst.sa.sa_family };
+	int err = create_id(link);
+	struct verbs_link *vl = link->priv;
 
 	if (err)
 		return err;
 	address_set_port(&any, src_port);
-	if (src_port && bind_id(conn->pub.cm_id, any))
-		return link_undo(conn, "rdma_bind_addr");
-	if (resolve_address(conn))
-		return link_undo(conn, "rdma_resolve_addr");
+	if (src_port && bind_id(vl->id, any))
+		return blame_and_release(link, "rdma_bind_addr");
+	if (resolve_address(vl))
+		return blame_and_release(link, "rdma_resolve_addr");
 	return 0;
 }
 
-static struct rdma_conn_param conn_param(struct conn *conn)
+static struct rdma_conn_param conn_param(struct link *link)
 {
-	const struct ibv_device_attr *attr = &((struct verbs_domain *)conn->domain->priv)->attr;
+	const struct ibv_device_attr *attr = &verbs_domain_of(link)->attr;
 
 	return (struct rdma_conn_param){
-		.private_data = conn->own_data_size ? conn->own_data : NULL,
-		.private_data_len = (uint8_t)conn->own_data_size,
+		.private_data = link->local_data_size ? link->local_data : NULL,
+		.private_data_len = (uint8_t)link->local_data_size,
 		.responder_resources = (uint8_t)min(attr->max_qp_rd_atom, RDMA_MAX_RESP_RES),
 		.initiator_depth = (uint8_t)min(attr->max_qp_init_rd_atom, RDMA_MAX_INIT_DEPTH),
 		.retry_count = RETRY_COUNT,
@@ -181,120 +183,122 @@ static struct rdma_conn_param conn_param(struct conn *conn)
 	};
 }
 
-/* No CM option sets it. Where this fails, stalls are longer and nothing else is amiss. */
-static void shorten_rnr_timer(struct verbs_link *link)
+/* No CM option sets the RNR timer. If this fails, a send waits longer for a receive, no more. */
+static void shorten_rnr_timer(struct verbs_link *vl)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTS, .min_rnr_timer = MIN_RNR_TIMER };
 
-	if (!is_iwarp(link->id->verbs))
-		ibv_modify_qp(link->qp, &attr, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
+	if (!is_iwarp(vl->id->verbs))
+		ibv_modify_qp(vl->qp, &attr, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
 }
 
-/* iWARP has no acknowledgements of its own to time. */
-static bool times_acks(const struct conn *conn)
+/* Keepalive needs a shorter ACK timeout, except on iWARP, which leaves acknowledging to TCP. */
+static bool times_acks(const struct verbs_link *vl)
 {
-	return conn->options.keepalive_ms && !is_iwarp(conn->pub.cm_id->verbs);
+	return vl->link->options.keepalive_ms && !is_iwarp(vl->id->verbs);
 }
 
-int verbs_connect(struct conn *conn)
+int verbs_connect(struct link *link)
 {
-	struct rdma_conn_param param = conn_param(conn);
-	int err = times_acks(conn) ? verbs_set_ack_timeout(conn) : 0;
+	struct rdma_conn_param param = conn_param(link);
+	struct verbs_link *vl = link->priv;
+	int err = times_acks(vl) ? verbs_set_ack_timeout(vl) : 0;
 
 	if (err)
 		return err;
-	return rdma_connect(conn->pub.cm_id, &param) ? last_error() : 0;
+	vl->step = STEP_HANDSHAKE;
+	return rdma_connect(vl->id, &param) ? last_error() : 0;
 }
 
-int verbs_accept(struct conn *conn)
+int verbs_accept(struct link *link)
 {
-	struct rdma_conn_param param = conn_param(conn);
-	struct verbs_link *link = conn->link;
+	struct rdma_conn_param param = conn_param(link);
+	struct verbs_link *vl = link->priv;
 	int err;
 
-	param.responder_resources =
-		min(param.responder_resources, link->offered_responder_resources);
-	param.initiator_depth = min(param.initiator_depth, link->offered_initiator_depth);
+	param.responder_resources = min(param.responder_resources, vl->offered_responder_resources);
+	param.initiator_depth = min(param.initiator_depth, vl->offered_initiator_depth);
 	if (!param.initiator_depth)
-		conn_peer_serves_no_reads(conn);
-	if (times_acks(conn) || (!link->offered_retry_count && !is_iwarp(link->id->verbs)))
-		err = verbs_accept_with_retries(link, &param);
+		link_disable_reads(link);
+	if (times_acks(vl) || (!vl->offered_retry_count && !is_iwarp(vl->id->verbs)))
+		err = verbs_accept_with_retries(vl, &param);
 	else
-		err = rdma_accept(link->id, &param) ? last_error() : 0;
-	/* No event tells of a client that gives up this early: the answer is just invalid. */
+		err = rdma_accept(vl->id, &param) ? last_error() : 0;
+	/* No event tells of a client that gives up this early. Accepting just fails with EINVAL. */
 	if (err)
-		return conn_blame(conn, "rdma_accept", err == EINVAL ? ECONNRESET : err);
-	link->unanswered = false;
-	shorten_rnr_timer(link);
+		return link_blame(link, "rdma_accept", err == EINVAL ? ECONNRESET : err);
+	vl->step = STEP_HANDSHAKE;
+	vl->unanswered = false;
+	shorten_rnr_timer(vl);
 	return 0;
 }
 
-static void on_request(const struct rdma_cm_event *event)
+static void on_connect_request(const struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *param = &event->param.conn;
-	struct verbs_link *listener = event->listen_id->context, *link = link_new(event->id);
-	struct conn *child = NULL;
+	struct verbs_link *listener = event->listen_id->context, *vl = wrap_id(event->id);
+	struct link *child = NULL;
 
-	if (link)
-		child = listener_request(listener->conn, link, param->private_data,
-					 param->private_data_len);
+	if (vl)
+		child = link_connect_request(listener->link, param->private_data,
+					     param->private_data_len);
 	if (!child) {
 		rdma_reject(event->id, NULL, 0);
 		rdma_destroy_id(event->id);
-		free(link);
+		free(vl);
 		return;
 	}
-	link_bind(link, child);
-	link->unanswered = true;
-	link->offered_responder_resources = param->responder_resources;
-	link->offered_initiator_depth = param->initiator_depth;
-	link->offered_retry_count = param->retry_count;
-	learn_source(child);
-	address_copy(&child->dst, rdma_get_peer_addr(link->id));
+	attach(vl, child);
+	vl->unanswered = true;
+	vl->offered_responder_resources = param->responder_resources;
+	vl->offered_initiator_depth = param->initiator_depth;
+	vl->offered_retry_count = param->retry_count;
+	learn_source(vl);
+	address_copy(&child->dst, rdma_get_peer_addr(vl->id));
 }
 
-static int take_reply_data(struct conn *conn, const struct rdma_cm_event *event)
+static int take_reply_data(struct link *link, const struct rdma_cm_event *event)
 {
-	if (conn->pub.server != MSK_CLIENT)
+	if (!link_is_client(link))
 		return 0;
-	return conn_set_peer_data(conn, event->param.conn.private_data,
+	return link_set_peer_data(link, event->param.conn.private_data,
 				  event->param.conn.private_data_len);
 }
 
 /* A read that the peer has no resources for would never complete. */
-static void check_read_depth(struct conn *conn)
+static void check_read_depth(struct verbs_link *vl)
 {
 	struct ibv_qp_init_attr init;
 	struct ibv_qp_attr attr;
 
-	if (!is_iwarp(conn->pub.cm_id->verbs) &&
-	    !ibv_query_qp(conn->pub.qp, &attr, IBV_QP_MAX_QP_RD_ATOMIC, &init) &&
-	    !attr.max_rd_atomic)
-		conn_peer_serves_no_reads(conn);
+	if (!is_iwarp(vl->id->verbs) &&
+	    !ibv_query_qp(vl->qp, &attr, IBV_QP_MAX_QP_RD_ATOMIC, &init) && !attr.max_rd_atomic)
+		link_disable_reads(vl->link);
 }
 
-static void on_established(struct conn *conn, const struct rdma_cm_event *event)
+static int on_established(struct verbs_link *vl, const struct rdma_cm_event *event)
 {
-	int err = take_reply_data(conn, event);
+	struct link *link = vl->link;
+	int err = take_reply_data(link, event);
 
-	if (err) {
-		conn_setup_failed(conn, err);
-		return;
-	}
-	if (conn->pub.server == MSK_CLIENT) {
-		shorten_rnr_timer(conn->link);
-		check_read_depth(conn);
+	if (err)
+		return err;
+	vl->step = STEP_NONE;
+	if (link_is_client(link)) {
+		shorten_rnr_timer(vl);
+		check_read_depth(vl);
 		if (is_iwarp(event->id->verbs))
-			verbs_speak_first(conn);
+			verbs_speak_first(link);
 	}
-	conn_established(conn);
+	link_established(link);
+	return 0;
 }
 
-static int event_error(const struct conn *conn, const struct rdma_cm_event *event)
+static int event_error(const struct link *link, const struct rdma_cm_event *event)
 {
 	switch (event->event) {
 	case RDMA_CM_EVENT_REJECTED:
-		return conn->pub.server == MSK_CLIENT ? ECONNREFUSED : ECONNRESET;
+		return link_is_client(link) ? ECONNREFUSED : ECONNRESET;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return ECONNRESET;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
@@ -307,16 +311,17 @@ static int event_error(const struct conn *conn, const struct rdma_cm_event *even
 }
 
 /* A failed completion may be what made the peer leave, and then it is the better reason. */
-static void take_completions(struct conn *conn)
+static void take_completions(struct link *link)
 {
-	loop_lock(&conn->worker->loop);
-	verbs_advance(conn);
-	loop_unlock(&conn->worker->loop);
+	loop_lock(&link->worker->loop);
+	verbs_advance(link);
+	loop_unlock(&link->worker->loop);
 }
 
-static void on_failure(struct conn *conn, const struct rdma_cm_event *event)
+/* End an established link. For any other, return the error that is to end setting it up. */
+static int on_failure(struct link *link, const struct rdma_cm_event *event)
 {
-	int err = event_error(conn, event);
+	int err = event_error(link, event);
 	const char *what = rdma_event_str(event->event);
 
 	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
@@ -326,57 +331,63 @@ static void on_failure(struct conn *conn, const struct rdma_cm_event *event)
 	else if (event->event == RDMA_CM_EVENT_DISCONNECTED)
 		what = "the peer closed the connection";
 
-	if (conn->phase >= PHASE_RUNNING) {
+	if (link->established) {
 		if (event->event == RDMA_CM_EVENT_DISCONNECTED)
-			take_completions(conn);
-		lock(&conn->lock);
-		conn_fail(conn, err, "%s", what);
-		unlock(&conn->lock);
-		return;
+			take_completions(link);
+		link_fail(link, err, "%s", what);
+		return 0;
 	}
 	if (event->event == RDMA_CM_EVENT_REJECTED) {
-		take_reply_data(conn, event);
+		take_reply_data(link, event);
 		what = NULL;
 	}
-	conn_setup_failed(conn, conn_blame(conn, what, err));
+	return link_blame(link, what, err);
 }
 
-static void on_event(struct conn *conn, const struct rdma_cm_event *event)
+/* Returns an error if setting up has failed. */
+static int on_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 {
-	conn_log(conn, MSK_DEBUG_SETUP, "%s, status %d", rdma_event_str(event->event),
-		 event->status);
+	struct link *link = vl->link;
+
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		if (conn->phase == PHASE_RESOLVING &&
-		    rdma_resolve_route(event->id, (int)conn->pub.timeout))
-			conn_setup_failed(conn, blame(conn, "rdma_resolve_route", last_error()));
-		break;
+		if (vl->step == STEP_RESOLVE &&
+		    rdma_resolve_route(vl->id, (int)link->trans->timeout))
+			return blame(link, "rdma_resolve_route", last_error());
+		return 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		if (conn->phase == PHASE_RESOLVING) {
-			learn_source(conn);
-			conn_resolved(conn);
-		}
-		break;
+		if (vl->step != STEP_RESOLVE)
+			return 0;
+		vl->step = STEP_NONE;
+		learn_source(vl);
+		return link_resolved(link);
 	case RDMA_CM_EVENT_ESTABLISHED:
-		if (conn->phase == PHASE_HANDSHAKE)
-			on_established(conn, event);
-		break;
+		return vl->step == STEP_HANDSHAKE ? on_established(vl, event) : 0;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		if (conn->phase != PHASE_RESOLVING || event->status != -ETIMEDOUT ||
-		    resolve_address(conn))
-			on_failure(conn, event);
-		break;
+		if (vl->step == STEP_RESOLVE && event->status == -ETIMEDOUT && !resolve_address(vl))
+			return 0;
+		return on_failure(link, event);
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:
 	case RDMA_CM_EVENT_REJECTED:
 	case RDMA_CM_EVENT_DISCONNECTED:
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
-		on_failure(conn, event);
-		break;
+		return on_failure(link, event);
 	default:
-		break;
+		return 0;
 	}
+}
+
+static void on_event_may_release(struct verbs_link *vl, const struct rdma_cm_event *event)
+{
+	int err;
+
+	link_log(vl->link, MSK_DEBUG_SETUP, "%s, status %d", rdma_event_str(event->event),
+		 event->status);
+	err = on_event(vl, event);
+	if (err)
+		link_abort_and_release(vl->link, err);
 }
 
 static void channel_ready(struct watch *watch, uint32_t events)
@@ -385,7 +396,7 @@ static void channel_ready(struct watch *watch, uint32_t events)
 	struct rdma_cm_event *fetched;
 
 	for (int i = 0; i < EVENT_BATCH && !rdma_get_cm_event(cm->channel, &fetched); i++) {
-		/* Its handler may destroy the id, so it works on a copy. */
+		/* The handler may destroy the id, which needs the event acknowledged first. */
 		struct rdma_cm_event event = *fetched;
 		struct rdma_conn_param *param = &event.param.conn;
 		uint8_t data[UINT8_MAX];
@@ -395,13 +406,13 @@ static void channel_ready(struct watch *watch, uint32_t events)
 				memcpy(data, param->private_data, param->private_data_len);
 		rdma_ack_cm_event(fetched);
 		if (event.event == RDMA_CM_EVENT_CONNECT_REQUEST)
-			on_request(&event);
+			on_connect_request(&event);
 		else
-			on_event(((struct verbs_link *)event.id->context)->conn, &event);
+			on_event_may_release(event.id->context, &event);
 	}
 }
 
-int verbs_cm_start(struct engine *engine)
+int verbs_cm_start(struct provider *provider)
 {
 	struct verbs_cm *cm = calloc(1, sizeof(*cm));
 	int err;
@@ -414,20 +425,20 @@ int verbs_cm_start(struct engine *engine)
 		free(cm);
 		return err;
 	}
-	engine->priv = cm;
+	provider->priv = cm;
 	cm->watch = (struct watch){ .fd = cm->channel->fd, .ready = channel_ready };
 	if (fcntl(cm->watch.fd, F_SETFL, O_NONBLOCK))
 		err = last_error();
 	else
-		err = loop_add(&engine->cm, &cm->watch, EPOLLIN);
+		err = loop_add(provider->cm, &cm->watch, EPOLLIN);
 	if (err)
-		verbs_cm_stop(engine);
+		verbs_cm_stop(provider);
 	return err;
 }
 
-void verbs_cm_stop(struct engine *engine)
+void verbs_cm_stop(struct provider *provider)
 {
-	struct verbs_cm *cm = engine->priv;
+	struct verbs_cm *cm = provider->priv;
 
 	rdma_destroy_event_channel(cm->channel);
 	free(cm);

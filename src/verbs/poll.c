@@ -1,10 +1,49 @@
 /* SPDX-License-Identifier: MIT */
-/* From completions to the core. */
+/* Polling a completion queue, and reporting its completions to the core. */
 #include <endian.h>
 
 #include "verbs.h"
 
 #define POLL_BATCH 32
+
+/* Devices number their queue pairs in sequence, so the low bits spread them well. */
+static struct verbs_link **slot_of(struct verbs_cq *cq, uint32_t qp_num)
+{
+	struct verbs_link **slot = &cq->buckets[qp_num & cq->bucket_mask];
+
+	assert_held(&cq->worker->loop.lock);
+	while (*slot && (*slot)->qp_num != qp_num)
+		slot = &(*slot)->next_in_bucket;
+	return slot;
+}
+
+void verbs_track_qp(struct verbs_link *vl)
+{
+	vl->qp_num = vl->qp->qp_num;
+	*slot_of(vl->cq, vl->qp_num) = vl;
+}
+
+void verbs_untrack_qp(struct verbs_link *vl)
+{
+	*slot_of(vl->cq, vl->qp_num) = vl->next_in_bucket;
+}
+
+void verbs_check_flushed(struct verbs_link *vl)
+{
+	struct link *link = vl->link;
+	bool flushed;
+
+	assert_poll_held(link);
+	if (!timer_running(&vl->flush_timer) || vl->marker_out || vl->probe_out)
+		return;
+	lock(&link->lock);
+	flushed = link->sq.active + link->rq.active == vl->written_off;
+	unlock(&link->lock);
+	if (flushed) {
+		timer_stop(&vl->flush_timer);
+		link_closed(link);
+	}
+}
 
 static ALWAYS_INLINE void note_received(struct request *req, const struct ibv_wc *wc)
 {
@@ -14,7 +53,7 @@ static ALWAYS_INLINE void note_received(struct request *req, const struct ibv_wc
 		request_set_imm(req, be32toh(wc->imm_data));
 }
 
-/* Soft-RoCE has only vaguer words for a receive that is too small, or cannot be written. */
+/* Soft-RoCE gives vaguer statuses for a receive that is too small or cannot be written. */
 static enum ibv_wc_status status_of(const struct ibv_wc *wc, bool receive)
 {
 	if (receive && (wc->status == IBV_WC_LOC_QP_OP_ERR || wc->status == IBV_WC_REM_INV_REQ_ERR))
@@ -22,114 +61,113 @@ static enum ibv_wc_status status_of(const struct ibv_wc *wc, bool receive)
 	return wc->status;
 }
 
-/* conn. No CM event follows when a queue pair fails, so this is what ends the connection. */
-static void fail_link(struct conn *conn, enum ibv_wc_status status)
+/* No CM event follows when a queue pair fails, so a failed completion must end the connection. */
+static void fail_link(struct link *link, enum ibv_wc_status status)
 {
 	if (status == IBV_WC_WR_FLUSH_ERR)
-		conn_fail(conn, ECONNRESET, "the peer closed the connection, or broke its rules");
+		link_fail_locked(link, ECONNRESET,
+				 "the peer closed the connection, or broke its rules");
 	else if (status == IBV_WC_RETRY_EXC_ERR)
-		conn_fail(conn, ETIMEDOUT, "the peer has stopped answering");
+		link_fail_locked(link, ETIMEDOUT, "the peer has stopped answering");
 	else if (status == IBV_WC_LOC_LEN_ERR)
-		conn_fail(conn, EMSGSIZE,
-			  "a message is larger than its receive, or that is not writable");
+		link_fail_locked(link, EMSGSIZE,
+				 "a message is larger than its receive, or that is not writable");
 	else
-		conn_fail(conn, status_to_errno(status), "%s (%s)", ibv_wc_status_str(status),
-			  msk_wc_status_str(status));
+		link_fail_locked(link, status_to_errno(status), "%s (%s)",
+				 ibv_wc_status_str(status), msk_wc_status_str(status));
 }
 
 static COLD void complete_failed(const struct ibv_wc *wc)
 {
 	bool receive = (wc->wr_id & WR_KIND_MASK) == WR_RECV;
-	struct conn *conn = wr_object(wc->wr_id);
-	struct verbs_link *link = conn->link;
+	struct link *link = wr_object(wc->wr_id);
+	struct verbs_link *vl = link->priv;
 	struct request *req;
 
-	lock(&conn->lock);
-	link->written_off++;
-	req = receive ? conn->rq.pending.head : conn->sq.pending.head;
+	lock(&link->lock);
+	vl->written_off++;
+	req = receive ? link->rq.pending.head : link->sq.pending.head;
 	if (req && !req->status)
 		req->status = (uint8_t)status_of(wc, receive);
-	fail_link(conn, status_of(wc, receive));
-	unlock(&conn->lock);
-	verbs_check_flushed(link);
+	fail_link(link, status_of(wc, receive));
+	unlock(&link->lock);
+	verbs_check_flushed(vl);
 }
 
 static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
 {
 	/* A link stays in the table until its queue pair is gone and the queue has been drained. */
-	struct conn *conn = verbs_cq_find_shared(cq, wc->qp_num)->conn;
+	struct link *link = (*slot_of(cq, wc->qp_num))->link;
 
 	if (likely(!wc->status)) {
 		uint32_t imm = be32toh(wc->imm_data);
 
-		shared_complete(conn, wr_object(wc->wr_id), wc->byte_len,
-				wc->opcode == IBV_WC_RECV ? NULL : &imm);
+		link_complete_recv(link, wr_object(wc->wr_id), wc->byte_len,
+				   wc->opcode == IBV_WC_RECV ? NULL : &imm);
 		return;
 	}
-	shared_return(conn, wr_object(wc->wr_id));
-	lock(&conn->lock);
-	fail_link(conn, status_of(wc, true));
-	unlock(&conn->lock);
+	link_return_shared_recv(link, wr_object(wc->wr_id));
+	lock(&link->lock);
+	fail_link(link, status_of(wc, true));
+	unlock(&link->lock);
 }
 
-static COLD void complete_marker(struct conn *conn)
+static COLD void complete_marker(struct link *link)
 {
-	struct verbs_link *link = conn->link;
+	struct verbs_link *vl = link->priv;
 
-	link->marker_out = false;
-	verbs_check_flushed(link);
+	vl->marker_out = false;
+	verbs_check_flushed(vl);
 }
 
 static COLD void complete_probe(const struct ibv_wc *wc)
 {
-	struct conn *conn = wr_object(wc->wr_id);
-	struct verbs_link *link = conn->link;
+	struct link *link = wr_object(wc->wr_id);
+	struct verbs_link *vl = link->priv;
 
-	link->probe_out = false;
+	vl->probe_out = false;
 	if (wc->status) {
-		lock(&conn->lock);
-		fail_link(conn, wc->status);
-		unlock(&conn->lock);
+		lock(&link->lock);
+		fail_link(link, wc->status);
+		unlock(&link->lock);
 	}
-	verbs_check_flushed(link);
+	verbs_check_flushed(vl);
 }
 
-/* Take the run of successes that begins at @wc and belongs to one connection; return its end. */
+/* Report the run of successes that begins at @wc and belongs to one link, and return its end. */
 static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 						       const struct ibv_wc *end)
 {
-	struct conn *conn = wr_object(wc->wr_id);
-	struct fifo done;
+	struct link *link = wr_object(wc->wr_id);
+	struct completions run;
 
-	lock(&conn->lock);
-	/* The queue pair was reset, and its requests cancelled. */
-	if (unlikely(conn->phase >= PHASE_FLUSHING)) {
-		unlock(&conn->lock);
+	lock(&link->lock);
+	/* If the queue pair had to be reset, the core may have cancelled these requests already. */
+	if (unlikely(link->closed)) {
+		unlock(&link->lock);
 		return wc + 1;
 	}
-	/* Through a copy, the tail stays in a register. */
-	done.tail = conn->done.tail;
+	run = completions_begin(link);
 	do {
-		if (wc->wr_id == wr_id(conn, WR_SEND)) {
-			fifo_push(&done, queue_finish(&conn->sq));
-		} else if (wc->wr_id == wr_id(conn, WR_RECV)) {
-			note_received(conn->rq.pending.head, wc);
-			fifo_push(&done, queue_finish(&conn->rq));
-			queue_note_left(&conn->rq, conn->rq.active);
+		if (wc->wr_id == wr_id(link, WR_SEND)) {
+			completions_add(&run, &link->sq);
+		} else if (wc->wr_id == wr_id(link, WR_RECV)) {
+			note_received(link->rq.pending.head, wc);
+			completions_add(&run, &link->rq);
+			queue_note_left(&link->rq, link->rq.active);
 		} else {
 			break;
 		}
 	} while (++wc < end && !wc->status);
-	conn->done.tail = done.tail;
+	completions_end(&run, link);
 
-	if (unlikely(conn->rq.unsent) && !conn->broken)
-		verbs_recv_all(conn);
-	conn_schedule(conn);
-	if (unlikely(conn->broken)) {
-		unlock(&conn->lock);
-		verbs_check_flushed(conn->link);
+	if (unlikely(link->rq.unsent) && !link->broken)
+		verbs_recv_all(link);
+	if (unlikely(link->broken)) {
+		unlock(&link->lock);
+		verbs_check_flushed(link->priv);
 	} else {
-		unlock(&conn->lock);
+		unlock(&link->lock);
 	}
 	return wc;
 }
@@ -140,6 +178,7 @@ static ALWAYS_INLINE int cq_poll(struct verbs_cq *cq)
 	int count = ibv_poll_cq(cq->cq, POLL_BATCH, batch);
 	const struct ibv_wc *wc = batch, *end = batch + max(count, 0);
 
+	assert_held(&cq->worker->loop.lock);
 	while (wc < end) {
 		enum wr_kind kind = wc->wr_id & WR_KIND_MASK;
 
@@ -157,24 +196,20 @@ static ALWAYS_INLINE int cq_poll(struct verbs_cq *cq)
 	return count;
 }
 
-bool verbs_poll(struct worker *worker)
+unsigned int verbs_poll(struct poller *poller)
 {
-	bool busy = false;
-
-	for (struct verbs_cq *cq = worker->priv; cq; cq = cq->next)
-		busy |= cq_poll(cq) > 0;
-	return busy;
+	return cq_poll(container_of(poller, struct verbs_cq, poller)) > 0 ? POLL_BUSY : 0;
 }
 
-/* Take all that is in the queue now; others' completions may keep coming. */
+/* Take all that is in the queue now. The loop is bounded, since other links may keep adding. */
 void verbs_cq_drain(struct verbs_cq *cq)
 {
 	for (int taken = 0; taken <= cq->cq->cqe && cq_poll(cq) == POLL_BATCH; taken += POLL_BATCH)
 		;
 }
 
-uint64_t verbs_advance(struct conn *conn)
+uint64_t verbs_advance(struct link *link)
 {
-	verbs_cq_drain(((struct verbs_link *)conn->link)->cq);
+	verbs_cq_drain(((struct verbs_link *)link->priv)->cq);
 	return 0;
 }

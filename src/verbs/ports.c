@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the host's devices and ports are, and can do. */
+/* Listing the host's RDMA devices and their ports. */
 #include <net/if.h>
 
 #include "verbs.h"
@@ -7,7 +7,7 @@
 struct walk {
 	int (*visit)(const struct msk_port *port, void *arg);
 	void *arg;
-	int verdict; /* the visitor's */
+	int verdict; /* the visitor's last result, which ends the walk unless it is 0 */
 };
 
 static bool any_device(bool iwarp_only)
@@ -109,7 +109,7 @@ PUBLIC int msk_each_port(int (*visit)(const struct msk_port *port, void *arg), v
 	if (!visit)
 		return EINVAL;
 	list = ibv_get_device_list(NULL);
-	/* That is how a kernel without RDMA shows. */
+	/* A kernel without RDMA support gives ENOSYS, and simply has no ports. */
 	if (!list)
 		return errno == ENOSYS ? 0 : last_error();
 	for (struct ibv_device **device = list; *device && !walk.verdict; device++) {

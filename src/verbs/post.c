@@ -5,13 +5,13 @@
 
 #include "verbs.h"
 
-static COLD void post_failed(struct conn *conn, const char *call, int result, long refused)
+static COLD void post_failed(struct link *link, const char *call, int result, long refused)
 {
-	struct verbs_link *link = conn->link;
+	struct verbs_link *vl = link->priv;
 	int err = post_error(result);
 
-	link->written_off += (unsigned int)refused;
-	conn_fail(conn, err, "%s: %s", call, strerror(err));
+	vl->written_off += (unsigned int)refused;
+	link_fail_locked(link, err, "%s: %s", call, strerror(err));
 }
 
 static void fill_atomic(struct ibv_send_wr *wr, const struct request *req)
@@ -24,12 +24,12 @@ static void fill_atomic(struct ibv_send_wr *wr, const struct request *req)
 	wr->wr.atomic.rkey = req->remote.key;
 }
 
-static void fill_read(struct ibv_send_wr *wr, struct request *req, struct conn *conn)
+static void fill_read(struct ibv_send_wr *wr, struct request *req, struct link *link)
 {
-	const struct ibv_mr *sink = ((struct verbs_domain *)conn->domain->priv)->sink;
+	const struct ibv_mr *sink = verbs_domain_of(link)->sink;
 
 	wr->opcode = IBV_WR_RDMA_READ;
-	/* A card answers an empty read itself, while earlier writes may still be under way. */
+	/* A flush reads one byte, as a card answers an empty read without waiting for writes. */
 	if (req->op == OP_FLUSH) {
 		req->sge[0] = (struct ibv_sge){ (uintptr_t)sink->addr, 1, sink->lkey };
 		wr->num_sge = 1;
@@ -40,7 +40,7 @@ static void fill_read(struct ibv_send_wr *wr, struct request *req, struct conn *
 	}
 }
 
-static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct conn *conn)
+static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct link *link)
 {
 	wr->wr.rdma.remote_addr = req->remote.addr;
 	wr->wr.rdma.rkey = req->remote.key;
@@ -51,20 +51,20 @@ static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct conn
 	}
 	wr->send_flags = IBV_SEND_SIGNALED;
 	if (req->op < OP_FETCH_ADD)
-		fill_read(wr, req, conn);
+		fill_read(wr, req, link);
 	else
 		fill_atomic(wr, req);
 }
 
 /*
  * Each request is signalled, not just the last of a chain. A send that finds no receive waits at
- * the peer for as long as it takes, and would hide the completion of all those before it: from
+ * the peer for as long as it takes. It would hide the completion of all those before it from
  * callers who wait for them, and from a destroy that must tell a slow peer from a dead one.
  */
-static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req, struct conn *conn,
+static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req, struct link *link,
 				    uint32_t max_inline)
 {
-	wr->wr_id = wr_id(conn, WR_SEND);
+	wr->wr_id = wr_id(link, WR_SEND);
 	wr->next = wr + 1;
 	wr->sg_list = req->sge;
 	wr->num_sge = req->num_sge;
@@ -73,39 +73,40 @@ static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req,
 	if (unlikely(req->length > max_inline))
 		wr->send_flags = IBV_SEND_SIGNALED;
 	if (unlikely(req->op != OP_SEND))
-		fill_remote(wr, req, conn);
+		fill_remote(wr, req, link);
 }
 
-/* Up to @count requests, at least one, from the head of the unsent ones. Returns their end. */
-static ALWAYS_INLINE struct ibv_send_wr *fill_chain(struct conn *conn, struct ibv_send_wr *wrs,
+/* Take from one to @count unsent requests, chain them in @wrs, and return the chain's end. */
+static ALWAYS_INLINE struct ibv_send_wr *fill_chain(struct link *link, struct ibv_send_wr *wrs,
 						    unsigned int count)
 {
-	uint32_t max_inline = ((struct verbs_link *)conn->link)->max_inline;
-	struct request *req = conn->sq.unsent;
+	uint32_t max_inline = ((struct verbs_link *)link->priv)->max_inline;
+	struct request *req = link->sq.unsent;
 	struct ibv_send_wr *wr = wrs;
 
 	do {
-		fill_send(wr++, req, conn, max_inline);
+		fill_send(wr++, req, link, max_inline);
 		req = req->next;
 	} while (req && wr < wrs + count);
 	wr[-1].next = NULL;
-	queue_took(&conn->sq, (unsigned int)(wr - wrs), req);
+	queue_took(&link->sq, (unsigned int)(wr - wrs), req);
 	return wr;
 }
 
-void verbs_send(struct conn *conn)
+void verbs_send(struct link *link)
 {
 	struct ibv_send_wr wrs[POST_BATCH], *bad = NULL;
-	struct verbs_link *link = conn->link;
+	struct verbs_link *vl = link->priv;
 
-	while (conn->sq.unsent && queue_room(&conn->sq)) {
+	assert_held(&link->lock);
+	while (link->sq.unsent && queue_room(&link->sq)) {
 		struct ibv_send_wr *end =
-			fill_chain(conn, wrs, min(queue_room(&conn->sq), POST_BATCH));
-		int result = ibv_post_send(link->qp, wrs, &bad);
+			fill_chain(link, wrs, min(queue_room(&link->sq), POST_BATCH));
+		int result = ibv_post_send(vl->qp, wrs, &bad);
 
-		/* If it was the doorbell that failed, no request is named. */
+		/* If only the doorbell failed, the driver names no request as bad. */
 		if (unlikely(result)) {
-			post_failed(conn, "ibv_post_send", result, bad ? end - bad : 0);
+			post_failed(link, "ibv_post_send", result, bad ? end - bad : 0);
 			return;
 		}
 	}
@@ -126,44 +127,45 @@ void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge
 		scratch[wr->num_sge++] = (struct ibv_sge){ 0 };
 }
 
-static ALWAYS_INLINE bool post_recv(struct conn *conn, struct ibv_recv_wr *wr)
+static ALWAYS_INLINE bool post_recv(struct link *link, struct ibv_recv_wr *wr)
 {
-	struct verbs_link *link = conn->link;
+	struct verbs_link *vl = link->priv;
 	struct ibv_recv_wr *bad;
 	int result;
 
-	wr->wr_id = wr_id(conn, WR_RECV);
-	result = ibv_post_recv(link->qp, wr, &bad);
+	assert_held(&link->lock);
+	wr->wr_id = wr_id(link, WR_RECV);
+	result = ibv_post_recv(vl->qp, wr, &bad);
 	if (unlikely(result))
-		post_failed(conn, "ibv_post_recv", result, 1);
+		post_failed(link, "ibv_post_recv", result, 1);
 	return !result;
 }
 
-NOINLINE void verbs_recv_all(struct conn *conn)
+NOINLINE void verbs_recv_all(struct link *link)
 {
 	struct ibv_sge scratch[QUEUE_MAX_SGE];
 	struct ibv_recv_wr wr;
 	struct request *req;
 
 	do {
-		req = queue_take(&conn->rq);
+		req = queue_take(&link->rq);
 		if (req)
-			verbs_fill_recv(&wr, req, scratch, conn->domain->pub.context);
-	} while (req && post_recv(conn, &wr));
+			verbs_fill_recv(&wr, req, scratch, link->domain->pub.context);
+	} while (req && post_recv(link, &wr));
 }
 
 /* Receives are never held back, so unless the queue is full, the new one is the only one. */
-void verbs_recv(struct conn *conn)
+void verbs_recv(struct link *link)
 {
-	struct request *req = conn->rq.unsent;
+	struct request *req = link->rq.unsent;
 	struct ibv_recv_wr wr;
 
 	if (unlikely(req->num_sge != 1 || !req->length)) {
-		verbs_recv_all(conn);
-	} else if (likely(queue_take(&conn->rq))) {
+		verbs_recv_all(link);
+	} else if (likely(queue_take(&link->rq))) {
 		wr.next = NULL;
 		wr.sg_list = req->sge;
 		wr.num_sge = 1;
-		post_recv(conn, &wr);
+		post_recv(link, &wr);
 	}
 }

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Probes: empty writes, which need neither a key nor a receive at the peer. A device gives up by
- * itself on a request that is not acknowledged, and knows that apart from one that waits for a
- * receive. So keepalive takes only a short enough timeout, and a probe while there is no request.
+ * A probe is an empty write, which needs neither a key nor a receive at the peer. A device gives up
+ * by itself on a request that is not acknowledged, and tells that from one that waits for a
+ * receive. So keepalive needs only a short enough ACK timeout, and a probe while no other request
+ * is out.
  */
 #include "verbs.h"
 
-/* conn. An iWARP device completes a write without hearing from the peer, so there it is a read. */
-static void post_probe(struct verbs_link *link, bool read)
+/* An iWARP device completes a write without hearing from the peer, so there it is a read. */
+static void post_probe(struct verbs_link *vl, bool read)
 {
 	struct ibv_sge sink = { 0 };
 	struct ibv_send_wr *bad, wr = {
-		.wr_id = wr_id(link->conn, WR_PROBE),
+		.wr_id = wr_id(vl->link, WR_PROBE),
 		.sg_list = &sink,
 		.num_sge = read,
 		.opcode = read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
@@ -19,37 +20,39 @@ static void post_probe(struct verbs_link *link, bool read)
 		.wr.rdma.rkey = 1, /* some iWARP adapters dislike 0 */
 	};
 
-	link->probe_out = !ibv_post_send(link->qp, &wr, &bad);
+	assert_poll_held(vl->link);
+	assert_held(&vl->link->lock);
+	vl->probe_out = !ibv_post_send(vl->qp, &wr, &bad);
 }
 
 /*
  * Without the peer-to-peer handshake, which siw never asks for, a server may send nothing until it
  * has heard from the client. An empty write lets it, and its application never sees that.
  */
-void verbs_speak_first(struct conn *conn)
+void verbs_speak_first(struct link *link)
 {
-	loop_lock(&conn->worker->loop);
-	lock(&conn->lock);
-	post_probe(conn->link, false);
-	if (!((struct verbs_link *)conn->link)->probe_out)
-		conn_fail(conn, EIO, "the device refused the write that opens a connection");
-	unlock(&conn->lock);
-	loop_unlock(&conn->worker->loop);
+	loop_lock(&link->worker->loop);
+	lock(&link->lock);
+	post_probe(link->priv, false);
+	if (!((struct verbs_link *)link->priv)->probe_out)
+		link_fail_locked(link, EIO, "the device refused the write that opens a connection");
+	unlock(&link->lock);
+	loop_unlock(&link->worker->loop);
 }
 
-enum pulse verbs_pulse(struct conn *conn)
+enum probe_result verbs_probe(struct link *link)
 {
-	struct verbs_link *link = conn->link;
-	bool iwarp = is_iwarp(link->qp->context), heard;
+	struct verbs_link *vl = link->priv;
+	bool iwarp = is_iwarp(vl->qp->context), heard;
 
-	verbs_cq_drain(link->cq);
-	lock(&conn->lock);
-	/* A probe may be behind many requests that are making their way. */
-	heard = !link->probe_out || link->completed_at_pulse != conn->pub.stats.tx_pkt;
-	link->completed_at_pulse = conn->pub.stats.tx_pkt;
-	if (!link->probe_out && !conn->broken &&
-	    (iwarp ? conn->capabilities & MSK_CAP_READ : !conn->sq.active))
-		post_probe(link, iwarp);
-	unlock(&conn->lock);
-	return heard ? PULSE_HEARD : PULSE_UNANSWERED;
+	verbs_cq_drain(vl->cq);
+	lock(&link->lock);
+	/* The probe may be queued behind other requests, whose completions count as answers. */
+	heard = !vl->probe_out || vl->completed_at_probe != link->trans->stats.tx_pkt;
+	vl->completed_at_probe = link->trans->stats.tx_pkt;
+	if (!vl->probe_out && !link->broken &&
+	    (iwarp ? link->capabilities & MSK_CAP_READ : !link->sq.active))
+		post_probe(vl, iwarp);
+	unlock(&link->lock);
+	return heard ? PROBE_HEARD : PROBE_UNANSWERED;
 }

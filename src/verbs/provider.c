@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Devices, domains and regions, and the table of operations. */
+/* The verbs provider's domains and regions, and its table of operations. */
 #include <endian.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -15,18 +15,11 @@ static bool inherited_verbs(void)
 	return !atomic_compare_exchange_strong(&first_user, &user, self) && user != self;
 }
 
-static int verbs_start(struct engine *engine)
+static int verbs_start(struct provider *provider)
 {
 	if (!verbs_device_present())
 		return ENODEV;
-	return inherited_verbs() ? ENOTSUP : verbs_cm_start(engine);
-}
-
-static void verbs_stop(struct engine *engine)
-{
-	for (int i = 0; i < engine->worker_count; i++)
-		verbs_cq_free_all(&engine->workers[i]);
-	verbs_cm_stop(engine);
+	return inherited_verbs() ? ENOTSUP : verbs_cm_start(provider);
 }
 
 static struct ibv_mr *sink_new(struct ibv_pd *pd)
@@ -62,30 +55,30 @@ static int verbs_domain_open(struct domain *domain)
 	err = ibv_query_device(context, &priv->attr);
 	if (err)
 		goto err_free;
-	/* librdmacm closes a removed device after its last id, but our regions may last longer. */
+	/* librdmacm closes a removed device after its last id, but regions may last longer. */
 	priv->pinned = rdma_get_devices(NULL);
 	if (!priv->pinned) {
 		err = last_error();
 		goto err_free;
 	}
-	domain->owner = ibv_alloc_pd(context);
-	if (!domain->owner) {
+	domain->pd = ibv_alloc_pd(context);
+	if (!domain->pd) {
 		err = last_error();
 		goto err_unpin;
 	}
-	priv->sink = sink_new(domain->owner);
+	priv->sink = sink_new(domain->pd);
 	if (!priv->sink) {
 		err = last_error();
 		goto err_pd;
 	}
 	domain->pub.context = context;
-	domain->pub.pd = domain->owner;
+	domain->pub.pd = domain->pd;
 	domain->priv = priv;
 	return 0;
 
 err_pd:
-	ibv_dealloc_pd(domain->owner);
-	domain->owner = NULL;
+	ibv_dealloc_pd(domain->pd);
+	domain->pd = NULL;
 err_unpin:
 	rdma_free_devices(priv->pinned);
 err_free:
@@ -97,9 +90,10 @@ static void verbs_domain_close(struct domain *domain)
 {
 	struct verbs_domain *priv = domain->priv;
 
+	verbs_cq_free_all(priv);
 	sink_free(priv->sink);
-	/* If the application still has objects of its own in it, they need the device too. */
-	if (ibv_dealloc_pd(domain->owner) != EBUSY)
+	/* If the application still has objects of its own in the domain, they need the device. */
+	if (ibv_dealloc_pd(domain->pd) != EBUSY)
 		rdma_free_devices(priv->pinned);
 	free(priv);
 }
@@ -122,7 +116,7 @@ static void verbs_describe(struct domain *domain, FILE *out)
 
 static struct ibv_mr *verbs_reg(struct domain *domain, void *addr, size_t size, int access)
 {
-	return ibv_reg_mr(domain->owner, addr, size, access);
+	return ibv_reg_mr(domain->pd, addr, size, access);
 }
 
 static int verbs_dereg(struct domain *domain, struct ibv_mr *mr)
@@ -130,18 +124,19 @@ static int verbs_dereg(struct domain *domain, struct ibv_mr *mr)
 	return ibv_dereg_mr(mr);
 }
 
-const struct provider verbs_provider = {
-	.id = MSK_PROVIDER_VERBS,
+const struct provider_ops verbs_ops = {
+	.name = "verbs",
+	.available = verbs_device_present,
 	.start = verbs_start,
-	.stop = verbs_stop,
+	.stop = verbs_cm_stop,
 	.domain_open = verbs_domain_open,
 	.domain_close = verbs_domain_close,
 	.describe = verbs_describe,
 	.reg = verbs_reg,
 	.dereg = verbs_dereg,
-	.shared_open = verbs_shared_open,
-	.shared_close = verbs_shared_close,
-	.shared_post = verbs_shared_post,
+	.srq_open = verbs_srq_open,
+	.srq_close = verbs_srq_close,
+	.srq_post = verbs_srq_post,
 	.listen = verbs_listen,
 	.resolve = verbs_resolve,
 	.open = verbs_open,
@@ -149,10 +144,8 @@ const struct provider verbs_provider = {
 	.accept = verbs_accept,
 	.close = verbs_close,
 	.release = verbs_release,
-	.send = verbs_send,
+	.send_drops_lock = verbs_send, /* which in fact keeps the lock */
 	.recv = verbs_recv,
-	.poll = verbs_poll,
-	.arm = verbs_arm,
 	.advance = verbs_advance,
-	.pulse = verbs_pulse,
+	.probe = verbs_probe,
 };

@@ -1,175 +1,161 @@
 /* SPDX-License-Identifier: MIT */
-/* The life of a queue pair. */
+/* Making, closing and destroying a queue pair. */
 #include <sched.h>
 
 #include "verbs.h"
 
-/* How long a queue pair in the error state gets to give back its requests. siw never does. */
+/* A queue pair in the error state gets this long to flush its requests. siw never does that. */
 #define FLUSH_LIMIT (250 * MSEC)
-/* The same where the wait holds up the CM thread. */
+/* After a failed handshake the limit is shorter, because that wait holds up the CM thread. */
 #define HALF_OPEN_LIMIT (20 * MSEC)
 #define WANTED_INLINE 128
 
-static int check_limits(struct conn *conn)
+static int check_limits(struct link *link)
 {
-	const struct ibv_device_attr *attr = &((struct verbs_domain *)conn->domain->priv)->attr;
+	const struct ibv_device_attr *attr = &verbs_domain_of(link)->attr;
 
-	if ((int)conn->sq.depth + OWN_SENDS > attr->max_qp_wr ||
-	    (int)conn->rq.depth > attr->max_qp_wr)
-		return conn_blame(conn, "a queue is deeper than the device allows", EINVAL);
-	if ((int)max(conn->sq.max_sge, conn->rq.max_sge) > attr->max_sge)
-		return conn_blame(conn, "an SGE limit is higher than the device allows", EINVAL);
-	conn->capabilities = verbs_capabilities(conn->domain->pub.context, attr);
+	if ((int)link->sq.depth + OWN_SENDS > attr->max_qp_wr ||
+	    (int)link->rq.depth > attr->max_qp_wr)
+		return link_blame(link, "a queue is deeper than the device allows", EINVAL);
+	if ((int)max(link->sq.max_sge, link->rq.max_sge) > attr->max_sge)
+		return link_blame(link, "an SGE limit is higher than the device allows", EINVAL);
+	link->capabilities = verbs_capabilities(link->domain->pub.context, attr);
 	if (attr->max_sge_rd > 0)
-		conn->max_read_sge = min(conn->max_read_sge, attr->max_sge_rd);
+		link->max_read_sge = min(link->max_read_sge, attr->max_sge_rd);
 	return 0;
 }
 
 /* No attribute tells how much a device takes inline, so ask for less until it agrees. */
-static int create_qp(struct verbs_link *link, struct ibv_srq *srq)
+static int create_qp(struct verbs_link *vl, struct ibv_srq *srq)
 {
-	struct conn *conn = link->conn;
+	struct link *link = vl->link;
 
 	for (uint32_t size = WANTED_INLINE;; size = size > 32 ? size / 2 : 0) {
 		struct ibv_qp_init_attr attr = {
 			.qp_type = IBV_QPT_RC,
-			.send_cq = link->cq->cq,
-			.recv_cq = link->cq->cq,
+			.send_cq = vl->cq->cq,
+			.recv_cq = vl->cq->cq,
 			.srq = srq,
-			.cap.max_send_wr = conn->sq.depth + OWN_SENDS,
-			.cap.max_send_sge = conn->sq.max_sge,
-			.cap.max_recv_wr = conn->rq.depth,
-			.cap.max_recv_sge = conn->rq.max_sge,
+			.cap.max_send_wr = link->sq.depth + OWN_SENDS,
+			.cap.max_send_sge = link->sq.max_sge,
+			.cap.max_recv_wr = link->rq.depth,
+			.cap.max_recv_sge = link->rq.max_sge,
 			.cap.max_inline_data = size,
 		};
 
-		if (!rdma_create_qp(link->id, conn->owner, &attr)) {
-			link->qp = link->id->qp;
-			link->max_inline = min(attr.cap.max_inline_data, size);
+		if (!rdma_create_qp(vl->id, link->domain->pd, &attr)) {
+			vl->qp = vl->id->qp;
+			vl->max_inline = min(attr.cap.max_inline_data, size);
 			return 0;
 		}
 		if (!size)
-			return conn_blame(conn, "rdma_create_qp (see ulimit -l)", last_error());
+			return link_blame(link, "rdma_create_qp (see ulimit -l)", last_error());
 	}
 }
 
-int verbs_open(struct conn *conn)
+int verbs_open(struct link *link)
 {
-	struct verbs_link *link = conn->link;
-	struct shared *shared = conn->shared;
-	int err = check_limits(conn);
+	struct verbs_link *vl = link->priv;
+	struct srq *srq = link->srq;
+	int err = check_limits(link);
 
+	assert_poll_held(link);
 	if (!err)
-		err = verbs_cq_reserve(link, conn->sq.depth + OWN_SENDS + conn->rq.depth);
+		err = verbs_cq_reserve(vl, link->sq.depth + OWN_SENDS + link->rq.depth);
 	if (err)
 		return err;
-	err = create_qp(link, shared ? verbs_shared_attach(shared) : NULL);
+	err = create_qp(vl, srq ? verbs_srq_attach(srq) : NULL);
 	if (err) {
-		if (shared)
-			verbs_shared_detach(shared);
-		verbs_cq_unreserve(link);
+		if (srq)
+			verbs_srq_detach(srq);
+		verbs_cq_unreserve(vl);
 		return err;
 	}
-	if (shared)
-		verbs_cq_add_shared(link);
-	conn->pub.qp = link->qp;
+	if (srq)
+		verbs_track_qp(vl);
+	link_expose(link, vl->id, vl->qp);
 	return 0;
 }
 
-static void set_qp_state(struct verbs_link *link, enum ibv_qp_state state)
+static void set_qp_state(struct verbs_link *vl, enum ibv_qp_state state)
 {
 	struct ibv_qp_attr attr = { .qp_state = state };
 
 	/* It fails only if the device has gone, and that stops the queue pair as well. */
-	ibv_modify_qp(link->qp, &attr, IBV_QP_STATE);
+	ibv_modify_qp(vl->qp, &attr, IBV_QP_STATE);
 }
 
-void verbs_check_flushed(struct verbs_link *link)
-{
-	struct conn *conn = link->conn;
-	bool flushed;
-
-	if (!timer_running(&link->flush_timer) || link->marker_out || link->probe_out)
-		return;
-	lock(&conn->lock);
-	flushed = conn->sq.active + conn->rq.active == link->written_off;
-	unlock(&conn->lock);
-	if (flushed) {
-		timer_stop(&link->flush_timer);
-		conn_link_closed(conn);
-	}
-}
-
-/* A reset takes the requests from a device that has not given them back. */
+/* The device has not flushed all the requests, so a reset of the queue pair takes them back. */
 static void flush_expired(struct timer *timer)
 {
-	struct verbs_link *link = container_of(timer, struct verbs_link, flush_timer);
+	struct verbs_link *vl = container_of(timer, struct verbs_link, flush_timer);
 
-	verbs_cq_drain(link->cq);
-	set_qp_state(link, IBV_QPS_RESET);
-	conn_link_closed(link->conn);
+	verbs_cq_drain(vl->cq);
+	set_qp_state(vl, IBV_QPS_RESET);
+	link_closed(vl->link);
 }
 
 /*
- * Shared receives cannot be counted. The event that says a queue pair holds no more of them comes
- * on a descriptor that belongs to the whole process, so the flush of a marker stands in for it.
+ * Nobody knows how many shared receives a queue pair has taken. IBV_EVENT_QP_LAST_WQE_REACHED says
+ * that it holds no more, but comes on a descriptor that belongs to the whole process. So a marker,
+ * an empty write that the queue pair flushes last, stands in for that event.
  */
-static void post_marker(struct verbs_link *link)
+static void post_marker(struct verbs_link *vl)
 {
 	struct ibv_send_wr *bad, wr = {
-		.wr_id = wr_id(link->conn, WR_MARKER),
+		.wr_id = wr_id(vl->link, WR_MARKER),
 		.opcode = IBV_WR_RDMA_WRITE,
 		.send_flags = IBV_SEND_SIGNALED,
 	};
 
-	link->marker_out = !ibv_post_send(link->qp, &wr, &bad);
+	vl->marker_out = !ibv_post_send(vl->qp, &wr, &bad);
 }
 
 /* The queue pair itself stays until destroy, since the application can see it. */
-void verbs_close(struct conn *conn)
+void verbs_close(struct link *link)
 {
-	struct verbs_link *link = conn->link;
+	struct verbs_link *vl = link->priv;
 
-	rdma_disconnect(link->id);
-	set_qp_state(link, IBV_QPS_ERR);
-	if (conn->shared)
-		post_marker(link);
-	verbs_cq_drain(link->cq);
-	link->flush_timer.expired = flush_expired;
-	timer_start(&conn->worker->loop, &link->flush_timer, FLUSH_LIMIT);
-	verbs_check_flushed(link);
+	assert_cm_held(link);
+	rdma_disconnect(vl->id);
+	set_qp_state(vl, IBV_QPS_ERR);
+	if (link->srq)
+		post_marker(vl);
+	verbs_cq_drain(vl->cq);
+	timer_start(&link->worker->loop, &vl->flush_timer, FLUSH_LIMIT, flush_expired);
+	verbs_check_flushed(vl);
 }
 
-/* If a handshake fails after the answer, the queue pair lives on and may hold a shared buffer. */
-static void flush_half_open(struct verbs_link *link)
+/* If a handshake fails after rdma_accept(), the queue pair works and may hold a shared receive. */
+static void flush_half_open(struct verbs_link *vl)
 {
 	uint64_t limit = now_ns() + HALF_OPEN_LIMIT;
 
-	set_qp_state(link, IBV_QPS_ERR);
-	if (!is_iwarp(link->qp->context))
-		post_marker(link);
-	while (link->marker_out && now_ns() < limit) {
-		verbs_cq_drain(link->cq);
+	set_qp_state(vl, IBV_QPS_ERR);
+	if (!is_iwarp(vl->qp->context))
+		post_marker(vl);
+	while (vl->marker_out && now_ns() < limit) {
+		verbs_cq_drain(vl->cq);
 		sched_yield();
 	}
 }
 
-void verbs_qp_destroy(struct verbs_link *link)
+void verbs_qp_destroy(struct verbs_link *vl)
 {
-	struct conn *conn = link->conn;
+	struct link *link = vl->link;
 
-	if (!link->qp)
+	if (!vl->qp)
 		return;
-	if (conn->shared && !conn->established && !link->unanswered)
-		flush_half_open(link);
-	/* Some drivers discard its completions with it; others leave them to name freed memory. */
-	verbs_cq_drain(link->cq);
-	rdma_destroy_qp(link->id);
-	verbs_cq_drain(link->cq);
-	conn->pub.qp = NULL;
-	if (conn->shared) {
-		verbs_cq_remove_shared(link);
-		verbs_shared_detach(conn->shared);
+	if (link->srq && !link->established && !vl->unanswered)
+		flush_half_open(vl);
+	/* Some drivers discard a destroyed queue pair's completions, and others leave them there.
+	 */
+	verbs_cq_drain(vl->cq);
+	rdma_destroy_qp(vl->id);
+	verbs_cq_drain(vl->cq);
+	if (link->srq) {
+		verbs_untrack_qp(vl);
+		verbs_srq_detach(link->srq);
 	}
-	verbs_cq_unreserve(link);
+	verbs_cq_unreserve(vl);
 }

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* The verbs provider: libibverbs and librdmacm. */
-#ifndef VAHANA_VERBS_H
-#define VAHANA_VERBS_H
+/*
+ * The verbs provider, on libibverbs and librdmacm. Its files are listed below from the bottom up;
+ * each calls only those before it.
+ */
+#ifndef VAHANA_VERBS_VERBS_H
+#define VAHANA_VERBS_VERBS_H
 
 #include <stdlib.h>
 
-#include "conn.h"
-#include "domain.h"
-#include "engine.h"
-#include "shared.h"
+#include "provider/link.h"
+#include "provider/srq.h"
 
 /*
  * A failed completion tells nothing but its wr_id, so the low bits of that give the kind. The rest
- * is the connection, whose queues complete in order, or for a shared receive, the request.
+ * points at the link, whose queues complete in order, or for a shared receive at the request.
  */
 enum wr_kind {
 	WR_SEND,
@@ -23,59 +24,74 @@ enum wr_kind {
 	WR_KIND_MASK = 7
 };
 
-/* Requests in one call of ibv_post_send(). */
+/* One call of ibv_post_send() takes at most this many requests. */
 #define POST_BATCH 32
-/* Send slots beyond the application's, for the marker and the probe. */
+/* A send queue has this many slots beyond the application's, for the marker and the probe. */
 #define OWN_SENDS 2
 /* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
 #define RETRY_COUNT 6
 
 struct verbs_domain {
 	struct ibv_device_attr attr;
-	struct ibv_context **pinned;
-	struct ibv_mr *sink; /* what flushes read goes here, and is never looked at */
+	struct ibv_context *
+		*pinned; /* librdmacm keeps these devices open until the list is freed */
+	struct ibv_mr *sink; /* the byte that a flush reads goes here, and is never looked at */
+	struct verbs_cq *cqs; /* of all workers, under the CM lock */
 };
 
-/* One of a worker's completion queues, under its poll lock. worker.priv is the first. */
+/* A completion queue, which some links of one worker and one domain share under its poll lock. */
 struct verbs_cq {
+	struct poller poller;
 	struct ibv_cq *cq;
 	struct verbs_cq *next;
 	bool armed;
 	struct worker *worker;
-	struct domain *domain;
 	struct watch watch;
 	unsigned int room; /* entries not reserved yet */
-	unsigned int shared_depth; /* entries reserved for shared receives */
+	unsigned int srq_depth; /* entries reserved for shared receives */
 	unsigned int bucket_mask;
-	struct verbs_link *buckets[]; /* those with shared receives, by qp_num */
+	struct verbs_link *buckets[]; /* the links with shared receives, by qp_num */
+};
+
+/* The CM event that a link is waiting for. Events that come at any other time are stale. */
+enum verbs_step {
+	STEP_NONE,
+	STEP_RESOLVE,
+	STEP_HANDSHAKE
 };
 
 struct verbs_link {
 	struct ibv_qp *qp;
 	uint32_t max_inline;
-	struct conn *conn;
+	struct link *link;
 	struct rdma_cm_id *id;
-	struct rdma_cm_id *ipv4_id; /* of a listener on "::", where that takes a second */
+	struct rdma_cm_id *ipv4_id; /* for a listener on "::" that needs a second id */
 
-	/* Under the cm lock. */
-	bool unanswered; /* a request that has been neither accepted nor refused */
+	/* The CM lock guards this group. */
+	enum verbs_step step;
+	bool unanswered; /* a connection request that has been neither accepted nor refused */
 	uint8_t offered_responder_resources;
 	uint8_t offered_initiator_depth;
 	uint8_t offered_retry_count;
 
-	/* Under the poll lock. */
+	/* The poll lock guards this group. */
 	struct verbs_cq *cq;
 	unsigned int reserved; /* entries of cq */
 	uint32_t qp_num;
 	struct verbs_link *next_in_bucket;
-	struct timer flush_timer; /* runs while it is closing */
+	struct timer flush_timer; /* runs while the link is closing */
 	bool marker_out;
 	bool probe_out;
-	uint64_t completed_at_pulse;
+	uint64_t completed_at_probe;
 
-	/* Under the conn lock: active requests from which no completion is to come. */
+	/* Under the link lock: active requests that have failed or were never posted. */
 	unsigned int written_off;
 };
+
+static inline struct verbs_domain *verbs_domain_of(const struct link *link)
+{
+	return link->domain->priv;
+}
 
 static inline uint64_t wr_id(const void *object, enum wr_kind kind)
 {
@@ -98,64 +114,65 @@ static inline bool is_iwarp(const struct ibv_context *context)
 	return context->device->transport_type == IBV_TRANSPORT_IWARP;
 }
 
-/* cm.c */
-int verbs_cm_start(struct engine *engine);
-void verbs_cm_stop(struct engine *engine);
-int verbs_listen(struct conn *conn);
-int verbs_resolve(struct conn *conn, uint16_t src_port);
-int verbs_connect(struct conn *conn);
-int verbs_accept(struct conn *conn);
-void verbs_release(struct conn *conn);
-
-/* retry.c. The first comes before rdma_connect(), the second in place of rdma_accept(). */
-int verbs_set_ack_timeout(struct conn *conn);
-int verbs_accept_with_retries(struct verbs_link *link, struct rdma_conn_param *param);
-/* cm. For an iWARP client that has just connected. */
-void verbs_speak_first(struct conn *conn);
-
-/* probe.c */
-enum pulse verbs_pulse(struct conn *conn);
-
 /* ports.c */
+bool verbs_device_present(void);
 bool verbs_iwarp_present(void);
 unsigned int verbs_capabilities(const struct ibv_context *context,
 				const struct ibv_device_attr *attr);
 
-/* qp.c */
-int verbs_open(struct conn *conn);
-void verbs_close(struct conn *conn);
-/* poll. Report the link closed if the last completion of a closing queue pair is in. */
-void verbs_check_flushed(struct verbs_link *link);
-void verbs_qp_destroy(struct verbs_link *link);
-
 /* post.c */
-void verbs_send(struct conn *conn);
-void verbs_recv(struct conn *conn);
-void verbs_recv_all(struct conn *conn);
-/* Fill in all but wr_id. @scratch has room for QUEUE_MAX_SGE. */
+void verbs_send(struct link *link);
+void verbs_recv(struct link *link);
+/* Post as many of the link's unsent receives as there is room for. */
+void verbs_recv_all(struct link *link);
+/* Fill in all of @wr but wr_id. @scratch has room for QUEUE_MAX_SGE elements. */
 void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch,
 		     const struct ibv_context *context);
 
-/* cq.c; poll */
-int verbs_cq_reserve(struct verbs_link *link, unsigned int entries);
-void verbs_cq_unreserve(struct verbs_link *link);
-void verbs_cq_add_shared(struct verbs_link *link);
-void verbs_cq_remove_shared(struct verbs_link *link);
-struct verbs_link *verbs_cq_find_shared(struct verbs_cq *cq, uint32_t qp_num);
-bool verbs_arm(struct worker *worker);
-void verbs_cq_free_all(struct worker *worker);
-
-/* poll.c; poll */
-bool verbs_poll(struct worker *worker);
-void verbs_cq_drain(struct verbs_cq *cq);
-uint64_t verbs_advance(struct conn *conn);
-
 /* srq.c */
-int verbs_shared_open(struct shared *shared);
-void verbs_shared_close(struct shared *shared);
-void verbs_shared_post(struct shared *shared);
-/* cm. A queue pair is about to be made on the result, or has been destroyed. */
-struct ibv_srq *verbs_shared_attach(struct shared *shared);
-void verbs_shared_detach(struct shared *shared);
+int verbs_srq_open(struct srq *srq);
+void verbs_srq_close(struct srq *srq);
+void verbs_srq_post(struct srq *srq);
+/* Count a queue pair that is about to be made on the result, or one that has been destroyed. */
+struct ibv_srq *verbs_srq_attach(struct srq *srq);
+void verbs_srq_detach(struct srq *srq);
+
+/* poll.c. The caller holds the poll lock. */
+unsigned int verbs_poll(struct poller *poller);
+void verbs_cq_drain(struct verbs_cq *cq);
+uint64_t verbs_advance(struct link *link);
+/* Report the link closed, if it is closing and its queue pair's last completion is in. */
+void verbs_check_flushed(struct verbs_link *vl);
+/* Enter a link with shared receives in its completion queue's table, or take it out. */
+void verbs_track_qp(struct verbs_link *vl);
+void verbs_untrack_qp(struct verbs_link *vl);
+
+/* cq.c */
+int verbs_cq_reserve(struct verbs_link *vl, unsigned int entries);
+void verbs_cq_unreserve(struct verbs_link *vl);
+void verbs_cq_free_all(struct verbs_domain *domain);
+
+/* qp.c */
+int verbs_open(struct link *link);
+void verbs_close(struct link *link);
+void verbs_qp_destroy(struct verbs_link *vl);
+
+/* probe.c */
+enum probe_result verbs_probe(struct link *link);
+/* An iWARP client calls this once it is connected, so that its server may send. */
+void verbs_speak_first(struct link *link);
+
+/* retry.c. The first comes before rdma_connect(), and the second replaces rdma_accept(). */
+int verbs_set_ack_timeout(struct verbs_link *vl);
+int verbs_accept_with_retries(struct verbs_link *vl, struct rdma_conn_param *param);
+
+/* cm.c */
+int verbs_cm_start(struct provider *provider);
+void verbs_cm_stop(struct provider *provider);
+int verbs_listen(struct link *link);
+int verbs_resolve(struct link *link, uint16_t src_port);
+int verbs_connect(struct link *link);
+int verbs_accept(struct link *link);
+void verbs_release(struct link *link);
 
 #endif

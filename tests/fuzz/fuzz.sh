@@ -37,7 +37,7 @@ test_captures() {
 	local sample
 
 	pkg-config libpcap || skip "LIBPCAP IS NOT INSTALLED"
-	build captures -lpcap tools/capture tools/common/message.c
+	build captures -lpcap tools/capture src/iwarp tools/common/message.c
 	for sample in "$source"/tests/capture/samples/*.pcap; do
 		head -c 8000 "$sample" >"corpus/${sample##*/}"
 	done

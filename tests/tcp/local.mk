@@ -4,8 +4,6 @@ check_PROGRAMS += tests/bin/tcp-wire tests/bin/tcp-peers
 TESTS += tests/bin/tcp-wire tests/bin/tcp-peers
 endif
 
-CODEC_SOURCES = src/tcp/wire.c src/tcp/crc32c.c
-
 tests_bin_tcp_wire_SOURCES = tests/tcp/wire.c $(CODEC_SOURCES)
 tests_bin_tcp_wire_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src
 tests_bin_tcp_wire_LDADD = $(CMOCKA_LIBS)

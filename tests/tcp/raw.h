@@ -3,8 +3,9 @@
 #ifndef VAHANA_TEST_RAW_H
 #define VAHANA_TEST_RAW_H
 
+#include "base/util.h"
 #include "contract/harness.h"
-#include "tcp/wire.h"
+#include "iwarp/codec.h"
 
 struct raw {
 	int fd;

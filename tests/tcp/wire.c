@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <cmocka.h>
 
-#include "tcp/wire.h"
+#include "iwarp/codec.h"
 
 #define BYTES(text) (const uint8_t *)(text)
 

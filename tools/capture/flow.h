@@ -8,7 +8,7 @@
 
 #include <sys/queue.h>
 
-#include "backlog.h"
+#include "reorder.h"
 #include "reader.h"
 
 #define FLOW_BUCKETS 32768

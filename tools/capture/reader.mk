@@ -1,6 +1,6 @@
 READER_SOURCES = \
 	tools/capture/reader.c tools/capture/reader.h tools/capture/reading.h \
-	tools/capture/backlog.c tools/capture/backlog.h \
+	tools/capture/reorder.c tools/capture/reorder.h \
 	tools/capture/conversation.c \
 	tools/capture/flow.c tools/capture/flow.h \
 	tools/capture/framing.c \

@@ -1,0 +1,2 @@
+libvahana_la_SOURCES += \
+	src/admin/stats.c

@@ -1,0 +1,15 @@
+libvahana_la_SOURCES += \
+	src/base/acceptor.c src/base/acceptor.h \
+	src/base/address.c src/base/address.h \
+	src/base/bytes.h \
+	src/base/clock.h \
+	src/base/heap.c src/base/heap.h \
+	src/base/list.h \
+	src/base/lock.c src/base/lock.h \
+	src/base/log.c src/base/log.h \
+	src/base/loop.c src/base/loop.h \
+	src/base/progress.h \
+	src/base/spin.c src/base/spin.h \
+	src/base/util.h \
+	src/base/worker.c src/base/worker.h \
+	src/base/workers.c src/base/workers.h

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lock.h"
+
+/* These spins take about a microsecond, which is enough if the holder makes no system call. */
+#define LOCK_SPINS 40
+
+#ifdef VAHANA_ASSERTIONS
+__thread const void *held_locks[RANK_COUNT];
+#endif
+
+static int futex(atomic_uint *word, int op, unsigned int value, const struct timespec *at)
+{
+	int saved = errno, err = 0;
+
+	if (syscall(SYS_futex, word, op | FUTEX_PRIVATE_FLAG, value, at, NULL,
+		    FUTEX_BITSET_MATCH_ANY) < 0)
+		err = errno;
+	errno = saved;
+	return err;
+}
+
+void lock_contended(struct lock *l)
+{
+	for (int i = 0; i < LOCK_SPINS; i++) {
+		if (atomic_load_explicit(&l->word, memory_order_relaxed) == LOCK_FREE &&
+		    try_lock_unchecked(l))
+			return;
+		cpu_relax();
+	}
+	while (atomic_exchange(&l->word, LOCK_CONTENDED) != LOCK_FREE)
+		futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, NULL);
+}
+
+void lock_wake(struct lock *l)
+{
+	futex(&l->word, FUTEX_WAKE, 1, NULL);
+}
+
+bool cond_wait(struct cond *cond, struct lock *l, const struct deadline *deadline)
+{
+	unsigned int sequence = atomic_load(&cond->sequence);
+	int op = FUTEX_WAIT_BITSET, err;
+
+	if (deadline && deadline->clock == CLOCK_REALTIME)
+		op |= FUTEX_CLOCK_REALTIME;
+	cond->waiters++;
+	unlock(l);
+	err = futex(&cond->sequence, op, sequence, deadline ? &deadline->at : NULL);
+	lock(l);
+	/* The kernel gives EINVAL for a time before the epoch, and such a time has passed too. */
+	return err != ETIMEDOUT && err != EINVAL;
+}
+
+/* The waker lowers the count of waiters, so a thread that is slow to wake is woken only once. */
+void cond_wake(struct cond *cond, unsigned int count)
+{
+	cond->waiters -= count;
+	atomic_fetch_add(&cond->sequence, 1);
+	futex(&cond->sequence, FUTEX_WAKE, min(count, INT32_MAX), NULL);
+}

@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A mutex and a condition variable on futexes. An echoed message takes half a dozen locks, and
+ * pthread's would cost more instructions than all the rest of its path. Zeroed memory is a valid
+ * leaf lock or condition variable, and neither needs destroying.
+ */
+#ifndef VAHANA_BASE_LOCK_H
+#define VAHANA_BASE_LOCK_H
+
+#include "clock.h"
+#include "util.h"
+
+/*
+ * The lock order. A thread may take a lock only if its rank is lower than that of every lock that
+ * the thread holds, so it never holds two of one rank. Builds with assertions enforce this.
+ */
+enum lock_rank {
+	RANK_LEAF, /* no other lock is taken under one of these */
+	RANK_SRQ, /* a shared receive queue */
+	RANK_LINK, /* a connection's queues and state */
+	RANK_KEYS, /* the software provider's table of memory keys */
+	RANK_POLL, /* a worker's event loop and pollers */
+	RANK_CM, /* an engine's event loop for connection management */
+	RANK_COUNT
+};
+
+enum {
+	LOCK_FREE = 0,
+	LOCK_HELD = 1,
+	LOCK_CONTENDED = 2 | LOCK_HELD
+};
+
+struct lock {
+	atomic_uint word;
+	enum lock_rank rank;
+};
+
+/* A condition variable is always used with the same lock, which its wakers hold too. */
+struct cond {
+	atomic_uint sequence;
+	unsigned int waiters; /* may count too many, never too few */
+};
+
+struct deadline {
+	clockid_t clock; /* CLOCK_MONOTONIC or CLOCK_REALTIME */
+	struct timespec at;
+};
+
+/* With assertions on, each thread records the lock that it holds at each rank. */
+extern __thread const void *held_locks[RANK_COUNT];
+
+static inline bool holds_no_lock_up_to(enum lock_rank rank)
+{
+	for (int i = RANK_LEAF; i <= (int)rank; i++)
+		if (held_locks[i])
+			return false;
+	return true;
+}
+
+#define assert_held(l) ASSERT(held_locks[(l)->rank] == (l))
+#define assert_no_locks() ASSERT(holds_no_lock_up_to(RANK_CM))
+
+/* Locks of other types call these two, to take part in the checks. */
+static inline void lock_note_taken(const void *l, enum lock_rank rank)
+{
+	ASSERT(holds_no_lock_up_to(rank));
+	if (ASSERTIONS)
+		held_locks[rank] = l;
+}
+
+static inline void lock_note_released(const void *l, enum lock_rank rank)
+{
+	ASSERT(held_locks[rank] == l);
+	if (ASSERTIONS)
+		held_locks[rank] = NULL;
+}
+
+void lock_contended(struct lock *l);
+void lock_wake(struct lock *l);
+
+/* The unchecked forms are for fork handlers, which hold several leaf locks at once. */
+static inline bool try_lock_unchecked(struct lock *l)
+{
+	return !(atomic_fetch_or_explicit(&l->word, LOCK_HELD, memory_order_acquire) & LOCK_HELD);
+}
+
+static inline void lock_unchecked(struct lock *l)
+{
+	if (unlikely(!try_lock_unchecked(l)))
+		lock_contended(l);
+}
+
+static inline void unlock_unchecked(struct lock *l)
+{
+	if (unlikely(atomic_exchange_explicit(&l->word, LOCK_FREE, memory_order_release) !=
+		     LOCK_HELD))
+		lock_wake(l);
+}
+
+static inline bool try_lock(struct lock *l)
+{
+	if (!try_lock_unchecked(l))
+		return false;
+	lock_note_taken(l, l->rank);
+	return true;
+}
+
+/* The order is checked first, so that a breach is reported even when it would deadlock. */
+static inline void lock(struct lock *l)
+{
+	lock_note_taken(l, l->rank);
+	lock_unchecked(l);
+}
+
+/* Another thread may free the lock as soon as it is released. */
+static inline void unlock(struct lock *l)
+{
+	lock_note_released(l, l->rank);
+	unlock_unchecked(l);
+}
+
+/* Returns false once @deadline, which may be NULL, has passed. Wake-ups may be spurious. */
+bool cond_wait(struct cond *cond, struct lock *l, const struct deadline *deadline);
+void cond_wake(struct cond *cond, unsigned int count);
+
+static inline void cond_signal(struct cond *cond)
+{
+	if (unlikely(cond->waiters))
+		cond_wake(cond, 1);
+}
+
+static inline void cond_broadcast(struct cond *cond)
+{
+	if (cond->waiters)
+		cond_wake(cond, cond->waiters);
+}
+
+#endif

@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: MIT */
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "worker.h"
+
+/* This is enough to send an answer and call it back, yet returns to the caller's loop soon. */
+#define PASSES_PER_RUN 4
+
+__thread struct worker *this_worker;
+
+void worker_notify(struct worker *worker)
+{
+	if (worker->state != WORKER_NOTIFIED &&
+	    atomic_exchange(&worker->state, WORKER_NOTIFIED) == WORKER_ASLEEP)
+		eventfd_write(worker->eventfd.fd, 1);
+}
+
+static void eventfd_ready(struct watch *watch, uint32_t events)
+{
+	eventfd_t count;
+
+	eventfd_read(watch->fd, &count);
+}
+
+void task_schedule_remotely(struct worker *worker, struct task *task)
+{
+	if (!task->scheduled) {
+		task->scheduled = true;
+		task->next_incoming = worker->incoming;
+		while (!atomic_compare_exchange_weak(&worker->incoming, &task->next_incoming, task))
+			;
+	}
+	/* A scheduled task needs this too, since worker_wait() sleeps with tasks on the list. */
+	worker_notify(worker);
+}
+
+/* Each task goes in front of the one that was taken before it, which restores their order. */
+static void take_incoming(struct worker *worker)
+{
+	struct list *pos = &worker->tasks;
+	struct task *task;
+
+	worker->state = WORKER_AWAKE;
+	for (task = atomic_exchange(&worker->incoming, NULL); task; task = task->next_incoming) {
+		list_append(pos, &task->node);
+		pos = &task->node;
+	}
+}
+
+void poller_add_user(struct worker *worker, struct poller *poller)
+{
+	assert_held(&worker->loop.lock);
+	if (poller->users++)
+		return;
+	poller->next = worker->pollers;
+	worker->pollers = poller;
+	/* The worker may have gone to sleep without arming this poller. */
+	worker_notify(worker);
+}
+
+void poller_remove_user(struct worker *worker, struct poller *poller)
+{
+	struct poller **place = &worker->pollers;
+
+	assert_held(&worker->loop.lock);
+	if (--poller->users)
+		return;
+	while (*place != poller)
+		place = &(*place)->next;
+	*place = poller->next;
+}
+
+static ALWAYS_INLINE bool worker_poll(struct worker *worker)
+{
+	unsigned int result = 0;
+
+	if (worker->state == WORKER_NOTIFIED) {
+		take_incoming(worker);
+		result = POLL_BUSY;
+	}
+	loop_lock_last(&worker->loop);
+	for (struct poller *poller = worker->pollers; poller; poller = poller->next)
+		result |= poller->poll(poller);
+	if (unlikely(result & POLL_WATCHES))
+		result = loop_run(&worker->loop) ? POLL_BUSY : result & POLL_BUSY;
+	if (unlikely(worker->loop.timerfd_at))
+		loop_run_timers(&worker->loop);
+	loop_unlock(&worker->loop);
+	return result;
+}
+
+/* Returns false if there is work after all. Otherwise the next piece will wake the event loop. */
+static bool prepare_to_sleep(struct worker *worker)
+{
+	enum worker_state awake = WORKER_AWAKE;
+
+	assert_held(&worker->loop.lock);
+	for (struct poller *poller = worker->pollers; poller; poller = poller->next)
+		if (!poller->arm(poller))
+			return false;
+	return atomic_compare_exchange_strong(&worker->state, &awake, WORKER_ASLEEP);
+}
+
+static void mark_awake(struct worker *worker)
+{
+	enum worker_state asleep = WORKER_ASLEEP;
+
+	atomic_compare_exchange_strong(&worker->state, &asleep, WORKER_AWAKE);
+}
+
+static void worker_idle(struct worker *worker)
+{
+	if (spin_on(&worker->spin, *worker->spin_us))
+		return;
+	loop_lock_last(&worker->loop);
+	if (prepare_to_sleep(worker)) {
+		loop_wait_drops_lock(&worker->loop);
+		mark_awake(worker);
+	}
+	loop_unlock(&worker->loop);
+}
+
+/* Each task gets one turn. Those that are scheduled meanwhile wait until after the next poll. */
+static ALWAYS_INLINE void run_tasks(struct worker *worker)
+{
+	struct list *last = worker->tasks.prev, *node;
+
+	do {
+		node = list_shift(&worker->tasks);
+		worker->current = container_of(node, struct task, node);
+		worker->current->run(worker->current);
+		assert_no_locks();
+	} while (node != last);
+	worker->current = NULL;
+}
+
+void *worker_main(void *arg)
+{
+	struct worker *worker = arg;
+
+	this_worker = worker;
+	spin_init(&worker->spin);
+	while (!worker->stop) {
+		bool busy = worker_poll(worker);
+
+		if (!list_empty(&worker->tasks)) {
+			run_tasks(worker);
+		} else if (!busy) {
+			worker_idle(worker);
+			continue;
+		}
+		spin_worked(&worker->spin);
+	}
+	this_worker = NULL;
+	if (worker->at_exit) {
+		pthread_detach(pthread_self());
+		worker->joinable = false;
+		worker->at_exit(worker->at_exit_arg);
+	}
+	return NULL;
+}
+
+void worker_exit(void (*at_exit)(void *arg), void *arg)
+{
+	this_worker->at_exit = at_exit;
+	this_worker->at_exit_arg = arg;
+	this_worker->stop = true;
+}
+
+void worker_run_once(struct worker *worker)
+{
+	this_worker = worker;
+	loop_lock(&worker->loop);
+	mark_awake(worker);
+	loop_run(&worker->loop);
+	loop_unlock(&worker->loop);
+	for (int pass = 0; pass < PASSES_PER_RUN; pass++) {
+		worker_poll(worker);
+		if (list_empty(&worker->tasks))
+			break;
+		run_tasks(worker);
+	}
+	loop_lock(&worker->loop);
+	if (!list_empty(&worker->tasks) || !prepare_to_sleep(worker))
+		eventfd_write(worker->eventfd.fd, 1);
+	loop_unlock(&worker->loop);
+	this_worker = NULL;
+}
+
+static bool run_tasks_nested(struct worker *worker)
+{
+	bool busy = worker->current->run_nested(worker->current);
+	struct task *task;
+
+	list_for_each(task, &worker->tasks, node)
+		busy |= task->run_nested(task);
+	return busy;
+}
+
+void worker_wait(struct worker *worker, const atomic_bool *done)
+{
+	bool busy = run_tasks_nested(worker);
+
+	while (!*done) {
+		if (busy)
+			spin_worked(&worker->spin);
+		else
+			worker_idle(worker);
+		busy = worker_poll(worker);
+		busy |= run_tasks_nested(worker);
+	}
+}
+
+void worker_before_blocking(void)
+{
+	assert_no_locks();
+	if (this_worker)
+		run_tasks_nested(this_worker);
+}
+
+int worker_init(struct worker *worker)
+{
+	int err = loop_init(&worker->loop);
+
+	if (err)
+		return err;
+	worker->loop.lock.rank = RANK_POLL;
+	list_init(&worker->tasks);
+	worker->eventfd.ready = eventfd_ready;
+	worker->eventfd.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (worker->eventfd.fd < 0) {
+		err = last_error();
+		goto err_loop;
+	}
+	err = loop_add(&worker->loop, &worker->eventfd, EPOLLIN);
+	if (err)
+		goto err_eventfd;
+	return 0;
+
+err_eventfd:
+	close(worker->eventfd.fd);
+err_loop:
+	loop_fini(&worker->loop);
+	return err;
+}
+
+void worker_fini(struct worker *worker)
+{
+	close(worker->eventfd.fd);
+	loop_fini(&worker->loop);
+}

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A worker is a thread with an event loop. Each of its passes has two halves: under the loop's
+ * lock, which is called the poll lock, its pollers look for work; then, with no lock held, it runs
+ * the tasks that have been scheduled.
+ */
+#ifndef VAHANA_BASE_WORKER_H
+#define VAHANA_BASE_WORKER_H
+
+#include <pthread.h>
+
+#include "list.h"
+#include "loop.h"
+#include "spin.h"
+
+#define CACHE_LINE 64
+
+/* A task always runs on the same worker. Its owner guards "scheduled" with a lock of its own. */
+struct task {
+	bool scheduled; /* queued or running; the owner may also set it to keep the worker away */
+	struct list node;
+	struct task *next_incoming;
+	/* Take one turn, which must end with task_end_turn() unless it frees the task. */
+	void (*run)(struct task *task);
+	/*
+	 * Do what can be done without calling user code, and return true if there was any. The
+	 * worker calls this in place of run() while user code blocks it in worker_wait().
+	 */
+	bool (*run_nested)(struct task *task);
+};
+
+enum poll_result {
+	POLL_BUSY = 1, /* the poller found work */
+	POLL_WATCHES = 2 /* the worker should also run its event loop, which costs a system call */
+};
+
+/* A source of work that the worker asks in every pass. It is guarded by the poll lock. */
+struct poller {
+	struct poller *next;
+	/* Look for work without blocking, and return a set of poll_result bits. */
+	unsigned int (*poll)(struct poller *poller);
+	/* Make the next piece of work wake the event loop. Returns false to keep the worker up. */
+	bool (*arm)(struct poller *poller);
+	unsigned int users;
+};
+
+enum worker_state {
+	WORKER_AWAKE,
+	WORKER_NOTIFIED, /* it must take another whole pass before it sleeps */
+	WORKER_ASLEEP
+};
+
+struct worker {
+	/* These are constant. */
+	const struct workers *pool;
+	int index; /* in the pool */
+	const atomic_long *spin_us; /* the limit for spin_on() */
+	struct watch eventfd;
+
+	struct loop loop;
+	struct poller *pollers;
+
+	/* Only the worker's own thread uses these. */
+	struct list tasks;
+	struct task *current; /* the task that is running, which is not in the list */
+	struct spin spin;
+	void (*at_exit)(void *arg);
+	void *at_exit_arg;
+
+	/* These are for the pool, whose owner serialises access to them. */
+	unsigned int load;
+	pthread_t thread;
+	bool joinable;
+
+	/* Any thread writes these. */
+	_Alignas(CACHE_LINE) _Atomic(struct task *) incoming; /* newest first */
+	_Atomic(enum worker_state) state;
+	atomic_bool stop;
+};
+
+/* The worker that this thread is, or NULL. User code runs with it set only in a callback. */
+extern __thread struct worker *this_worker __attribute__((tls_model("initial-exec")));
+
+/* @worker must be zeroed. */
+int worker_init(struct worker *worker);
+void worker_fini(struct worker *worker);
+void *worker_main(void *arg);
+/* Stand in for a worker that has no thread. If work is left, its epoll descriptor is readable. */
+void worker_run_once(struct worker *worker);
+/* Make the calling worker's thread detach itself after this pass, call @at_exit and end. */
+void worker_exit(void (*at_exit)(void *arg), void *arg);
+
+/* Make the worker take another pass. Any thread may call this, with any lock held. */
+void worker_notify(struct worker *worker);
+
+/* The worker asks a poller for as long as that has users. The caller holds the poll lock. */
+void poller_add_user(struct worker *worker, struct poller *poller);
+void poller_remove_user(struct worker *worker, struct poller *poller);
+
+void task_schedule_remotely(struct worker *worker, struct task *task);
+
+static inline void task_schedule(struct worker *worker, struct task *task)
+{
+	if (unlikely(this_worker != worker)) {
+		task_schedule_remotely(worker, task);
+	} else if (!task->scheduled) {
+		assume(worker);
+		task->scheduled = true;
+		list_append(&worker->tasks, &task->node);
+	}
+}
+
+/* Scheduling a running task does nothing, so the task says here whether it needs another turn. */
+static inline void task_end_turn(struct worker *worker, struct task *task, bool again)
+{
+	if (again)
+		list_append(&worker->tasks, &task->node);
+	else
+		task->scheduled = false;
+}
+
+/* From inside a task, keep polling until @done. Whoever sets that must notify the worker. */
+void worker_wait(struct worker *worker, const atomic_bool *done);
+/* Any call that may block makes this one first, so that what a task has held back goes out. */
+void worker_before_blocking(void);
+
+#endif

@@ -1,0 +1,276 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Any thread may give a transport its reason to end. The worker then takes it through the phases
+ * from PHASE_RUNNING to PHASE_GONE. Where no callback is owed, the thread that destroys the
+ * transport takes the last steps itself, so that a busy worker does not hold it up.
+ */
+#include <stdlib.h>
+
+#include "base/progress.h"
+#include "close.h"
+#include "drain.h"
+#include "provider/srq.h"
+#include "shared.h"
+
+#define DRAIN_TICK (50 * MSEC)
+
+struct closing {
+	struct conn *conn;
+
+	/* The link lock guards these. */
+	bool destroying;
+	struct cond gone;
+
+	/* The poll lock guards these. */
+	struct timer drain_timer;
+	struct progress drain;
+};
+
+int close_init(struct conn *conn)
+{
+	conn->closing = calloc(1, sizeof(*conn->closing));
+	if (!conn->closing)
+		return ENOMEM;
+	conn->closing->conn = conn;
+	return 0;
+}
+
+static void drain_tick(struct timer *timer)
+{
+	struct closing *closing = container_of(timer, struct closing, drain_timer);
+	struct conn *conn = closing->conn;
+	uint64_t stalled_for = progress_update(&closing->drain, drain_advance(conn, NULL));
+
+	if (stalled_for >= link_linger_ns(&conn->link))
+		drain_give_up(conn);
+	else
+		timer_start(&conn->link.worker->loop, timer, DRAIN_TICK, drain_tick);
+}
+
+static void start_drain_drops_lock(struct conn *conn)
+{
+	struct loop *poll = &conn->link.worker->loop;
+
+	conn_set_phase(conn, PHASE_DRAINING);
+	conn_unlock(conn);
+	loop_lock(poll);
+	timer_start(poll, &conn->closing->drain_timer, DRAIN_TICK, drain_tick);
+	loop_unlock(poll);
+	conn_lock(conn);
+}
+
+static void close_link_drops_lock(struct conn *conn)
+{
+	struct link *link = &conn->link;
+
+	link->broken = true;
+	conn_set_phase(conn, PHASE_CLOSING);
+	conn_unlock(conn);
+	loop_lock(&conn->engine->cm);
+	loop_lock(&link->worker->loop);
+	timer_stop(&conn->closing->drain_timer);
+	timer_stop(&conn->keepalive.timer);
+	link->provider->ops.close(link);
+	loop_unlock(&link->worker->loop);
+	loop_unlock(&conn->engine->cm);
+	conn_lock(conn);
+}
+
+static void cancel_queue(struct link *link, struct queue *queue)
+{
+	assert_held(&link->lock);
+	while (queue->pending.head)
+		request_cancel(fifo_pop(&queue->pending), &link->done);
+	queue_reset(queue);
+}
+
+static void cancel_pending(struct link *link)
+{
+	cancel_queue(link, &link->rq);
+	cancel_queue(link, &link->sq);
+}
+
+static bool ready_to_close(const struct conn *conn)
+{
+	return conn_is_open(conn) && (conn->link.broken || !conn->link.sq.pending.head);
+}
+
+bool close_step_nested_drops_lock(struct conn *conn)
+{
+	bool stepped = true;
+
+	if (ready_to_close(conn))
+		close_link_drops_lock(conn);
+	else if (conn->phase == PHASE_RUNNING)
+		start_drain_drops_lock(conn);
+	else
+		stepped = false;
+
+	if (conn->phase == PHASE_CLOSING && conn->link.closed)
+		conn_set_phase(conn, PHASE_FLUSHING);
+	if (conn->phase == PHASE_FLUSHING) {
+		/* This is repeated, because posts are accepted until the state changes. */
+		cancel_pending(&conn->link);
+		if (conn_state(conn) == MSK_CONNECTED && !conn->link.done.head)
+			conn_stop_posts(conn, MSK_CLOSING);
+	}
+	return stepped;
+}
+
+static void release_link(struct link *link)
+{
+	if (!link->priv)
+		return;
+	assert_cm_held(link);
+	if (link->worker)
+		loop_lock(&link->worker->loop);
+	link->provider->ops.release(link);
+	link->priv = NULL;
+	if (link->worker)
+		loop_unlock(&link->worker->loop);
+}
+
+/* Messages may have arrived during a handshake that then failed. The application sees none. */
+static void discard_messages(struct link *link)
+{
+	while (link->srq && link->done.head)
+		srq_repost(fifo_pop(&link->done));
+	for (struct request *req = link->done.head; req; req = req->next)
+		req->status = IBV_WC_WR_FLUSH_ERR;
+}
+
+void close_abort(struct conn *conn)
+{
+	struct link *link = &conn->link;
+
+	conn_lock(conn);
+	link->broken = true;
+	conn->step.succeeded = false;
+	conn_stop_posts(conn, conn->closing->destroying ? MSK_CLOSING : MSK_ERROR);
+	conn_unlock(conn);
+
+	release_link(link);
+
+	conn_lock(conn);
+	link->closed = true;
+	discard_messages(link);
+	cancel_pending(link);
+	if (link->done.head || conn->step.callback) {
+		conn_set_phase(conn, PHASE_FLUSHING);
+		link->worker = link->worker ?: conn->engine->workers.at;
+		link_schedule(link);
+	} else {
+		conn_set_phase(conn, PHASE_ENDED);
+	}
+	conn_unlock(conn);
+}
+
+/* Give back everything but the memory. Receives that an SRQ leaves appear on the done list. */
+static void release_drops_lock(struct conn *conn)
+{
+	conn_set_phase(conn, PHASE_RELEASED);
+	conn->link.task.scheduled = true; /* this keeps the worker away from now on */
+	conn_unlock(conn);
+
+	loop_lock(&conn->engine->cm);
+	release_link(&conn->link);
+	conn_hooks.released(conn);
+	if (conn->has_worker_load) {
+		drain_remove_sender(conn);
+		conn->link.worker->load--;
+	}
+	shared_leave(conn);
+	loop_unlock(&conn->engine->cm);
+	conn_lock(conn);
+}
+
+/* The reference that goes here is the application's, which the transport was made with. */
+static void finish_put_and_unlock(struct conn *conn)
+{
+	conn_set_phase(conn, PHASE_GONE);
+	/* msk_loop_destroy() may be waiting for this on another thread. */
+	if (!--conn->engine->destroying && conn->engine->threadless)
+		worker_notify(conn->engine->workers.at);
+	cond_broadcast(&conn->closing->gone);
+	conn_put_and_unlock(conn);
+}
+
+static void mark_destroying(struct conn *conn)
+{
+	assert_held(&conn->link.lock);
+	if (!conn->closing->destroying)
+		conn->engine->destroying++;
+	conn->closing->destroying = true;
+}
+
+static void report_disconnect_drops_lock(struct conn *conn)
+{
+	disconnect_callback_t callback = conn->pub.disconnect_callback;
+
+	conn_set_state(conn, MSK_CLOSED);
+	conn_unlock(conn);
+	assert_no_locks();
+	if (callback)
+		callback(&conn->pub);
+	conn_lock(conn);
+	if (conn->pub.destroy_on_disconnect)
+		mark_destroying(conn);
+}
+
+void close_step_and_unlock_may_free(struct conn *conn)
+{
+	struct link *link = &conn->link;
+
+	close_step_nested_drops_lock(conn);
+	if (conn->phase == PHASE_FLUSHING && !link->done.head) {
+		if (link->established)
+			report_disconnect_drops_lock(conn);
+		conn_set_phase(conn, PHASE_ENDED);
+	}
+	/* A step of setting up that has failed is the last callback of its transport. */
+	while (conn->phase == PHASE_ENDED && conn->step.callback)
+		conn_end_step_drops_lock(conn, conn->reason);
+	if (conn->phase == PHASE_ENDED && conn->closing->destroying)
+		release_drops_lock(conn);
+
+	if (conn->phase == PHASE_RELEASED && !link->done.head)
+		finish_put_and_unlock(conn);
+	else
+		conn_end_turn_and_unlock(conn, link->done.head || ready_to_close(conn));
+}
+
+void close_request(struct conn *conn, bool destroy)
+{
+	assert_held(&conn->engine->cm.lock);
+	conn_lock(conn);
+	if (destroy)
+		mark_destroying(conn);
+	conn_set_reason(conn, ECANCELED, "closed by this side");
+	if (conn_state(conn) == MSK_CONNECTED || (destroy && conn_state(conn) != MSK_CLOSED))
+		conn_stop_posts(conn, MSK_CLOSING);
+	if (conn->phase >= PHASE_RUNNING && conn->phase < PHASE_ENDED)
+		link_schedule(&conn->link);
+	conn_unlock(conn);
+}
+
+/* The caller has a reference of its own, so the transport's memory stays throughout. */
+static void destroy_without_worker_drops_lock(struct conn *conn)
+{
+	release_drops_lock(conn);
+	if (conn->link.done.head) {
+		conn->link.task.scheduled = false;
+		link_schedule(&conn->link);
+	} else {
+		finish_put_and_unlock(conn);
+		conn_lock(conn);
+	}
+}
+
+void close_await_destroy_drops_lock(struct conn *conn)
+{
+	assert_held(&conn->link.lock);
+	if (conn->phase == PHASE_ENDED && !conn->link.task.scheduled)
+		destroy_without_worker_drops_lock(conn);
+	while (!this_worker && !conn->engine->threadless && conn->phase != PHASE_GONE)
+		cond_wait(&conn->closing->gone, &conn->link.lock, NULL);
+}

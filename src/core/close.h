@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The phases of a transport's end, whatever its cause. */
+#ifndef VAHANA_CORE_CLOSE_H
+#define VAHANA_CORE_CLOSE_H
+
+#include "conn.h"
+
+/* Make conn.closing. */
+int close_init(struct conn *conn);
+
+/* The caller holds the CM lock for these two. */
+
+/* End the transport from this side. With @destroy, it then goes on to be freed. */
+void close_request(struct conn *conn, bool destroy);
+/* End a transport that was never established, and have the provider release its link. */
+void close_abort(struct conn *conn);
+
+/* The caller holds the link lock for the rest, and the transport has a reason to end. */
+
+/* Finish a destroy here if no callback is owed, and wait for it if the caller may block. */
+void close_await_destroy_drops_lock(struct conn *conn);
+/* On the worker, take the steps that run no callback. Returns true if draining or closing began. */
+bool close_step_nested_drops_lock(struct conn *conn);
+/* On the worker, take all the steps that are possible now, and end the turn. */
+void close_step_and_unlock_may_free(struct conn *conn);
+
+#endif

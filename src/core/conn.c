@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/* A transport's phase, its reason for ending, and its references. */
+#include <stdlib.h>
+
+#include "conn.h"
+#include "provider/srq.h"
+
+#define TO(phase) (1U << PHASE_##phase)
+/* A transport that never ran skips closing, and also flushing if it owes no callback. */
+#define ABORTED (TO(FLUSHING) | TO(ENDED))
+
+static const unsigned int next_phases[] = {
+	[PHASE_NEW] = TO(RESOLVING) | TO(READY) | ABORTED,
+	[PHASE_RESOLVING] = TO(READY) | ABORTED,
+	[PHASE_READY] = TO(HANDSHAKE) | ABORTED,
+	[PHASE_HANDSHAKE] = TO(RUNNING) | ABORTED,
+	[PHASE_RUNNING] = TO(DRAINING) | TO(CLOSING),
+	[PHASE_DRAINING] = TO(CLOSING),
+	[PHASE_CLOSING] = TO(FLUSHING),
+	[PHASE_FLUSHING] = TO(ENDED),
+	[PHASE_ENDED] = TO(RELEASED),
+	[PHASE_RELEASED] = TO(GONE),
+	[PHASE_GONE] = 0,
+};
+
+struct conn_hooks conn_hooks;
+
+void conn_set_phase(struct conn *conn, enum phase phase)
+{
+	assert_held(&conn->link.lock);
+	if (conn->phase < PHASE_RUNNING)
+		assert_held(&conn->engine->cm.lock);
+	ASSERT(next_phases[conn->phase] & 1U << phase);
+	conn->phase = phase;
+}
+
+void conn_stop_posts(struct conn *conn, enum msk_state state)
+{
+	conn_set_state(conn, state);
+	cond_broadcast(&conn->link.sq.room);
+	cond_broadcast(&conn->link.rq.room);
+	if (conn->link.srq)
+		srq_wake_sleepers(conn->link.srq);
+}
+
+void conn_on_fail(struct link *link, int err, const char *fmt, va_list args)
+{
+	struct conn *conn = conn_of_link(link);
+	char text[sizeof(conn->reason_text)];
+
+	assert_held(&link->lock);
+	if (conn->reason)
+		return;
+	conn->reason = err;
+	conn_update_fast_posts(conn);
+	vsnprintf(text, sizeof(text), fmt, args);
+	log_escape(conn->reason_text, sizeof(conn->reason_text), text);
+	link_log(link, MSK_DEBUG_EVENT, "%s", conn->reason_text);
+}
+
+void conn_set_reason(struct conn *conn, int err, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	conn_on_fail(&conn->link, err, fmt, args);
+	va_end(args);
+}
+
+void conn_end_step_drops_lock(struct conn *conn, int err)
+{
+	struct step step = conn->step;
+
+	if (!step.callback)
+		return;
+	conn->step = (struct step){ 0 };
+	conn_unlock(conn);
+	assert_no_locks();
+	step.callback(&conn->pub, err, step.arg);
+	conn_lock(conn);
+}
+
+static void conn_free(struct conn *conn)
+{
+	while (!list_empty(&conn->closed_srqs))
+		srq_put(list_pop(&conn->closed_srqs, struct srq, node));
+	if (conn->link.srq)
+		srq_put(conn->link.srq);
+	queue_free(&conn->link.sq);
+	queue_free(&conn->link.rq);
+	free(conn->link.peer_data);
+	free(conn->setup);
+	free(conn->listener);
+	free(conn->closing);
+	free(conn);
+}
+
+/* References go under the lock, so a thread that has the lock cannot see the memory freed. */
+void conn_put_and_unlock(struct conn *conn)
+{
+	struct engine *engine = conn->engine;
+	bool last = atomic_fetch_sub(&conn->refs, 1) == 1;
+
+	conn_unlock(conn);
+	if (!last)
+		return;
+	conn_free(conn);
+	engine->transports--;
+	engine_put(engine);
+}
+
+void conn_put(struct conn *conn)
+{
+	conn_lock(conn);
+	conn_put_and_unlock(conn);
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A transport as the core sees it: a client, a listener, or a listener's child. This file has what
+ * all parts of the core need. Setting up, listening and closing keep their own state.
+ */
+#ifndef VAHANA_CORE_CONN_H
+#define VAHANA_CORE_CONN_H
+
+#include "engine.h"
+#include "provider/link.h"
+
+/* A transport's phase only ever moves down this list. conn.c has the table of allowed changes. */
+enum phase {
+	PHASE_NEW,
+	PHASE_RESOLVING,
+	PHASE_READY, /* it listens, or it has its queues and can be finalized */
+	PHASE_HANDSHAKE,
+	PHASE_RUNNING,
+	PHASE_DRAINING, /* there is a reason to end, and the posted sends are still going out */
+	PHASE_CLOSING, /* the provider is closing the link */
+	PHASE_FLUSHING, /* the link is closed, and the last callbacks are due */
+	PHASE_ENDED, /* it only waits to be destroyed */
+	PHASE_RELEASED, /* its resources are freed; receives left in an SRQ may be called back */
+	PHASE_GONE /* only references keep its memory */
+};
+
+/* The callback that is to end the current step of setting up, if the application gave one. */
+struct step {
+	msk_setup_callback_t callback;
+	void *arg;
+	bool succeeded;
+};
+
+struct keepalive {
+	struct timer timer;
+	unsigned int silent_ticks, unanswered_ticks;
+};
+
+struct conn {
+	struct msk_trans pub;
+	struct link link;
+
+	/* The link lock guards this group, and pub.state and pub.stats too. */
+	bool fast_posts; /* see conn_update_fast_posts() */
+	bool is_sender; /* see drain.c */
+	int reason; /* the errno value that says why it ends, or 0 */
+	unsigned int sends_out; /* requests of the send queue that have not been called back */
+	struct request *last_due; /* the last request that the worker's current turn delivers */
+	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
+	atomic_uint refs; /* taken without the lock */
+	struct step step;
+	uint32_t imm; /* for msk_get_imm() */
+	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
+	char reason_text[256];
+
+	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
+	struct list sender_node; /* see drain.c */
+	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
+	struct list closed_srqs; /* those of which this was the last user; see shared.c */
+	struct keepalive keepalive; /* under the poll lock */
+	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
+	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
+
+	/* These are constant. Each part is private to the file of its name, and freed with this. */
+	struct engine *engine;
+	struct setup *setup;
+	struct listener *listener; /* NULL for a client or a child */
+	struct closing *closing;
+	void *admin; /* for conn_hooks, under the CM lock */
+	bool use_srq;
+	char *stats_prefix;
+	char strings[]; /* node, port and stats_prefix */
+};
+
+/* src/admin watches connections through these, which it sets when the library is loaded. */
+extern struct conn_hooks {
+	/* Check the attributes for msk_init(). On failure, *why is a static phrase. */
+	int (*check)(const struct msk_trans_attr *attr, const char **why);
+	/* A connection has got its queues. The CM lock is held, and a failure ends setting up. */
+	int (*opened)(struct conn *conn);
+	/* A transport is giving back its resources, whether it was opened or not. Same lock. */
+	void (*released)(struct conn *conn);
+} conn_hooks;
+
+static inline struct conn *conn_of(msk_trans_t *trans)
+{
+	return (struct conn *)trans;
+}
+
+static inline struct conn *conn_of_link(struct link *link)
+{
+	return container_of(link, struct conn, link);
+}
+
+static inline struct conn *conn_of_task(struct task *task)
+{
+	return container_of(task, struct conn, link.task);
+}
+
+/* The transport must have a device already. */
+static inline struct pd *conn_pd(const struct conn *conn)
+{
+	return container_of(conn->link.domain, struct pd, domain);
+}
+
+static inline void conn_lock(struct conn *conn)
+{
+	lock(&conn->link.lock);
+}
+
+static inline void conn_unlock(struct conn *conn)
+{
+	unlock(&conn->link.lock);
+}
+
+/* A call that may block takes a reference, since a destroy may overlap it. */
+static inline void conn_get(struct conn *conn)
+{
+	atomic_fetch_add(&conn->refs, 1);
+}
+
+void conn_put(struct conn *conn);
+void conn_put_and_unlock(struct conn *conn);
+
+static inline enum msk_state conn_state(const struct conn *conn)
+{
+	return __atomic_load_n(&conn->pub.state, __ATOMIC_ACQUIRE);
+}
+
+/* Return whether the link is established and the provider has not been asked to close it. */
+static inline bool conn_is_open(const struct conn *conn)
+{
+	enum phase phase = conn->phase;
+
+	return phase == PHASE_RUNNING || phase == PHASE_DRAINING;
+}
+
+/* The caller holds the link lock for the rest. */
+
+/* This is the only function that changes the phase, and it asserts that the change is allowed. */
+void conn_set_phase(struct conn *conn, enum phase phase);
+
+static inline void conn_set_state(struct conn *conn, enum msk_state state)
+{
+	assert_held(&conn->link.lock);
+	__atomic_store_n(&conn->pub.state, state, __ATOMIC_RELEASE);
+}
+
+/* Change to a @state in which posts are refused, and wake the posts that are waiting for a slot. */
+void conn_stop_posts(struct conn *conn, enum msk_state state);
+
+/* Record why the transport ends, unless a reason is known already. */
+void conn_set_reason(struct conn *conn, int err, const char *fmt, ...) PRINTF(3, 4);
+void conn_on_fail(struct link *link, int err, const char *fmt, va_list args) PRINTF(3, 0);
+
+/* Recompute whether posts may take the fast path. Call it after a change to any condition. */
+static inline void conn_update_fast_posts(struct conn *conn)
+{
+	const struct link *link = &conn->link;
+
+	assert_held(&link->lock);
+	conn->fast_posts =
+		link->established && !conn->reason && !link->sq.sleepers && !link->rq.sleepers;
+}
+
+/* End the worker's turn on this transport, and with @again ask for another. */
+static inline void conn_end_turn_and_unlock(struct conn *conn, bool again)
+{
+	task_end_turn(conn->link.worker, &conn->link.task, again);
+	conn_unlock(conn);
+}
+
+/* Call the step's callback, if it has one, with @err. The callback may start the next step. */
+void conn_end_step_drops_lock(struct conn *conn, int err);
+
+#endif

@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A deregistration must find the connections that send from its region without looking at all the
+ * idle ones. So a connection joins pd.senders when it sends, and stays until a deregistration finds
+ * it idle. conn.is_sender is also set while a deregistration, under the CM lock, has taken the
+ * list.
+ */
+#include "base/progress.h"
+#include "drain.h"
+
+/* Return the length of the send queue up to its last request that uses @mr, or any if NULL. */
+static unsigned int sends_ahead(struct conn *conn, const struct ibv_mr *mr)
+{
+	unsigned int position = 0, last = 0;
+
+	conn_lock(conn);
+	for (const struct request *req = conn->link.sq.pending.head; req; req = req->next) {
+		position++;
+		if (!mr || request_uses(req, mr))
+			last = position;
+	}
+	if (conn->link.broken)
+		last = 0;
+	conn_unlock(conn);
+	return last;
+}
+
+uint64_t drain_advance(struct conn *conn, const struct ibv_mr *mr)
+{
+	struct link *link = &conn->link;
+	uint64_t position;
+
+	assert_poll_held(link);
+	if (!conn_is_open(conn))
+		return 0;
+	conn_lock(conn);
+	link_send_drops_lock(link);
+	conn_unlock(conn);
+	position = link->provider->ops.advance(link);
+	return position - sends_ahead(conn, mr);
+}
+
+void drain_give_up(struct conn *conn)
+{
+	link_abandon(&conn->link, "the peer has taken nothing for %d ms",
+		     conn->link.options.linger_ms);
+}
+
+void drain_add_sender(struct conn *conn)
+{
+	struct pd *pd = conn_pd(conn);
+
+	assert_held(&conn->link.lock);
+	conn->is_sender = true;
+	lock(&pd->senders_lock);
+	list_append(&pd->senders, &conn->sender_node);
+	unlock(&pd->senders_lock);
+}
+
+void drain_remove_sender(struct conn *conn)
+{
+	struct pd *pd = conn_pd(conn);
+
+	assert_cm_held(&conn->link);
+	lock(&pd->senders_lock);
+	list_remove(&conn->sender_node);
+	unlock(&pd->senders_lock);
+}
+
+/* Take the first connection off @senders, and list it in its domain again unless it is idle. */
+static struct conn *review_sender(struct list *senders)
+{
+	struct conn *conn = list_pop(senders, struct conn, sender_node);
+
+	conn_lock(conn);
+	conn->is_sender = false;
+	if (conn->sends_out)
+		drain_add_sender(conn);
+	conn_unlock(conn);
+	return conn;
+}
+
+/*
+ * Push along every connection with a send from @mr, and give up those that have stalled too long.
+ * Returns true if any is left. This thread polls for them itself, because their workers may be in a
+ * callback that waits for it.
+ */
+static bool advance_senders(struct pd *pd, const struct ibv_mr *mr, struct progress *progress)
+{
+	uint64_t position = 0;
+	struct list senders;
+	bool waiting = false;
+
+	assert_held(&pd->engine->cm.lock);
+	lock(&pd->senders_lock);
+	list_take(&senders, &pd->senders);
+	unlock(&pd->senders_lock);
+	while (!list_empty(&senders)) {
+		struct conn *conn = review_sender(&senders);
+
+		if (!sends_ahead(conn, mr))
+			continue;
+		loop_lock(&conn->link.worker->loop);
+		if (progress->stalled_for >= link_linger_ns(&conn->link))
+			drain_give_up(conn);
+		else
+			position += drain_advance(conn, mr);
+		loop_unlock(&conn->link.worker->loop);
+		waiting |= sends_ahead(conn, mr) > 0;
+	}
+	progress_update(progress, position);
+	return waiting;
+}
+
+/* No completion wakes this thread, so it looks again after ever longer pauses. */
+void drain_region_drops_lock(struct pd *pd, const struct ibv_mr *mr)
+{
+	struct progress progress = { 0 };
+	uint64_t pause = 50 * USEC;
+
+	while (advance_senders(pd, mr, &progress)) {
+		struct timespec nap = to_timespec(pause);
+
+		loop_unlock(&pd->engine->cm);
+		nanosleep(&nap, NULL);
+		pause = min(2 * pause, MSEC);
+		loop_lock(&pd->engine->cm);
+	}
+}

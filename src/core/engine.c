@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+#include <stdlib.h>
+
+#include "engine.h"
+
+static void *cm_main(void *arg)
+{
+	struct engine *engine = arg;
+
+	loop_lock(&engine->cm);
+	while (!engine->stopped)
+		loop_wait_drops_lock(&engine->cm);
+	loop_unlock(&engine->cm);
+	return NULL;
+}
+
+static void cm_stop_expired(struct timer *timer)
+{
+	container_of(timer, struct engine, stop)->stopped = true;
+}
+
+/* A timer that is due at once wakes the CM thread, which therefore needs no eventfd. */
+static void cm_stop(struct engine *engine)
+{
+	loop_lock(&engine->cm);
+	timer_start(&engine->cm, &engine->stop, 0, cm_stop_expired);
+	loop_unlock(&engine->cm);
+	pthread_join(engine->thread, NULL);
+}
+
+enum msk_provider engine_choice(struct engine *engine)
+{
+	assert_held(&engine->cm.lock);
+	if (engine->choice == MSK_PROVIDER_AUTO)
+		engine->choice = providers_choose();
+	return engine->choice;
+}
+
+static int start_provider(struct engine *engine, enum msk_provider id)
+{
+	struct provider *provider = &engine->providers[id];
+	int err;
+
+	if (provider->cm)
+		return 0;
+	*provider = (struct provider){ providers_get(id), &engine->cm, &engine->workers, NULL };
+	err = provider->ops.start(provider);
+	if (err)
+		provider->cm = NULL;
+	return err;
+}
+
+/* Undo all that start() does besides starting threads. */
+static void stop_loops(struct engine *engine)
+{
+	for (int id = 0; id < PROVIDER_LIMIT; id++) {
+		struct provider *provider = &engine->providers[id];
+
+		if (provider->cm)
+			provider->ops.stop(provider);
+		provider->cm = NULL;
+	}
+	workers_free(&engine->workers);
+	loop_fini(&engine->cm);
+}
+
+static int start_threads(struct engine *engine)
+{
+	int err = workers_start(&engine->workers);
+
+	if (err)
+		return err;
+	err = workers_pin(&engine->workers);
+	if (!err)
+		err = thread_start(&engine->thread, "vahana-cm", cm_main, engine);
+	if (err)
+		workers_stop(&engine->workers);
+	return err;
+}
+
+static int watch_loop(int epoll, const struct loop *loop)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+
+	return epoll_ctl(epoll, EPOLL_CTL_ADD, loop->epoll, &event) ? last_error() : 0;
+}
+
+/* With an @epoll of -1 the engine gets threads. A failure leaves every option open again. */
+static int start(struct engine *engine, int epoll)
+{
+	int err = loop_init(&engine->cm);
+
+	if (err)
+		return err;
+	err = workers_alloc(&engine->workers);
+	if (err) {
+		loop_fini(&engine->cm);
+		return err;
+	}
+	err = start_provider(engine, engine_choice(engine));
+	if (!err && epoll < 0)
+		err = start_threads(engine);
+	else if (!err)
+		err = watch_loop(epoll, &engine->cm)
+			      ?: watch_loop(epoll, &engine->workers.at->loop);
+	if (err)
+		stop_loops(engine);
+	engine->started = !err;
+	return err;
+}
+
+int engine_start(struct engine *engine, struct provider **out)
+{
+	enum msk_provider id = engine_choice(engine);
+	int err = engine->started ? start_provider(engine, id) : start(engine, -1);
+
+	if (!err)
+		*out = &engine->providers[id];
+	return err;
+}
+
+int engine_start_threadless(struct engine *engine, int epoll)
+{
+	int wanted = engine->workers.count, err;
+
+	if (engine->started)
+		return EBUSY;
+	engine->workers.count = 1;
+	err = start(engine, epoll);
+	if (err) {
+		engine->workers.count = wanted;
+		return err;
+	}
+	/* The worker has not run yet, and its first task must make its descriptor readable. */
+	engine->workers.at->state = WORKER_ASLEEP;
+	engine->threadless = true;
+	return 0;
+}
+
+int engine_pd(struct engine *engine, struct provider *provider, void *device, struct pd **out)
+{
+	struct pd *pd;
+
+	assert_held(&engine->cm.lock);
+	list_for_each(pd, &engine->pds, node) {
+		*out = pd;
+		if (!pd->domain.pd)
+			return pd_open(pd, provider, device);
+		if (pd->domain.provider == provider && pd->domain.device == device)
+			return 0;
+	}
+	*out = pd_new(engine, &engine->pds);
+	return *out ? pd_open(*out, provider, device) : ENOMEM;
+}
+
+int engine_new(int worker_count, struct engine **out)
+{
+	struct engine *engine = calloc(1, sizeof(*engine));
+	int err;
+
+	if (!engine)
+		return ENOMEM;
+	engine->refs = 1;
+	engine->cm.lock.rank = RANK_CM;
+	engine->workers.spin_us = -1;
+	engine->workers.count = max(worker_count, 1);
+	list_init(&engine->pds);
+
+	/* A transport shows a protection domain from the start, for others to share its engine. */
+	err = providers_from_env(&engine->choice);
+	if (!err && !pd_new(engine, &engine->pds))
+		err = ENOMEM;
+	if (err) {
+		free(engine);
+		return err;
+	}
+	*out = engine;
+	return 0;
+}
+
+static void engine_free(void *arg)
+{
+	struct engine *engine = arg;
+
+	if (engine->started && !engine->threadless) {
+		cm_stop(engine);
+		workers_stop(&engine->workers);
+	}
+	while (!list_empty(&engine->pds))
+		pd_free(list_pop(&engine->pds, struct pd, node));
+	if (engine->started)
+		stop_loops(engine);
+	free(engine->workers.cpus);
+	free(engine);
+}
+
+bool engine_try_get(struct engine *engine)
+{
+	unsigned int refs = atomic_load(&engine->refs);
+
+	while (refs && !atomic_compare_exchange_weak(&engine->refs, &refs, refs + 1))
+		;
+	return refs;
+}
+
+void engine_put(struct engine *engine)
+{
+	if (atomic_fetch_sub(&engine->refs, 1) != 1)
+		return;
+	assert_no_locks();
+	/* A worker cannot join itself, so it frees its own engine once its pass is over. */
+	if (this_worker && this_worker->pool == &engine->workers)
+		worker_exit(engine_free, engine);
+	else
+		engine_free(engine);
+}

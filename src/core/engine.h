@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* An engine is what related transports share: a CM thread, workers and protection domains. */
+#ifndef VAHANA_CORE_ENGINE_H
+#define VAHANA_CORE_ENGINE_H
+
+#include "pd.h"
+#include "providers.h"
+
+#define ENGINE_MAX_WORKERS 1024
+
+struct engine {
+	atomic_uint refs; /* one for each transport and each region */
+	atomic_uint transports;
+	atomic_uint destroying; /* transports that have been destroyed but are not gone yet */
+	atomic_bool threadless; /* msk_loop_run() stands in for the threads; it is never cleared */
+
+	/* This loop's lock is the CM lock. It works before the engine starts, and guards the rest.
+	 */
+	struct loop cm;
+	bool started;
+	enum msk_provider choice; /* for new listeners and clients */
+	struct provider providers[PROVIDER_LIMIT]; /* each is zeroed until it is first needed */
+	struct workers workers;
+	struct list pds; /* never empty; only the last may be without a device */
+	unsigned int srq_users; /* listeners with shared receives, and their children */
+
+	pthread_t thread;
+	struct timer stop;
+	bool stopped;
+};
+
+/* This reads $VAHANA_PROVIDER but starts nothing, since options may still change. */
+int engine_new(int worker_count, struct engine **out);
+
+static inline void engine_get(struct engine *engine)
+{
+	atomic_fetch_add(&engine->refs, 1);
+}
+
+/* Returns false if the last reference has gone already. */
+bool engine_try_get(struct engine *engine);
+/* Dropping the last reference joins the threads, so its holder must have no lock. */
+void engine_put(struct engine *engine);
+
+/* The caller holds the CM lock for the rest. */
+
+/* Return the provider that is or would be used, which is never MSK_PROVIDER_AUTO. */
+enum msk_provider engine_choice(struct engine *engine);
+/* Start the threads and the chosen provider, unless they run already, and return the provider. */
+int engine_start(struct engine *engine, struct provider **out);
+/* Start everything but the threads, and add the descriptors of the event loops to @epoll. */
+int engine_start_threadless(struct engine *engine, int epoll);
+/* Return the protection domain for a provider's @device, which is opened if need be. */
+int engine_pd(struct engine *engine, struct provider *provider, void *device, struct pd **out);
+
+#endif

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Deciding when to give up on a peer's host. */
+#ifndef VAHANA_CORE_KEEPALIVE_H
+#define VAHANA_CORE_KEEPALIVE_H
+
+#include "conn.h"
+
+/* Start the timer if the option is set. It runs until closing, which has a limit of its own. */
+void keepalive_start(struct conn *conn);
+
+#endif

@@ -1,0 +1,328 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Each connection request becomes a child at once, and waits in the listen backlog without queues
+ * or a worker. It gets those when the application takes it. If its client leaves before that, the
+ * provider releases its link, and the listener drops it unseen.
+ */
+#include <stdlib.h>
+
+#include "deliver.h"
+#include "listener.h"
+#include "setup.h"
+#include "shared.h"
+#include "transport.h"
+
+struct listener {
+	/* The CM lock guards this group. */
+	struct list children; /* the listen backlog, oldest first */
+	int child_count;
+	struct cond changed; /* a child has come, or listening has ended */
+	msk_request_callback_t callback; /* constant once it listens */
+	void *arg;
+
+	bool offer_due; /* under the link lock: there is a child for the callback */
+};
+
+static struct conn *remove_child(struct listener *listener, struct list *node)
+{
+	listener->child_count--;
+	list_remove(node);
+	return container_of(node, struct conn, request_node);
+}
+
+/* Nobody else knows this child. Its listener keeps the engine, so the CM lock may be held. */
+static void refuse_and_put(struct conn *child)
+{
+	if (child->link.priv)
+		child->link.provider->ops.release(&child->link);
+	conn_put(child);
+}
+
+/* Drop the children whose clients have left, or with @all, every one. */
+static void drop_children(struct listener *listener, bool all)
+{
+	struct list *node, *next;
+
+	for (node = listener->children.next; node != &listener->children; node = next) {
+		next = node->next;
+		if (all || !container_of(node, struct conn, request_node)->link.priv)
+			refuse_and_put(remove_child(listener, node));
+	}
+}
+
+/* Return the oldest child whose client is still there, or NULL. */
+static struct conn *take_child(struct conn *conn)
+{
+	struct listener *listener = conn->listener;
+
+	assert_held(&conn->engine->cm.lock);
+	while (listener->child_count) {
+		struct conn *child = remove_child(listener, listener->children.next);
+
+		if (child->link.priv)
+			return child;
+		refuse_and_put(child);
+	}
+	return NULL;
+}
+
+/* The members that the application may write are left to open_child(), on its own thread. */
+static struct conn *child_new(struct conn *conn)
+{
+	const struct msk_trans *pub = &conn->pub;
+	const struct msk_trans_attr attr = {
+		.debug = READ_ONCE(pub->debug),
+		.server = MSK_SERVER_CHILD,
+		.timeout = pub->timeout,
+		.sq_depth = pub->sq_depth,
+		.max_send_sge = pub->max_send_sge,
+		.use_srq = conn->use_srq,
+		.rq_depth = pub->rq_depth,
+		.max_recv_sge = pub->max_recv_sge,
+		.conn_type = pub->conn_type,
+		.node = pub->node,
+		.port = pub->port,
+		.pd = pub->pd,
+		.stats_prefix = conn->stats_prefix,
+	};
+
+	return transport_new(conn->engine, &attr, conn->link.events);
+}
+
+static int open_child(struct conn *conn, struct conn *child)
+{
+	int err;
+
+	child->pub.private_data = conn->pub.private_data;
+	child->pub.disconnect_callback = conn->pub.disconnect_callback;
+	child->pub.destroy_on_disconnect = conn->pub.destroy_on_disconnect;
+	child->pub.debug = conn->pub.debug;
+	child->link.options = conn->link.options;
+	child->nonblock = conn->nonblock;
+	err = setup_open(child, MSK_CONNECT_REQUEST);
+	if (err)
+		setup_fail_and_release(&child->link, err);
+	return err;
+}
+
+static void announce_children(struct conn *conn)
+{
+	cond_broadcast(&conn->listener->changed);
+	if (!conn->listener->callback)
+		return;
+	conn_lock(conn);
+	conn->listener->offer_due = true;
+	link_schedule(&conn->link);
+	conn_unlock(conn);
+}
+
+struct link *listener_on_connect_request(struct link *link, const void *data, size_t size)
+{
+	struct conn *conn = conn_of_link(link), *child;
+	struct listener *listener = conn->listener;
+
+	assert_cm_held(link);
+	/* Clients that have given up must not keep others out. */
+	if (listener->child_count == conn->pub.server)
+		drop_children(listener, false);
+	if (listener->child_count == conn->pub.server) {
+		link_log(link, MSK_DEBUG_EVENT, "refusing a request: the backlog is full");
+		return NULL;
+	}
+	child = child_new(conn);
+	if (!child)
+		return NULL;
+	child->link.provider = link->provider;
+	if (link_set_peer_data(&child->link, data, size)) {
+		conn_put(child);
+		return NULL;
+	}
+	list_append(&listener->children, &child->request_node);
+	listener->child_count++;
+	announce_children(conn);
+	return &child->link;
+}
+
+static void offer_child(struct conn *conn)
+{
+	msk_trans_t *offered = NULL;
+	struct conn *child;
+	int err = 0;
+
+	loop_lock(&conn->engine->cm);
+	child = take_child(conn);
+	if (child) {
+		offered = &child->pub;
+		err = open_child(conn, child);
+	}
+	if (conn->listener->child_count)
+		announce_children(conn);
+	loop_unlock(&conn->engine->cm);
+	assert_no_locks();
+	if (err)
+		msk_destroy_trans(&offered);
+	else if (offered)
+		conn->listener->callback(&conn->pub, offered, conn->listener->arg);
+}
+
+/* A turn offers one child, so that a flood of them cannot keep the worker from its connections. */
+static void listener_turn_may_free(struct task *task)
+{
+	struct conn *conn = conn_of_task(task);
+
+	conn_lock(conn);
+	if (conn->listener->offer_due) {
+		conn->listener->offer_due = false;
+		conn_unlock(conn);
+		offer_child(conn);
+		conn_lock(conn);
+	}
+	if (conn->phase < PHASE_RUNNING) {
+		conn_end_turn_and_unlock(conn, conn->listener->offer_due);
+		return;
+	}
+	conn_unlock(conn);
+	deliver_turn_may_free(task);
+}
+
+static void stop_listening(struct conn *conn)
+{
+	drop_children(conn->listener, true);
+	cond_broadcast(&conn->listener->changed);
+}
+
+int listener_init(struct conn *conn)
+{
+	conn->listener = calloc(1, sizeof(*conn->listener));
+	if (!conn->listener)
+		return ENOMEM;
+	list_init(&conn->listener->children);
+	conn->link.task.run = listener_turn_may_free;
+	setup_on_abort(conn, stop_listening);
+	return 0;
+}
+
+static void report_stop(msk_trans_t *trans, int err, void *arg)
+{
+	conn_of(trans)->listener->callback(trans, NULL, arg);
+}
+
+static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
+{
+	struct listener *listener = conn->listener;
+	struct link *link = &conn->link;
+	char text[ADDRESS_TEXT_SIZE];
+	int err;
+
+	link->src = *addr;
+	err = link->provider->ops.listen(link);
+	if (!err && link->device)
+		err = setup_attach_pd(conn);
+	if (err)
+		return err;
+	/* A listener that outlives its children calls back the shared receives that are left. */
+	if (conn->use_srq || listener->callback)
+		link->worker = conn->engine->workers.at;
+	if (conn->use_srq)
+		shared_count_user(conn);
+	link_log(link, MSK_DEBUG_EVENT, "listening on %s", address_text(&link->src, text));
+	setup_ready(conn, MSK_LISTENING);
+	/* Listening counts as a step that can only fail. Its failure is the callback's last call.
+	 */
+	if (listener->callback)
+		setup_expect(conn, (struct step){ report_stop, listener->arg, false });
+	return 0;
+}
+
+PUBLIC int msk_bind_server(msk_trans_t *trans)
+{
+	if (!trans || trans->server <= 0)
+		return EINVAL;
+	return setup_begin(conn_of(trans), try_listen, (struct step){ 0 });
+}
+
+PUBLIC int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_t callback,
+				    void *arg)
+{
+	struct conn *conn = conn_of(listener);
+	bool in_time;
+
+	if (!listener || listener->server <= 0)
+		return EINVAL;
+	loop_lock(&conn->engine->cm);
+	in_time = conn->phase == PHASE_NEW;
+	if (in_time) {
+		conn->listener->callback = callback;
+		conn->listener->arg = arg;
+	}
+	loop_unlock(&conn->engine->cm);
+	return in_time ? 0 : EBUSY;
+}
+
+static int await_child_drops_lock(struct conn *conn, const struct deadline *deadline,
+				  struct conn **out)
+{
+	bool in_time = true;
+
+	if (conn->phase < PHASE_READY || conn->listener->callback)
+		return EINVAL;
+	for (;;) {
+		*out = take_child(conn);
+		if (*out)
+			return 0;
+		if (conn->phase != PHASE_READY)
+			return conn->reason ?: ECANCELED;
+		if (!in_time)
+			return ETIMEDOUT;
+		in_time = cond_wait(&conn->listener->changed, &conn->engine->cm.lock, deadline);
+	}
+}
+
+static msk_trans_t *accept_until(msk_trans_t *trans, const struct deadline *deadline)
+{
+	struct conn *conn = conn_of(trans), *child;
+	msk_trans_t *accepted = NULL;
+	int err;
+
+	if (!trans || trans->server <= 0)
+		return null_with_errno(EINVAL);
+	if (conn->engine->threadless)
+		return null_with_errno(ENOTSUP);
+	conn_get(conn);
+	worker_before_blocking();
+	loop_lock(&conn->engine->cm);
+	err = await_child_drops_lock(conn, deadline, &child);
+	if (!err) {
+		accepted = &child->pub;
+		err = open_child(conn, child);
+	}
+	loop_unlock(&conn->engine->cm);
+	if (err)
+		msk_destroy_trans(&accepted);
+	conn_put(conn);
+	return err ? null_with_errno(err) : accepted;
+}
+
+PUBLIC msk_trans_t *msk_accept_one(msk_trans_t *trans)
+{
+	return accept_until(trans, NULL);
+}
+
+PUBLIC msk_trans_t *msk_accept_one_wait(msk_trans_t *trans, int msleep)
+{
+	struct deadline deadline = { .clock = CLOCK_MONOTONIC };
+
+	if (msleep < 0)
+		return null_with_errno(EINVAL);
+	deadline.at = to_timespec(now_ns() + (uint64_t)msleep * MSEC);
+	return accept_until(trans, msleep ? &deadline : NULL);
+}
+
+PUBLIC msk_trans_t *msk_accept_one_timedwait(msk_trans_t *trans, struct timespec *abstime)
+{
+	if (!abstime)
+		return accept_until(trans, NULL);
+	if (abstime->tv_nsec < 0 || abstime->tv_nsec >= (long)SEC)
+		return null_with_errno(EINVAL);
+	return accept_until(trans, &(struct deadline){ .clock = CLOCK_REALTIME, .at = *abstime });
+}

@@ -1,0 +1,24 @@
+libvahana_la_SOURCES += \
+	src/core/close.c src/core/close.h \
+	src/core/conn.c src/core/conn.h \
+	src/core/deliver.c src/core/deliver.h \
+	src/core/destroy.c \
+	src/core/drain.c src/core/drain.h \
+	src/core/engine.c src/core/engine.h \
+	src/core/init.c \
+	src/core/keepalive.c src/core/keepalive.h \
+	src/core/listener.c src/core/listener.h \
+	src/core/option.c src/core/option.h \
+	src/core/pd.c src/core/pd.h \
+	src/core/pool.c \
+	src/core/post.c \
+	src/core/private_data.c \
+	src/core/providers.c src/core/providers.h \
+	src/core/query.c \
+	src/core/region.c \
+	src/core/rloc.c \
+	src/core/setup.c src/core/setup.h \
+	src/core/shared.c src/core/shared.h \
+	src/core/threadless.c \
+	src/core/transport.c src/core/transport.h \
+	src/core/wait.c src/core/wait.h

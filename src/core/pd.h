@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* A protection domain. An engine has one for each provider and device that it has used. */
+#ifndef VAHANA_CORE_PD_H
+#define VAHANA_CORE_PD_H
+
+#include "provider/provider.h"
+
+struct engine;
+
+struct pd {
+	struct domain domain;
+	struct engine *engine;
+	struct list node; /* in engine.pds */
+
+	/* This leaf lock guards the list, which drain.c explains. */
+	struct lock senders_lock;
+	struct list senders;
+
+	/* The CM lock guards these. */
+	struct srq *srq;
+	void *regions; /* a tsearch() tree of the regions that msk_reg_mr() has made */
+};
+
+static inline struct pd *pd_of(struct msk_pd *pub)
+{
+	return container_of(pub, struct pd, domain.pub);
+}
+
+/* Make a protection domain that has no device yet, and append it to @pds. */
+struct pd *pd_new(struct engine *engine, struct list *pds);
+void pd_free(struct pd *pd);
+/* Give it its provider and device. The caller holds the CM lock. */
+int pd_open(struct pd *pd, struct provider *provider, void *device);
+
+/*
+ * Return the open protection domain that @mr belongs to, or NULL. @try_get is called while the
+ * domain cannot go away; it takes a reference to the engine, or returns false if that is ending.
+ */
+struct pd *pd_find(const struct ibv_mr *mr, bool (*try_get)(struct engine *engine));
+
+#endif

@@ -1,0 +1,429 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Each step of setting up is started under the CM lock and finished by the CM thread. So a worker,
+ * or a callback that blocks one, is never in the way. The CM thread runs no user code: where a step
+ * ends in a callback, it marks the step as succeeded and schedules the transport's task.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "close.h"
+#include "deliver.h"
+#include "keepalive.h"
+#include "setup.h"
+#include "shared.h"
+
+#define PRIVPORT_FIRST 1023
+#define PRIVPORT_LAST 513
+
+/* The CM lock guards it. */
+struct setup {
+	struct conn *conn;
+	struct timer timer; /* the deadline of the current step */
+	struct cond step_ended;
+	void (*on_abort)(struct conn *conn);
+	bool privport;
+	bool finalize_called;
+};
+
+/* Until setting up has ended, the task runs its callbacks and holds back any messages. */
+static void setup_turn_may_free(struct task *task)
+{
+	struct conn *conn = conn_of_task(task);
+
+	conn_lock(conn);
+	while (conn->step.succeeded)
+		conn_end_step_drops_lock(conn, 0);
+	if (conn->phase < PHASE_RUNNING) {
+		conn_end_turn_and_unlock(conn, false);
+		return;
+	}
+	conn_unlock(conn);
+	task->run = deliver_turn_may_free;
+	deliver_turn_may_free(task);
+}
+
+int setup_init(struct conn *conn, const struct msk_trans_attr *attr)
+{
+	conn->setup = calloc(1, sizeof(*conn->setup));
+	if (!conn->setup)
+		return ENOMEM;
+	conn->setup->conn = conn;
+	conn->setup->privport = attr->privport;
+	conn->link.task.run = setup_turn_may_free;
+	conn->link.task.run_nested = deliver_nested;
+	return 0;
+}
+
+void setup_on_abort(struct conn *conn, void (*hook)(struct conn *conn))
+{
+	conn->setup->on_abort = hook;
+}
+
+void setup_expect(struct conn *conn, struct step step)
+{
+	conn_lock(conn);
+	conn->step = step;
+	conn_unlock(conn);
+}
+
+static void begin_step(struct conn *conn, enum phase phase)
+{
+	conn_lock(conn);
+	conn_set_phase(conn, phase);
+	conn_unlock(conn);
+}
+
+static void step_succeeded_locked(struct conn *conn, enum phase phase, enum msk_state state)
+{
+	conn_set_phase(conn, phase);
+	conn_set_state(conn, state);
+	conn->step.succeeded = conn->step.callback;
+	if (conn->step.succeeded)
+		link_schedule(&conn->link);
+}
+
+void setup_ready(struct conn *conn, enum msk_state state)
+{
+	conn_lock(conn);
+	step_succeeded_locked(conn, PHASE_READY, state);
+	conn_unlock(conn);
+	cond_broadcast(&conn->setup->step_ended);
+}
+
+void setup_abort(struct conn *conn, bool with_data)
+{
+	struct setup *setup = conn->setup;
+
+	assert_held(&conn->engine->cm.lock);
+	timer_stop(&setup->timer);
+	if (setup->on_abort)
+		setup->on_abort(conn);
+	if (!with_data)
+		conn->link.local_data_size = 0;
+	close_abort(conn);
+	cond_broadcast(&setup->step_ended);
+}
+
+static void abort_because(struct conn *conn, int err, const char *cause)
+{
+	const char *provider = msk_provider_name(engine_choice(conn->engine));
+	const struct msk_trans *pub = &conn->pub;
+	char peer[ADDRESS_TEXT_SIZE];
+
+	conn_lock(conn);
+	/* The worker may already have given flushed receives as the reason, but they are an effect.
+	 */
+	conn->reason = 0;
+	if (pub->server == MSK_SERVER_CHILD)
+		conn_set_reason(conn, err, "cannot accept %s: %s",
+				address_text(&conn->link.dst, peer), cause);
+	else
+		conn_set_reason(conn, err, "cannot %s %.64s port %.16s: %s (provider %s; see %s)",
+				pub->server ? "listen on" : "connect to", pub->node, pub->port,
+				cause, provider, "VAHANA_PROVIDER");
+	conn_unlock(conn);
+	setup_abort(conn, false);
+}
+
+void setup_fail_and_release(struct link *link, int err)
+{
+	const char *step = link->failed_step;
+	char cause[160];
+
+	snprintf(cause, sizeof(cause), "%s%s%s", step ?: "", step ? ": " : "", strerror(err));
+	abort_because(conn_of_link(link), err, cause);
+}
+
+static void step_expired(struct timer *timer)
+{
+	setup_fail_and_release(&container_of(timer, struct setup, timer)->conn->link, ETIMEDOUT);
+}
+
+static void start_deadline(struct conn *conn)
+{
+	timer_start(&conn->engine->cm, &conn->setup->timer, link_timeout_ns(&conn->link),
+		    step_expired);
+}
+
+int setup_attach_pd(struct conn *conn)
+{
+	struct link *link = &conn->link;
+	struct pd *pd;
+	int err = engine_pd(conn->engine, link->provider, link->device, &pd);
+
+	if (err == ENOMEM || err == EPERM)
+		return link_blame(link, "opening the device (see ulimit -l)", err);
+	if (err)
+		return link_blame(link, "opening the device", err);
+	link->domain = &pd->domain;
+	conn->ibv_pd = pd->domain.pd;
+	conn->pub.pd = &pd->domain.pub;
+	return 0;
+}
+
+static int make_queues(struct conn *conn)
+{
+	int err = queue_alloc(&conn->link.sq, conn->pub.sq_depth, conn->pub.max_send_sge);
+
+	if (err)
+		return err;
+	if (conn->use_srq)
+		return shared_join(conn);
+	return queue_alloc(&conn->link.rq, conn->pub.rq_depth, conn->pub.max_recv_sge);
+}
+
+int setup_open(struct conn *conn, enum msk_state state)
+{
+	char src[ADDRESS_TEXT_SIZE], dst[ADDRESS_TEXT_SIZE];
+	struct link *link = &conn->link;
+	int err = setup_attach_pd(conn);
+
+	if (err)
+		return err;
+	link->worker = workers_least_loaded(&conn->engine->workers);
+	link->worker->load++;
+	conn->has_worker_load = true;
+	err = make_queues(conn);
+	if (err)
+		return err;
+
+	loop_lock(&link->worker->loop);
+	err = link->provider->ops.open(link);
+	loop_unlock(&link->worker->loop);
+	if (!err)
+		err = conn_hooks.opened(conn);
+	if (err)
+		return err;
+	link_log(link, MSK_DEBUG_SETUP, "ready from %s to %s, on worker %d",
+		 address_text(&link->src, src), address_text(&link->dst, dst), link->worker->index);
+	setup_ready(conn, state);
+	return 0;
+}
+
+int setup_on_resolved(struct link *link)
+{
+	struct conn *conn = conn_of_link(link);
+
+	timer_stop(&conn->setup->timer);
+	return setup_open(conn, MSK_ROUTE_RESOLVED);
+}
+
+void setup_on_established(struct link *link)
+{
+	struct conn *conn = conn_of_link(link);
+	char peer[ADDRESS_TEXT_SIZE];
+
+	timer_stop(&conn->setup->timer);
+	link_log(link, MSK_DEBUG_EVENT, "connected with %s", address_text(&link->dst, peer));
+	keepalive_start(conn);
+	conn_lock(conn);
+	link->established = true;
+	conn_update_fast_posts(conn);
+	step_succeeded_locked(conn, PHASE_RUNNING, MSK_CONNECTED);
+	/* Messages, and even a reason to end, may have come during the handshake. */
+	if (link->done.head || conn->reason)
+		link_schedule(link);
+	conn_unlock(conn);
+	cond_broadcast(&conn->setup->step_ended);
+}
+
+static int start_provider(struct conn *conn)
+{
+	struct link *link = &conn->link;
+	int err = engine_start(conn->engine, &link->provider);
+
+	if (err == ENODEV)
+		return link_blame(link, "this host has no RDMA device", err);
+	if (err == ENOTSUP)
+		return link_blame(link, "verbs were used before this process forked", err);
+	if (err)
+		return link_blame(link, "starting the provider", err);
+	link_log(link, MSK_DEBUG_EVENT, "using the %s provider", link->provider->ops.name);
+	return 0;
+}
+
+static int try_addresses(struct conn *conn, const struct address_list *list,
+			 int (*try_address)(struct conn *, const sockaddr_union_t *))
+{
+	int err = 0;
+
+	for (int i = 0; i < list->count; i++) {
+		conn->link.failed_step = NULL;
+		err = try_address(conn, &list->at[i]);
+		if (conn->link.priv || !address_unusable(err))
+			break;
+	}
+	return err;
+}
+
+static void await_end_of_phase_drops_lock(struct conn *conn, enum phase phase)
+{
+	while (conn->phase == phase)
+		cond_wait(&conn->setup->step_ended, &conn->engine->cm.lock, NULL);
+}
+
+/* End a call that holds a reference and the CM lock. Unless it @succeeded, return the reason. */
+static int put_and_unlock(struct conn *conn, bool succeeded)
+{
+	int err;
+
+	loop_unlock(&conn->engine->cm);
+	conn_lock(conn);
+	err = succeeded ? 0 : conn->reason;
+	conn_put_and_unlock(conn);
+	return err;
+}
+
+int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
+		struct step step)
+{
+	struct address_list list;
+	const char *why;
+	int err;
+
+	conn_get(conn);
+	if (!step.callback)
+		worker_before_blocking();
+	err = address_lookup(conn->pub.node, conn->pub.port, &list, &why);
+	loop_lock(&conn->engine->cm);
+	if (conn->phase != PHASE_NEW) {
+		put_and_unlock(conn, true);
+		return EINVAL;
+	}
+	if (err) {
+		abort_because(conn, err, why);
+		return put_and_unlock(conn, false);
+	}
+	begin_step(conn, PHASE_RESOLVING);
+	err = start_provider(conn);
+	if (err) {
+		setup_fail_and_release(&conn->link, err);
+		return put_and_unlock(conn, false);
+	}
+	setup_expect(conn, step);
+	err = try_addresses(conn, &list, try_address);
+	if (err)
+		setup_fail_and_release(&conn->link, err);
+	if (!step.callback)
+		await_end_of_phase_drops_lock(conn, PHASE_RESOLVING);
+	return put_and_unlock(conn, step.callback || conn->phase == PHASE_READY);
+}
+
+static int try_resolve(struct conn *conn, const sockaddr_union_t *addr)
+{
+	struct link *link = &conn->link;
+	int err = EADDRINUSE;
+
+	link->dst = *addr;
+	start_deadline(conn);
+	if (!conn->setup->privport)
+		return link->provider->ops.resolve(link, 0);
+	for (uint16_t port = PRIVPORT_FIRST; port >= PRIVPORT_LAST && err == EADDRINUSE; port--) {
+		err = link->provider->ops.resolve(link, htons(port));
+		if (link->priv)
+			return err;
+	}
+	if (err == EADDRINUSE || err == EACCES)
+		link_blame(link, "binding a privileged port", err);
+	return err;
+}
+
+PUBLIC int msk_connect(msk_trans_t *trans)
+{
+	if (!trans || trans->server != MSK_CLIENT)
+		return EINVAL;
+	if (conn_of(trans)->engine->threadless)
+		return ENOTSUP;
+	return setup_begin(conn_of(trans), try_resolve, (struct step){ 0 });
+}
+
+PUBLIC int msk_start_connect(msk_trans_t *trans, msk_setup_callback_t callback, void *arg)
+{
+	if (!trans || trans->server != MSK_CLIENT || !callback)
+		return EINVAL;
+	return setup_begin(conn_of(trans), try_resolve, (struct step){ callback, arg, false });
+}
+
+/* Resolving is not over until its callback, if it has one, has begun. */
+static bool ready_to_finalize(struct conn *conn)
+{
+	bool ready;
+
+	conn_lock(conn);
+	ready = conn->phase == PHASE_READY && !conn->step.callback;
+	conn_unlock(conn);
+	return ready;
+}
+
+/*
+ * The child's receives may still be owed their callbacks, and the failure must come after those. So
+ * it is reported by callback too. Returns false if an earlier call has had that report.
+ */
+static bool report_failure_later(struct conn *conn, struct step step)
+{
+	if (conn->setup->finalize_called)
+		return false;
+	conn->setup->finalize_called = true;
+	conn_lock(conn);
+	conn->step = step;
+	link_schedule(&conn->link);
+	conn_unlock(conn);
+	return true;
+}
+
+static int finalize(struct conn *conn, struct step step)
+{
+	struct link *link = &conn->link;
+	int err;
+
+	if (!step.callback && conn->engine->threadless)
+		return ENOTSUP;
+	conn_get(conn);
+	if (!step.callback)
+		worker_before_blocking();
+	loop_lock(&conn->engine->cm);
+	/* If the client left while its request waited, that is no mistake of the caller's. */
+	if (conn->pub.server == MSK_SERVER_CHILD && conn_state(conn) == MSK_ERROR)
+		return put_and_unlock(conn, step.callback && report_failure_later(conn, step));
+	if (!ready_to_finalize(conn)) {
+		put_and_unlock(conn, true);
+		return EINVAL;
+	}
+
+	begin_step(conn, PHASE_HANDSHAKE);
+	conn->setup->finalize_called = true;
+	setup_expect(conn, step);
+	link->failed_step = NULL;
+	start_deadline(conn);
+	if (link_is_client(link))
+		err = link->provider->ops.connect(link);
+	else
+		err = link->provider->ops.accept(link);
+	if (err)
+		setup_fail_and_release(link, err);
+	if (!step.callback)
+		await_end_of_phase_drops_lock(conn, PHASE_HANDSHAKE);
+	return put_and_unlock(conn, step.callback || link->established);
+}
+
+PUBLIC int msk_finalize_connect(msk_trans_t *trans)
+{
+	if (!trans || trans->server != MSK_CLIENT)
+		return EINVAL;
+	return finalize(conn_of(trans), (struct step){ 0 });
+}
+
+PUBLIC int msk_finalize_accept(msk_trans_t *trans)
+{
+	if (!trans || trans->server != MSK_SERVER_CHILD)
+		return EINVAL;
+	return finalize(conn_of(trans), (struct step){ 0 });
+}
+
+PUBLIC int msk_start_finalize(msk_trans_t *trans, msk_setup_callback_t callback, void *arg)
+{
+	if (!trans || trans->server > 0 || !callback)
+		return EINVAL;
+	return finalize(conn_of(trans), (struct step){ callback, arg, false });
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Setting up: from a new transport to one that listens, or to an established connection. */
+#ifndef VAHANA_CORE_SETUP_H
+#define VAHANA_CORE_SETUP_H
+
+#include "conn.h"
+
+/* Make conn.setup, and the transport's task. */
+int setup_init(struct conn *conn, const struct msk_trans_attr *attr);
+
+/*
+ * Look up node and port, start the engine, and call @try_address, with the CM lock, until one
+ * address works. Then wait for the outcome, unless @step has a callback to tell it to.
+ */
+int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
+		struct step step);
+
+/* The caller holds the CM lock for the rest. */
+
+/* Have @hook called, with that lock, if the transport ends before it is established. */
+void setup_on_abort(struct conn *conn, void (*hook)(struct conn *conn));
+/* Have the worker call @step when the current step of setting up has ended. */
+void setup_expect(struct conn *conn, struct step step);
+/* Give the transport the protection domain of link.device. */
+int setup_attach_pd(struct conn *conn);
+/* Enter PHASE_READY, which the application sees as @state. */
+void setup_ready(struct conn *conn, enum msk_state state);
+/* Give a connection its protection domain, worker and queues, and make it ready. */
+int setup_open(struct conn *conn, enum msk_state state);
+/* End setting up, for a reason that has been set. A refusal carries link.local_data @with_data. */
+void setup_abort(struct conn *conn, bool with_data);
+
+/* These are handlers for struct link_events. */
+int setup_on_resolved(struct link *link);
+void setup_on_established(struct link *link);
+void setup_fail_and_release(struct link *link, int err);
+
+#endif

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+#include <stdlib.h>
+#include <string.h>
+
+#include "close.h"
+#include "setup.h"
+#include "transport.h"
+
+#define DEFAULT_TIMEOUT_MS 30000
+#define DEFAULT_DEPTH 50
+/* Over 24 days is as good as for ever, and keeps the arithmetic on times from overflowing. */
+#define MAX_TIMEOUT_MS INT32_MAX
+
+static char *store_string(char **space, const char *text)
+{
+	char *copy = *space;
+
+	if (!text)
+		return NULL;
+	*space = stpcpy(copy, text) + 1;
+	return copy;
+}
+
+static void set_attributes(struct conn *conn, const struct msk_trans_attr *attr)
+{
+	struct msk_trans *pub = &conn->pub;
+	char *space = conn->strings;
+
+	pub->disconnect_callback = attr->disconnect_callback;
+	pub->debug = attr->debug;
+	pub->destroy_on_disconnect = attr->destroy_on_disconnect;
+	pub->server = attr->server;
+	pub->timeout = attr->timeout ? min(attr->timeout, MAX_TIMEOUT_MS) : DEFAULT_TIMEOUT_MS;
+	pub->sq_depth = attr->sq_depth ?: DEFAULT_DEPTH;
+	pub->rq_depth = attr->rq_depth ?: DEFAULT_DEPTH;
+	pub->max_send_sge = attr->max_send_sge ?: 1;
+	pub->max_recv_sge = attr->max_recv_sge ?: 1;
+	pub->conn_type = attr->conn_type ?: RDMA_PS_TCP;
+	pub->pd = attr->pd;
+	pub->node = store_string(&space, attr->node);
+	pub->port = store_string(&space, attr->port);
+	conn->stats_prefix = store_string(&space, attr->stats_prefix);
+	conn->use_srq = attr->use_srq && attr->server;
+}
+
+struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *attr,
+			   const struct link_events *events)
+{
+	size_t strings = strlen(attr->node) + strlen(attr->port) +
+			 (attr->stats_prefix ? strlen(attr->stats_prefix) : 0) + 3;
+	struct conn *conn = calloc(1, sizeof(*conn) + strings);
+
+	if (!conn)
+		return NULL;
+	set_attributes(conn, attr);
+	link_init(&conn->link, &conn->pub, events);
+	list_init(&conn->sender_node);
+	list_init(&conn->closed_srqs);
+	conn->refs = 1;
+	conn->engine = engine;
+	engine_get(engine);
+	engine->transports++;
+	if (!setup_init(conn, attr) && !close_init(conn))
+		return conn;
+	conn_put(conn);
+	return NULL;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A carrier is a reliable stream of bytes, over which the software provider sends its frames. No
+ * operation blocks. Reading and writing give the results of recvmsg() and sendmsg(), errno
+ * included.
+ */
+#ifndef VAHANA_PROVIDER_CARRIER_H
+#define VAHANA_PROVIDER_CARRIER_H
+
+#include <sys/types.h>
+#include <sys/uio.h>
+
+struct carrier {
+	const struct carrier_ops *ops;
+};
+
+struct carrier_ops {
+	ssize_t (*read)(struct carrier *carrier, struct iovec *iov, int count);
+	ssize_t (*write)(struct carrier *carrier, struct iovec *iov, int count);
+	/* Return how many written bytes the peer has yet to acknowledge. A FIN counts as one. */
+	unsigned int (*unacknowledged)(struct carrier *carrier);
+};
+
+static inline ssize_t carrier_read(struct carrier *carrier, void *bytes, size_t size)
+{
+	return carrier->ops->read(carrier, &(struct iovec){ bytes, size }, 1);
+}
+
+static inline ssize_t carrier_write(struct carrier *carrier, const void *bytes, size_t size)
+{
+	return carrier->ops->write(carrier, &(struct iovec){ (void *)bytes, size }, 1);
+}
+
+#endif

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A link is the provider's half of a connection or a listener: its queues, addresses and options.
+ * The functions here are all that a provider can tell the core about it.
+ */
+#ifndef VAHANA_PROVIDER_LINK_H
+#define VAHANA_PROVIDER_LINK_H
+
+#include <stdarg.h>
+
+#include "base/address.h"
+#include "base/log.h"
+#include "provider.h"
+#include "queue.h"
+
+/* The core's handlers behind the link_ functions of the same names below. */
+struct link_events {
+	struct link *(*connect_request)(struct link *listener, const void *data, size_t size);
+	void (*expose)(struct link *link, struct rdma_cm_id *cm_id, struct ibv_qp *qp);
+	int (*resolved)(struct link *link);
+	void (*established)(struct link *link);
+	void (*abort_and_release)(struct link *link, int err);
+	void (*fail)(struct link *link, int err, const char *fmt, va_list args);
+};
+
+/* These are constant from the handshake on. A child starts with its listener's. */
+struct link_options {
+	int keepalive_ms;
+	int linger_ms;
+	bool crc;
+};
+
+struct link {
+	/* The link lock guards this group, and the core's state of the connection too. */
+	struct lock lock;
+	bool established; /* changed under the CM lock too */
+	bool broken; /* the provider is to take no more requests */
+	bool abandoned; /* the peer has stopped answering, so closing must not wait for it */
+	bool closed; /* the provider has let go of all requests */
+	struct task task; /* runs the connection's callbacks */
+	struct fifo done; /* requests that await their callbacks; failures come last */
+	struct queue sq, rq;
+
+	/* These are set while setting up, and are constant by the time the application may post. */
+	struct provider *provider;
+	void *priv; /* the provider's; NULL again after release() */
+	struct worker *worker;
+	struct domain *domain;
+	struct srq *srq; /* if this is set, receives come from there and rq has no slots */
+	int max_read_sge; /* the provider may lower it */
+	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
+	struct link_options options;
+	const struct msk_trans *trans; /* the attributes, as the application sees them */
+	const struct link_events *events;
+
+	/* The CM lock guards the rest. */
+	void *device; /* the provider's name for the link's device, once there is one */
+	const char *failed_step; /* see link_blame() */
+	sockaddr_union_t src, dst;
+	void *peer_data; /* the private data that the peer has sent */
+	size_t peer_data_size;
+	size_t local_data_size;
+	uint8_t local_data[MSK_MAX_ACCEPT_DATA]; /* the private data to send */
+};
+
+/* @link must be zeroed. */
+void link_init(struct link *link, const struct msk_trans *trans, const struct link_events *events);
+
+#define assert_cm_held(link) assert_held(&(link)->provider->cm->lock)
+#define assert_poll_held(link) assert_held(&(link)->worker->loop.lock)
+
+#define link_log(link, bits, ...)                                       \
+	do {                                                            \
+		if (unlikely(READ_ONCE((link)->trans->debug) & (bits))) \
+			log_line(bits, (link)->trans, __VA_ARGS__);     \
+	} while (0)
+
+static inline bool link_is_client(const struct link *link)
+{
+	return link->trans->server == MSK_CLIENT;
+}
+
+static inline uint64_t link_timeout_ns(const struct link *link)
+{
+	return (uint64_t)link->trans->timeout * MSEC;
+}
+
+static inline uint64_t link_linger_ns(const struct link *link)
+{
+	return (uint64_t)link->options.linger_ms * MSEC;
+}
+
+/* Setting up. The caller holds the CM lock. */
+
+/* Name the step that has failed, in a static phrase for the error message, and return @err. */
+static inline int link_blame(struct link *link, const char *step, int err)
+{
+	link->failed_step = step;
+	return err;
+}
+
+/* The handshake has shown that the peer would answer no read, flush or atomic operation. */
+static inline void link_disable_reads(struct link *link)
+{
+	link->capabilities &= ~(unsigned int)(MSK_CAP_READ | MSK_CAP_ATOMIC);
+}
+
+/* Keep a copy of the peer's private data, unless there is one already. */
+int link_set_peer_data(struct link *link, const void *data, size_t size);
+
+/*
+ * A connection request has come with this private data. The provider fills in priv, src, dst and
+ * device of the child's link that is returned. If that is NULL, it refuses the request.
+ */
+static inline struct link *link_connect_request(struct link *listener, const void *data,
+						size_t size)
+{
+	return listener->events->connect_request(listener, data, size);
+}
+
+/* Show the application these two objects, in the members of struct msk_trans of their names. */
+static inline void link_expose(struct link *link, struct rdma_cm_id *cm_id, struct ibv_qp *qp)
+{
+	link->events->expose(link, cm_id, qp);
+}
+
+/* The route is known. The core makes the queues and calls open(), or returns why it cannot. */
+static inline int link_resolved(struct link *link)
+{
+	return link->events->resolved(link);
+}
+
+static inline void link_established(struct link *link)
+{
+	link->events->established(link);
+}
+
+/* Setting up has failed. This calls release(), so the caller must not hold the poll lock. */
+static inline void link_abort_and_release(struct link *link, int err)
+{
+	link->events->abort_and_release(link, err);
+}
+
+/* Traffic. */
+
+/* Have the worker look at the connection. */
+static inline void link_schedule(struct link *link)
+{
+	assert_held(&link->lock);
+	task_schedule(link->worker, &link->task);
+}
+
+/* Hand the provider the sends that have been held back, unless the link is broken. */
+static inline void link_send_drops_lock(struct link *link)
+{
+	assert_held(&link->lock);
+	if (link->sq.unsent && likely(!link->broken))
+		link->provider->ops.send_drops_lock(link);
+}
+
+/*
+ * A run of successful completions, reported under one hold of the link lock. It has its own copy
+ * of the done list's tail, which the compiler can then keep in a register.
+ */
+struct completions {
+	struct fifo done;
+};
+
+static inline struct completions completions_begin(struct link *link)
+{
+	assert_held(&link->lock);
+	return (struct completions){ .done.tail = link->done.tail };
+}
+
+/* The oldest active request of @queue has succeeded. */
+static inline void completions_add(struct completions *run, struct queue *queue)
+{
+	fifo_push(&run->done, queue_finish(queue));
+}
+
+static inline void completions_end(struct completions *run, struct link *link)
+{
+	link->done.tail = run->done.tail;
+	link_schedule(link);
+}
+
+/*
+ * A message of @length bytes has filled @req, or if @imm is not NULL, that value has used it up.
+ * @req is a shared receive, or the link's oldest. This takes the link lock itself.
+ */
+void link_complete_recv(struct link *link, struct request *req, uint32_t length,
+			const uint32_t *imm);
+/* The shared receive @req got no whole message from the link. This takes the link lock too. */
+void link_return_shared_recv(struct link *link, struct request *req);
+
+/* Ending. */
+
+/*
+ * The link is of no more use. The first reason given stands. A request that is at fault stays in
+ * its queue, with its status set, so that its callback comes after those of all messages.
+ */
+void link_fail_locked(struct link *link, int err, const char *fmt, ...) PRINTF(3, 4) COLD;
+void link_fail(struct link *link, int err, const char *fmt, ...) PRINTF(3, 4) COLD;
+/* The peer has stopped answering: fail with ETIMEDOUT, and do not wait for it when closing. */
+void link_abandon(struct link *link, const char *fmt, ...) PRINTF(2, 3) COLD;
+/* This answers close(). The caller holds the poll lock. */
+void link_closed(struct link *link);
+
+/* Return the errno value that goes with the status of a failed completion. */
+int status_to_errno(enum ibv_wc_status status);
+
+#endif

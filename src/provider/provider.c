@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* The defaults for optional operations, which spare the core a check at each call. */
+#include "provider.h"
+
+static bool always_available(void)
+{
+	return true;
+}
+
+static int default_start(struct provider *provider)
+{
+	return 0;
+}
+
+static void default_stop(struct provider *provider)
+{
+}
+
+static int default_srq_open(struct srq *srq)
+{
+	return 0;
+}
+
+static void default_srq_close(struct srq *srq)
+{
+}
+
+static int default_open(struct link *link)
+{
+	return 0;
+}
+
+struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
+{
+	struct provider_ops all = *ops;
+
+	all.available = all.available ?: always_available;
+	all.start = all.start ?: default_start;
+	all.stop = all.stop ?: default_stop;
+	all.srq_open = all.srq_open ?: default_srq_open;
+	all.srq_close = all.srq_close ?: default_srq_close;
+	all.open = all.open ?: default_open;
+	return all;
+}

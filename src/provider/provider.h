@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The operations that the core asks of a provider. A provider answers through the functions of
+ * link.h and srq.h, and never calls user code. Each operation names the locks that are held when it
+ * is called; base/lock.h gives their order.
+ */
+#ifndef VAHANA_PROVIDER_PROVIDER_H
+#define VAHANA_PROVIDER_PROVIDER_H
+
+#include <stdio.h>
+#include <vahana.h>
+
+#include "base/workers.h"
+
+struct link;
+struct srq;
+
+/* The provider's half of a protection domain. It is constant while it is open. */
+struct domain {
+	struct msk_pd pub;
+	struct provider *provider;
+	void *device; /* as the provider named it in link.device */
+	struct ibv_pd *pd; /* the pd member of its regions; NULL until it is open */
+	void *priv; /* the provider's */
+};
+
+/* What a keepalive probe has found out about the peer's host since the probe before. */
+enum probe_result {
+	PROBE_HEARD,
+	PROBE_IDLE, /* the host has been silent, but it has not been asked anything */
+	PROBE_UNANSWERED
+};
+
+/* A provider may leave out the operations that are marked optional. */
+struct provider_ops {
+	const char *name;
+	/* Set if sending costs so much that any thread's posts are worth batching on the worker. */
+	bool always_batch;
+
+	/* Optional. Return whether this host can use the provider, so that "auto" may choose it. */
+	bool (*available)(void);
+	/* Optional. start() has the CM lock. stop() comes after the engine's threads have ended. */
+	int (*start)(struct provider *provider);
+	void (*stop)(struct provider *provider);
+
+	/* CM lock. Fill in domain.pub, domain.pd and domain.priv for domain.device. */
+	int (*domain_open)(struct domain *domain);
+	/* The domain has no links any more, and no worker will use it again. */
+	void (*domain_close)(struct domain *domain);
+	/* No lock is held for these three. After dereg() the provider leaves the memory alone. */
+	void (*describe)(struct domain *domain, FILE *out);
+	struct ibv_mr *(*reg)(struct domain *domain, void *addr, size_t size, int access);
+	int (*dereg)(struct domain *domain, struct ibv_mr *mr);
+
+	/* CM lock, optional. Make the queue on the device, and set domain.pub.srq. */
+	int (*srq_open)(struct srq *srq);
+	void (*srq_close)(struct srq *srq);
+	/* SRQ lock. There are new receives for srq_take(). */
+	void (*srq_post)(struct srq *srq);
+
+	/*
+	 * CM lock. These two set link.priv. If one fails and leaves that set, release() follows.
+	 * listen() binds to link.src, updates it, and from then on calls link_connect_request().
+	 * resolve() finds the route to link.dst from @src_port, or from any port if that is 0. It
+	 * then sets link.src and link.device and calls link_resolved(), now or later.
+	 */
+	int (*listen)(struct link *link);
+	int (*resolve)(struct link *link, uint16_t src_port);
+	/* CM and poll locks, optional. The link has its domain and worker: prepare for receives. */
+	int (*open)(struct link *link);
+	/* CM lock. Start the handshake, which ends in link_established() or a failure. */
+	int (*connect)(struct link *link);
+	int (*accept)(struct link *link);
+	/*
+	 * CM and poll locks. End an established link and tell the peer. Call link_closed(), now or
+	 * within a bounded time, once the provider will not touch the requests again.
+	 */
+	void (*close)(struct link *link);
+	/*
+	 * CM lock, and the poll lock if the link has a worker. Free link.priv of a link that is
+	 * closed or was never established. A connection request without an answer is refused.
+	 */
+	void (*release)(struct link *link);
+
+	/* Link lock. There are new requests for queue_take() in link.sq, or in link.rq. */
+	void (*send_drops_lock)(struct link *link);
+	void (*recv)(struct link *link);
+
+	/*
+	 * Poll lock, on any thread. Do for one link what the provider's poller would. The result
+	 * changes whenever the send queue makes progress that no completion shows.
+	 */
+	uint64_t (*advance)(struct link *link);
+	/* Poll lock. Keepalive calls this several times in each of its periods. */
+	enum probe_result (*probe)(struct link *link);
+};
+
+/* A provider that an engine has started. Its pollers go on these workers. */
+struct provider {
+	struct provider_ops ops; /* with defaults in place of those that were left out */
+	struct loop *cm; /* its lock is the CM lock */
+	struct workers *workers;
+	void *priv; /* the provider's */
+};
+
+/* Return a copy of @ops in which every operation can be called. */
+struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops);
+
+#endif

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Work requests, and the queues that hold them from their post until their callback.
+ *
+ * A request is "unsent" until the provider takes it, and then "active"; in both states it is on its
+ * queue's pending list. Once complete, it waits on its link's done list for the worker. Room in the
+ * provider comes back at completion, but the slot only just before the callback. That way a backlog
+ * moves on even while callbacks are put off.
+ */
+#ifndef VAHANA_PROVIDER_QUEUE_H
+#define VAHANA_PROVIDER_QUEUE_H
+
+#include <mooshika.h>
+
+#include "base/list.h"
+#include "base/lock.h"
+
+#define QUEUE_MAX_BACKLOG 65536
+#define QUEUE_MAX_SGE 128
+
+/* Operations from OP_WRITE on name remote memory. Those from OP_READ on need the peer's answer. */
+enum op {
+	OP_RECV,
+	OP_SEND,
+	OP_WRITE,
+	OP_WRITE_IMM,
+	OP_READ,
+	OP_FLUSH,
+	OP_FETCH_ADD,
+	OP_COMPARE_SWAP
+};
+
+/* A receive that brought immediate data has this status, which keeps it off the fast path. */
+#define STATUS_IMMEDIATE UINT8_MAX
+
+struct request {
+	/* A provider may put flags in the low bits of a request's address. */
+	_Alignas(8) struct request *next;
+	msk_data_t *data;
+	ctx_callback_t callback;
+	ctx_callback_t err_callback;
+	void *arg;
+	union {
+		struct {
+			uint64_t addr;
+			uint32_t key;
+			uint64_t operand; /* immediate data, or what to add, or to compare with */
+			uint64_t swap;
+		} remote;
+		struct {
+			struct list node; /* in srq.posted */
+			struct srq *srq; /* NULL unless the receive is a shared one */
+			uint32_t imm; /* with STATUS_IMMEDIATE */
+		} recv;
+	};
+	uint32_t length; /* of all elements; for a receive that is done, of the message */
+	uint8_t op;
+	uint8_t num_sge;
+	uint8_t status; /* enum ibv_wc_status */
+	uint8_t stage; /* for the provider's use; 0 at first */
+	bool in_backlog; /* it is no slot of the queue, but was allocated for this one post */
+	struct ibv_sge sge[];
+};
+
+struct fifo {
+	struct request *head;
+	struct request **tail;
+};
+
+/* A queue is guarded by the lock of its owner, which is a link or an SRQ. */
+struct queue {
+	struct request *free; /* the unused slots */
+	struct fifo pending;
+	struct request *unsent; /* the first in pending that the provider has not taken */
+	unsigned int active; /* requests that the provider has taken */
+	unsigned int depth;
+	unsigned int max_sge;
+	unsigned int backlog; /* requests beyond the depth */
+	unsigned int sleepers; /* threads that wait for a slot */
+	unsigned int fewest; /* the fewest receives that any message has left posted */
+	uint64_t stalls; /* posts that found it full */
+	struct cond room;
+	void *slots;
+};
+
+static inline void fifo_init(struct fifo *fifo)
+{
+	fifo->head = NULL;
+	fifo->tail = &fifo->head;
+}
+
+static inline void fifo_push(struct fifo *fifo, struct request *req)
+{
+	req->next = NULL;
+	*fifo->tail = req;
+	fifo->tail = &req->next;
+}
+
+/* Unlink the request that @link, the head or a next member, points at. */
+static inline struct request *fifo_unlink(struct fifo *fifo, struct request **link)
+{
+	struct request *req = *link;
+
+	assume(req);
+	*link = req->next;
+	if (!req->next)
+		fifo->tail = link;
+	return req;
+}
+
+static inline struct request *fifo_pop(struct fifo *fifo)
+{
+	return fifo_unlink(fifo, &fifo->head);
+}
+
+/* Forget all pending requests. A zeroed queue needs this once, and then works without slots too. */
+static inline void queue_reset(struct queue *queue)
+{
+	fifo_init(&queue->pending);
+	queue->unsent = NULL;
+	queue->active = 0;
+}
+
+int queue_alloc(struct queue *queue, int depth, int max_sge);
+void queue_free(struct queue *queue);
+
+/* Allocate a request beyond the depth, for a caller that must not sleep; or ENOBUFS or ENOMEM. */
+int queue_get_backlog(struct queue *queue, struct request **req);
+void queue_put_backlog(struct queue *queue, struct request *req);
+
+static inline void queue_put_slot(struct queue *queue, struct request *req)
+{
+	if (unlikely(req->in_backlog)) {
+		queue_put_backlog(queue, req);
+		return;
+	}
+	req->next = queue->free;
+	queue->free = req;
+	cond_signal(&queue->room);
+}
+
+static inline void queue_append(struct queue *queue, struct request *req)
+{
+	fifo_push(&queue->pending, req);
+	if (!queue->unsent)
+		queue->unsent = req;
+}
+
+/* Return how many more requests the provider may take. */
+static inline unsigned int queue_room(const struct queue *queue)
+{
+	return queue->depth - queue->active;
+}
+
+/* The provider has taken the first @count unsent requests, and @next is the one after them. */
+static inline void queue_took(struct queue *queue, unsigned int count, struct request *next)
+{
+	queue->unsent = next;
+	queue->active += count;
+}
+
+/* Take the next unsent request for the provider. Returns NULL if there is none, or no room. */
+static inline struct request *queue_take(struct queue *queue)
+{
+	struct request *req = queue->unsent;
+
+	if (!req || unlikely(!queue_room(queue)))
+		return NULL;
+	queue_took(queue, 1, req->next);
+	return req;
+}
+
+/* Remove the oldest active request, which has succeeded. */
+static inline struct request *queue_finish(struct queue *queue)
+{
+	queue->active--;
+	return fifo_pop(&queue->pending);
+}
+
+/* The provider reports here how many receives were left after a message had taken one. */
+static inline void queue_note_left(struct queue *queue, unsigned int left)
+{
+	if (unlikely(left < queue->fewest))
+		queue->fewest = left;
+}
+
+/* A write with immediate data has used up this receive, and has put nothing in its buffer. */
+static inline void request_set_imm(struct request *req, uint32_t value)
+{
+	req->length = 0;
+	req->status = STATUS_IMMEDIATE;
+	req->recv.imm = value;
+}
+
+/* Put a request that will never complete on @done. It keeps any status that it was blamed with. */
+static inline void request_cancel(struct request *req, struct fifo *done)
+{
+	req->status = req->status ?: IBV_WC_WR_FLUSH_ERR;
+	fifo_push(done, req);
+}
+
+bool request_uses(const struct request *req, const struct ibv_mr *mr);
+
+#endif

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A shared receive queue. It belongs to a domain, and outlives the links that draw on it. */
+#ifndef VAHANA_PROVIDER_SRQ_H
+#define VAHANA_PROVIDER_SRQ_H
+
+#include "provider.h"
+#include "queue.h"
+
+struct srq {
+	struct lock lock;
+	struct queue queue; /* its pending list has only receives that the provider has not taken */
+	struct list posted; /* those and the active ones, which complete in any order */
+	unsigned int posted_count;
+	bool closed;
+
+	atomic_uint refs;
+	struct list node; /* for the core */
+	struct domain *domain;
+	void *priv; /* the provider's */
+};
+
+/* A provider calls these three, with the SRQ lock held. */
+
+/* Return the next receive to fill, or NULL. */
+struct request *srq_take(struct srq *srq);
+/* The device has refused a receive from srq_take(), which is to be offered again later. */
+void srq_untake(struct srq *srq, struct request *req);
+/* The provider has lost all the receives that it took, and is to be offered them again. */
+void srq_restart(struct srq *srq);
+
+/* The rest is for the core and link.c. Opening and closing need the CM lock. */
+int srq_open(struct domain *domain, int depth, int max_sge, struct srq **out);
+/* After this, srq.posted holds the receives that are left, and belongs to the caller. */
+void srq_close(struct srq *srq);
+void srq_put(struct srq *srq);
+
+void srq_submit_locked(struct srq *srq, struct request *req);
+/* The provider is done with @req, which is then no longer posted. */
+void srq_retire(struct request *req);
+/* Post a retired receive again, without a callback. */
+void srq_repost(struct request *req);
+void srq_put_slot(struct request *req);
+void srq_wake_sleepers(struct srq *srq);
+/* Mark the receives in @mr, so that they fail rather than being posted again. */
+void srq_revoke(struct srq *srq, const struct ibv_mr *mr);
+
+#endif

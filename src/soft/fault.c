@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* Ending the inbound stream when a frame cannot be carried out, and telling the peer why. */
+#include "soft.h"
+
+void soft_rx_stop(struct soft_link *sl, int err, const char *why)
+{
+	sl->rx.stopped = true;
+	link_fail(sl->link, err, "%s", why);
+}
+
+int soft_fault_to_errno(enum fault fault)
+{
+	switch (fault) {
+	case FAULT_TOO_LONG:
+		return EMSGSIZE;
+	case FAULT_READ_KEY:
+	case FAULT_READ_BOUNDS:
+	case FAULT_ACCESS:
+	case FAULT_KEY:
+	case FAULT_BOUNDS:
+		return EACCES;
+	default:
+		return EPROTO;
+	}
+}
+
+bool soft_rx_fault(struct soft_link *sl, enum fault fault)
+{
+	struct soft_rx *rx = &sl->rx;
+	bool in_read = rx->seg.opcode == RDMAP_READ_REQUEST && soft_fault_to_errno(fault) == EACCES;
+	struct link *link = sl->link;
+
+	rx->stopped = true;
+	lock(&link->lock);
+	soft_terminate(sl, fault, fault == FAULT_CRC ? NULL : rx->header,
+		       in_read ? rx->control : NULL);
+	link_fail_locked(link, soft_fault_to_errno(fault), "the peer sent %s", fault_text(fault));
+	unlock(&link->lock);
+	return false;
+}
+
+/* A shared receive is spared, because it goes back to its queue for another connection. */
+void soft_blame_request(struct link *link, struct request *req, enum ibv_wc_status status)
+{
+	if (req->op == OP_RECV && link->srq)
+		return;
+	lock(&link->lock);
+	req->status = (uint8_t)status;
+	unlock(&link->lock);
+}
+
+bool soft_sink_unreachable(struct soft_link *sl)
+{
+	struct soft_rx *rx = &sl->rx;
+	struct link *link = sl->link;
+
+	if (rx->seg.opcode == RDMAP_WRITE)
+		return soft_rx_fault(sl, FAULT_KEY);
+	soft_blame_request(link,
+			   is_tagged(rx->seg.opcode) || rx->seg.opcode == RDMAP_ATOMIC_RESPONSE
+				   ? rx->read
+				   : rx->receive,
+			   IBV_WC_LOC_PROT_ERR);
+	lock(&link->lock);
+	soft_terminate(sl, FAULT_LOCAL, NULL, NULL);
+	unlock(&link->lock);
+	soft_rx_stop(sl, EACCES, "a buffer is not registered for writing");
+	return false;
+}
+
+bool soft_check_remote(struct soft_link *sl, const struct ibv_sge *range, int access)
+{
+	bool read = access != IBV_ACCESS_REMOTE_WRITE;
+
+	/* An empty operation touches no memory, so its key may be anything and is not checked. */
+	switch (range->length ? keys_check(sl->keys, range, access) : REACH_OK) {
+	case REACH_OK:
+		return true;
+	case REACH_NO_KEY:
+		return soft_rx_fault(sl, read ? FAULT_READ_KEY : FAULT_KEY);
+	case REACH_BOUNDS:
+		return soft_rx_fault(sl, read ? FAULT_READ_BOUNDS : FAULT_BOUNDS);
+	default:
+		return soft_rx_fault(sl, FAULT_ACCESS);
+	}
+}

@@ -1,0 +1,239 @@
+/* SPDX-License-Identifier: MIT */
+/* Connecting, and the exchange of MPA start-up frames. All of it runs under the CM lock. */
+#include "soft.h"
+
+/* This reads no byte beyond the frame, because siw may send its first message right behind it. */
+int soft_read_handshake(struct soft_link *sl, bool reply)
+{
+	struct handshake *hs = sl->handshake;
+
+	for (;;) {
+		size_t total = hs->size < MPA_HEADER_SIZE ? MPA_HEADER_SIZE
+							  : mpa_frame_size(hs->bytes, reply);
+		ssize_t got;
+
+		if (!total)
+			return EPROTO;
+		if (hs->size == total)
+			break;
+		got = carrier_read(&sl->socket.carrier, hs->bytes + hs->size, total - hs->size);
+		if (got <= 0)
+			return got ? last_error() : ECONNRESET;
+		hs->size += (size_t)got;
+	}
+	mpa_decode(hs->bytes, &hs->frame);
+	return 0;
+}
+
+/* Nothing else has been written to the socket yet, so it has room for the handshake's frames. */
+static int send_whole(struct soft_link *sl, const void *bytes, size_t size)
+{
+	ssize_t sent = carrier_write(&sl->socket.carrier, bytes, size);
+
+	if (sent < 0)
+		return errno == EPIPE ? ECONNRESET : last_error();
+	return (size_t)sent == size ? 0 : ENOBUFS;
+}
+
+static int send_handshake(struct soft_link *sl, const struct mpa_frame *frame)
+{
+	uint8_t bytes[MPA_MAX_SIZE];
+
+	return send_whole(sl, bytes, mpa_encode(bytes, frame));
+}
+
+static int send_frame(struct soft_link *sl, const struct segment *seg, const void *payload)
+{
+	uint8_t frame[MAX_HEADER_SIZE + MAX_TERMINATE_SIZE + MAX_TRAILER_SIZE];
+
+	return send_whole(sl, frame, frame_encode(frame, seg, payload, sl->crc));
+}
+
+/* Where the depth is not negotiated, one read at a time is all that can be counted on. */
+static unsigned int reads_allowed(const struct mpa_frame *peer)
+{
+	return peer->enhanced && peer->ird != MPA_DEPTH_UNSET ? min(peer->ird, READ_DEPTH) : 1;
+}
+
+static int establish(struct soft_link *sl)
+{
+	struct link *link = sl->link;
+	int err;
+
+	sl->tx.max_reads = reads_allowed(&sl->handshake->frame);
+	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
+	if (!sl->tx.max_reads)
+		link_disable_reads(link);
+	if (link->options.keepalive_ms)
+		tcp_keepalive_start(&sl->socket, link->options.keepalive_ms);
+	tcp_tune(&sl->socket, &link->src, &link->dst);
+	free(sl->handshake);
+	sl->handshake = NULL;
+	err = soft_hand_to_worker(sl);
+	if (!err)
+		link_established(link);
+	return err;
+}
+
+static struct mpa_frame reply_to(const struct mpa_frame *request, const void *data, size_t size)
+{
+	struct mpa_frame reply = {
+		.reply = true,
+		.crc = request->crc,
+		.revision = request->revision,
+		.enhanced = request->enhanced,
+		.peer_to_peer = request->peer_to_peer,
+		.ird = request->ord == MPA_DEPTH_UNSET ? MPA_DEPTH_UNSET : READ_DEPTH,
+		.ord = request->ird == MPA_DEPTH_UNSET ? MPA_DEPTH_UNSET : reads_allowed(request),
+		.data = data,
+		.size = size,
+	};
+
+	/* A Send as the ready-to-receive message would use up one of the application's receives. */
+	if (request->peer_to_peer)
+		reply.rtr =
+			(request->rtr & (RTR_WRITE | RTR_READ)) == RTR_READ ? RTR_READ : RTR_WRITE;
+	return reply;
+}
+
+void soft_refuse(struct soft_link *sl, const void *data, size_t size)
+{
+	struct mpa_frame reply = reply_to(&sl->handshake->frame, data, size);
+
+	reply.reject = true;
+	send_handshake(sl, &reply);
+}
+
+int soft_accept(struct link *link)
+{
+	struct soft_link *sl = link->priv;
+	struct mpa_frame reply =
+		reply_to(&sl->handshake->frame, link->local_data, link->local_data_size);
+	int err;
+
+	reply.crc |= link->options.crc;
+	err = send_handshake(sl, &reply);
+	if (err)
+		return err;
+	sl->crc = reply.crc;
+	sl->tx.gated = true;
+	sl->rx.rtr_awaited = reply.peer_to_peer;
+	return establish(sl);
+}
+
+static int reject_terms(struct soft_link *sl, enum fault fault)
+{
+	struct segment seg = { .opcode = RDMAP_TERMINATE, .last = true, .msn = 1 };
+	uint8_t payload[MAX_TERMINATE_SIZE];
+
+	seg.size = (uint32_t)terminate_encode(payload, fault, NULL, NULL);
+	send_frame(sl, &seg, payload);
+	return link_blame(sl->link, "the server's terms cannot be met", EPROTO);
+}
+
+/* Send the empty ready-to-receive message. Its tag is 1, because some adapters refuse 0. */
+static int send_rtr(struct soft_link *sl, unsigned int kinds)
+{
+	const struct read_request read = { .sink_stag = SINK_STAG, .source_stag = 1 };
+	struct segment seg = { .opcode = RDMAP_WRITE, .last = true, .stag = 1 };
+	uint8_t payload[READ_REQUEST_SIZE];
+
+	if (kinds & RTR_WRITE)
+		return send_frame(sl, &seg, NULL);
+	if (!(kinds & RTR_READ))
+		return reject_terms(sl, FAULT_NO_RTR);
+	seg.opcode = RDMAP_READ_REQUEST;
+	seg.size = sizeof(payload);
+	seg.msn = sl->tx.msn[QUEUE_READ]++;
+	read_request_encode(payload, &read);
+	sl->tx.reads_out++;
+	sl->rx.rtr_response_awaited = true;
+	return send_frame(sl, &seg, payload);
+}
+
+static int take_reply(struct soft_link *sl)
+{
+	const struct mpa_frame *reply = &sl->handshake->frame;
+	int err = link_set_peer_data(sl->link, reply->data, reply->size);
+
+	if (err)
+		return err;
+	if (reply->reject)
+		return ECONNREFUSED;
+	if (reply->markers)
+		return link_blame(sl->link, "the server wants MPA markers", EPROTONOSUPPORT);
+	sl->crc = reply->crc || sl->link->options.crc;
+	if (reply->ord > READ_DEPTH && reply->ord != MPA_DEPTH_UNSET)
+		return reject_terms(sl, FAULT_READ_DEPTH);
+	if (reply->peer_to_peer)
+		err = send_rtr(sl, reply->rtr);
+	return err ?: establish(sl);
+}
+
+static void reply_ready(struct watch *watch, uint32_t events)
+{
+	struct soft_link *sl = soft_link_of(watch);
+	int err = soft_read_handshake(sl, true);
+
+	if (err == EAGAIN)
+		return;
+	if (err == EPROTO)
+		link_blame(sl->link, "the server does not speak iWARP", err);
+	else if (err == ECONNRESET)
+		err = ECONNREFUSED; /* a listener that goes away leaves requests unanswered */
+	else if (!err)
+		err = take_reply(sl);
+	if (err)
+		link_abort_and_release(sl->link, err);
+}
+
+static int send_request(struct soft_link *sl)
+{
+	const struct mpa_frame request = {
+		.crc = sl->link->options.crc,
+		.revision = 2,
+		.enhanced = true,
+		.peer_to_peer = true,
+		.rtr = RTR_WRITE | RTR_READ,
+		.ird = READ_DEPTH,
+		.ord = READ_DEPTH,
+		.data = sl->link->local_data,
+		.size = sl->link->local_data_size,
+	};
+
+	return send_handshake(sl, &request)
+		       ?: tcp_watch(&sl->socket, sl->socket.loop, EPOLLIN, reply_ready);
+}
+
+static void connect_ready(struct watch *watch, uint32_t events)
+{
+	struct soft_link *sl = soft_link_of(watch);
+	int err = tcp_connect_result(&sl->socket) ?: send_request(sl);
+
+	if (err)
+		link_abort_and_release(sl->link, err == ECONNRESET ? ECONNREFUSED : err);
+}
+
+int soft_connect(struct link *link)
+{
+	struct soft_link *sl = link->priv;
+	int err = tcp_connect(&sl->socket, &link->src, &link->dst);
+
+	return err ?: tcp_watch(&sl->socket, link->provider->cm, EPOLLOUT, connect_ready);
+}
+
+int soft_resolve(struct link *link, uint16_t src_port)
+{
+	int fd, err = tcp_bind_client(&link->dst, src_port, &link->src, &fd);
+	struct soft_link *sl;
+
+	if (err)
+		return err;
+	sl = soft_link_new(fd);
+	if (!sl)
+		return ENOMEM;
+	sl->link = link;
+	link->priv = sl;
+	link->device = SOFT_DEVICE;
+	return link_resolved(link);
+}

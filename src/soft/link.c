@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* Making and freeing a link, and the requests that any part of the provider can make of it. */
+#include <unistd.h>
+
+#include "soft.h"
+
+struct soft_link *soft_link_new(int fd)
+{
+	struct soft_link *sl = calloc(1, sizeof(*sl));
+	struct handshake *handshake = calloc(1, sizeof(*handshake));
+
+	if (!sl || !handshake) {
+		free(sl);
+		free(handshake);
+		close(fd);
+		return NULL;
+	}
+	tcp_init(&sl->socket, fd);
+	sl->carrier = &sl->socket.carrier;
+	sl->handshake = handshake;
+	handshake->sl = sl;
+	list_init(&handshake->node);
+	list_init(&sl->srq_waiter_node);
+	list_init(&sl->kicked_node);
+	for (int queue = 0; queue < QUEUE_COUNT; queue++) {
+		sl->rx.msn[queue] = 1;
+		sl->tx.msn[queue] = 1;
+	}
+	return sl;
+}
+
+void soft_link_free(struct soft_link *sl)
+{
+	timer_stop(&sl->timer);
+	tcp_close(&sl->socket);
+	free(sl->handshake);
+	free(sl->tx.spill);
+	free(sl->tx.responses);
+	free(sl);
+}
+
+void soft_kick(struct soft_link *sl)
+{
+	struct soft_poller *poller = sl->poller;
+
+	lock(&poller->kick_lock);
+	if (list_empty(&sl->kicked_node))
+		list_append(&poller->kicked, &sl->kicked_node);
+	poller->any_kicked = true;
+	unlock(&poller->kick_lock);
+	worker_notify(sl->link->worker);
+}
+
+void soft_update_events(struct soft_link *sl)
+{
+	assert_held(&sl->link->lock);
+	tcp_set_events(&sl->socket, EPOLLRDHUP | (sl->muted || sl->polled ? 0 : EPOLLIN) |
+					    (sl->tx.blocked ? EPOLLOUT : 0));
+}
+
+void soft_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
+		    const uint8_t *read)
+{
+	assert_held(&sl->link->lock);
+	if (!sl->link->broken && !sl->terminate_size)
+		sl->terminate_size = (uint8_t)terminate_encode(sl->terminate, fault, header, read);
+}

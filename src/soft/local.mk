@@ -1,0 +1,17 @@
+libvahana_la_SOURCES += \
+	src/soft/batch.c src/soft/batch.h \
+	src/soft/close.c \
+	src/soft/deadline.c \
+	src/soft/fault.c \
+	src/soft/handshake.c \
+	src/soft/inbound.c \
+	src/soft/keys.c src/soft/keys.h \
+	src/soft/link.c \
+	src/soft/listen.c \
+	src/soft/outbound.c \
+	src/soft/poll.c \
+	src/soft/provider.c \
+	src/soft/respond.c \
+	src/soft/rx.c \
+	src/soft/soft.h \
+	src/soft/tx.c

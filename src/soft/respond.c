@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* Checking and carrying out the peer's reads and atomic operations, and queueing the responses. */
+#include "soft.h"
+
+/* Returns ENOBUFS if the peer has asked for more at once than the read depth allows. */
+static int queue_response(struct soft_tx *tx, const struct response *response)
+{
+	if (tx->response_count - tx->responses_in_write >= READ_DEPTH ||
+	    tx->response_count == RESPONSE_RING)
+		return ENOBUFS;
+	if (!tx->responses)
+		tx->responses = malloc(RESPONSE_RING * sizeof(*response));
+	if (!tx->responses)
+		return ENOMEM;
+	tx->responses[(tx->response_head + tx->response_count++) % RESPONSE_RING] = *response;
+	return 0;
+}
+
+static bool respond(struct soft_link *sl, const struct response *response)
+{
+	int err;
+
+	lock(&sl->link->lock);
+	err = queue_response(&sl->tx, response);
+	unlock(&sl->link->lock);
+	if (unlikely(err == ENOBUFS))
+		return soft_rx_fault(sl, FAULT_NO_BUFFER);
+	if (unlikely(err))
+		soft_rx_stop(sl, err, "out of memory");
+	sl->rx.owes_output = true;
+	return !err;
+}
+
+bool soft_serve_read(struct soft_link *sl)
+{
+	struct read_request read;
+	struct response response;
+
+	read_request_decode(sl->rx.control, &read);
+	response = (struct response){
+		.source = { .addr = read.source_offset,
+			    .length = read.size,
+			    .lkey = read.source_stag },
+		.tag = read.sink_stag,
+		.sink_offset = read.sink_offset,
+	};
+	return soft_check_remote(sl, &response.source, IBV_ACCESS_REMOTE_READ) &&
+	       respond(sl, &response);
+}
+
+/* The CPU's own atomics make this atomic towards all links, and towards the program too. */
+bool soft_serve_atomic(struct soft_link *sl)
+{
+	struct response response = { .atomic = true };
+	struct atomic_request atomic;
+	_Atomic uint64_t *word;
+
+	if (!atomic_request_decode(sl->rx.control, &atomic) || atomic.offset % sizeof(*word))
+		return soft_rx_fault(sl, FAULT_STREAM);
+	if (!soft_check_remote(sl, &(struct ibv_sge){ atomic.offset, sizeof(*word), atomic.stag },
+			       IBV_ACCESS_REMOTE_ATOMIC))
+		return false;
+	word = (_Atomic uint64_t *)(uintptr_t)atomic.offset;
+	response.tag = atomic.id;
+	response.earlier = *word;
+	while (!atomic_compare_exchange_weak(word, &response.earlier,
+					     atomic_result(&atomic, response.earlier)))
+		;
+	return respond(sl, &response);
+}

@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * RDMA in software: iWARP over a carrier of bytes. With the TCP carrier, this is the provider that
+ * users know as "tcp". Its files are listed below from the bottom up; each calls only those before.
+ */
+#ifndef VAHANA_SOFT_SOFT_H
+#define VAHANA_SOFT_SOFT_H
+
+#include <stdlib.h>
+
+#include "base/progress.h"
+#include "iwarp/codec.h"
+#include "keys.h"
+#include "provider/link.h"
+#include "provider/srq.h"
+#include "tcp/tcp.h"
+
+/* Each side may have this many reads out at once. Flushes and atomics count as reads here. */
+#define READ_DEPTH 128
+/* Responses come in order, so one tag serves as the sink of all reads. */
+#define SINK_STAG 1
+#define STAGING_SIZE 65536
+#define SPARE_BUFFERS 8
+/* An engine's links all share one domain, so any value but NULL can name their device. */
+#define SOFT_DEVICE ((void *)1)
+
+/* These are the values of request.stage for a read. */
+enum {
+	READ_ASKED = 1,
+	READ_ANSWERED
+};
+
+/* A domain has one poller for each worker, which serves the domain's links on that worker. */
+struct soft_poller {
+	/* The poll lock guards this group. */
+	struct poller poller;
+	struct soft_link *hot; /* a link so busy that it is read without asking epoll first */
+	struct soft_link *last_ready;
+	unsigned int hot_streak; /* reads of the hot link that found data, since the last sleep */
+	unsigned int hot_tries; /* reads of it that are left before the next look at the others */
+	struct list srq_waiters; /* links that wait for a shared receive */
+	uint8_t *spares[SPARE_BUFFERS]; /* unused staging buffers */
+	int spare_count;
+
+	/* Any thread may use these. */
+	atomic_bool srq_refilled;
+	atomic_bool any_kicked;
+	struct lock kick_lock; /* a leaf lock, for the list */
+	struct list kicked; /* links with work that no epoll event will announce */
+	char gap[CACHE_LINE]; /* keeps the next worker's poller off this cache line */
+};
+
+struct soft_domain {
+	struct ibv_pd pd; /* only its address matters */
+	struct keys keys;
+	bool srq_wanted; /* under the SRQ lock: a link has found no shared receive */
+	struct soft_poller pollers[];
+};
+
+/* What a link's timer is waiting for, and how far the stream was when it started. */
+struct rx_deadline {
+	bool for_receives; /* for a departed peer's last messages, rather than for more bytes */
+	uint64_t position;
+};
+
+/* The state of the inbound stream, under the poll lock. */
+struct soft_rx {
+	/*
+	 * Bytes from head to tail have been read but not used yet. The staging buffer is borrowed
+	 * from the poller, and given back after each turn if those bytes fit in carry.
+	 */
+	uint8_t *buffer;
+	uint32_t head, tail;
+	uint8_t carry[MAX_HEADER_SIZE];
+
+	/* The current frame. */
+	bool in_frame;
+	struct segment seg;
+	uint8_t header[MAX_HEADER_SIZE];
+	uint32_t left; /* bytes of its payload that are still to come */
+	uint32_t crc;
+	const struct ibv_sge *sink; /* where the payload goes, or NULL for rx.control */
+	uint32_t sink_offset;
+	int sink_access;
+	struct ibv_sge target; /* the sink of a write */
+	uint8_t control[MAX_CONTROL_SIZE];
+
+	/* The current messages. One tagged and one untagged may be under way at once. */
+	uint32_t msn[QUEUE_COUNT];
+	struct request *receive;
+	uint32_t received;
+	struct request *read;
+	uint32_t read_so_far;
+	bool in_write;
+	bool rtr_awaited;
+	bool rtr_response_awaited;
+
+	bool had_frame; /* at least one whole frame has come in */
+	bool owes_output; /* something that was read calls for a turn of writing */
+	bool stalled; /* the next frame has no receive */
+	bool large; /* the last frame was too large for staging to pay */
+	bool stopped; /* nothing more will be delivered */
+	uint64_t bytes;
+	uint64_t response_bytes;
+	uint32_t messages;
+	struct rx_deadline deadline;
+};
+
+/* An answer that this side owes to a read or an atomic operation of the peer's. */
+struct response {
+	struct ibv_sge source;
+	bool atomic;
+	uint32_t tag; /* the read's sink tag, or the atomic request's id */
+	union {
+		uint64_t sink_offset;
+		uint64_t earlier; /* the word's value before the atomic operation */
+	};
+};
+
+/* The peer may reuse the depth of responses that are sent but not committed, so this is twice it.
+ */
+#define RESPONSE_RING (2 * READ_DEPTH)
+
+/* What a frame that has been sent contributes to its request or response. */
+struct frame_info {
+	uint32_t payload;
+	bool last;
+};
+
+/* The state of the outbound stream, under the link lock. */
+struct soft_tx {
+	bool busy; /* a thread is writing without the lock, and owns the next group meanwhile */
+	bool blocked; /* the carrier is full */
+	bool gated; /* a server may send nothing until it has had a frame from the client */
+	int error; /* the carrier is dead, but what it has received is still delivered */
+	uint64_t bytes;
+	uint64_t request_bytes; /* the value of bytes when this side's requests last waited */
+
+	bool responding; /* the current message is a response, not a request */
+	uint32_t offset; /* of the current message's next frame */
+	uint32_t msn[QUEUE_COUNT];
+	/* If a frame goes out in part, its rest is copied here, so any other write starts a frame.
+	 */
+	uint8_t *spill;
+	uint32_t spill_head, spill_tail;
+	struct frame_info spilled;
+
+	unsigned int reads_out;
+	unsigned int max_reads;
+	struct response *responses; /* a ring, made when first needed */
+	unsigned int response_head, response_count;
+	unsigned int responses_in_write; /* those that the busy thread is sending */
+};
+
+/* The state of the MPA exchange, under the CM lock. */
+struct handshake {
+	uint8_t bytes[MPA_MAX_SIZE];
+	size_t size; /* of the peer's frame so far */
+	struct mpa_frame frame; /* the peer's */
+	struct soft_link *sl;
+	struct soft_listener *listener; /* while the client's request is incomplete */
+	struct list node;
+};
+
+struct soft_link {
+	struct link *link; /* NULL until a client's request is complete */
+	struct tcp_socket socket; /* on a worker, its watch changes under the link lock too */
+	struct carrier *carrier; /* what the frames after the handshake go through */
+	struct timer timer; /* on the CM's loop while link is NULL, and later on the worker's */
+	struct handshake *handshake; /* until the link is established */
+	struct soft_poller *poller;
+	struct keys *keys;
+	bool crc;
+
+	/* The link lock guards this group. The two flags change under the poll lock too. */
+	struct soft_tx tx;
+	bool muted; /* input is not watched, because the link is stalled */
+	bool polled; /* input is not watched, because the worker reads it in every pass */
+	unsigned int receives; /* posted, and not yet taken */
+	bool wants_receive; /* the next post of a receive must kick the link */
+	uint8_t terminate[MAX_TERMINATE_SIZE];
+	uint8_t terminate_size;
+
+	/* The poll lock guards this group. */
+	struct soft_rx rx;
+	bool idle_wakeup; /* input was reported while stalled, and nothing has moved since */
+	bool peer_gone; /* the peer will send no more than the carrier holds */
+	bool closing; /* set under the link lock too */
+	bool fin_sent;
+	struct progress linger;
+	struct list srq_waiter_node;
+
+	struct list kicked_node;
+};
+
+static inline struct soft_domain *soft_domain_of(const struct domain *domain)
+{
+	return domain->priv;
+}
+
+static inline struct soft_link *soft_link_of(struct watch *watch)
+{
+	return container_of(watch, struct soft_link, socket.watch);
+}
+
+/* Return how many bytes a read or a flush asks for. */
+static inline uint32_t read_size(const struct request *req)
+{
+	return req->op == OP_FLUSH ? 1 : req->length;
+}
+
+/* link.c. A new link takes over the socket @fd, and closes it if it cannot be made. */
+struct soft_link *soft_link_new(int fd);
+void soft_link_free(struct soft_link *sl);
+/* Have the worker read and write the link in its next pass. */
+void soft_kick(struct soft_link *sl);
+/* Watch the socket for what tx.blocked, muted and polled call for. This needs the link lock. */
+void soft_update_events(struct soft_link *sl);
+/* Keep a Terminate to send when the link closes, unless it has failed for another reason. */
+void soft_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
+		    const uint8_t *read);
+
+/* batch.c and outbound.c have batch.h. tx.c follows, and needs the link lock. */
+void soft_send_drops_lock(struct link *link);
+/* Complete the requests at the head of the send queue that are finished. */
+void soft_retire(struct link *link);
+/* Write the rest of a partly sent frame, and then any Terminate. 0, EAGAIN or the failure. */
+int soft_flush_for_close(struct soft_link *sl);
+
+/*
+ * fault.c, respond.c and inbound.c work for rx.c, under the poll lock and the keys' read lock. A
+ * false result stops the reading, because the link has stalled or failed.
+ */
+
+/* fault.c. The inbound stream ends here, for the reason given. */
+void soft_rx_stop(struct soft_link *sl, int err, const char *why) COLD;
+/* The peer has broken the protocol with the current frame. */
+bool soft_rx_fault(struct soft_link *sl, enum fault fault) COLD;
+int soft_fault_to_errno(enum fault fault);
+/* Give @req the status that its error callback is to see. */
+void soft_blame_request(struct link *link, struct request *req, enum ibv_wc_status status);
+/* The memory that the current frame should go to is not registered for that. */
+bool soft_sink_unreachable(struct soft_link *sl);
+/* Check that the peer may access @range. */
+bool soft_check_remote(struct soft_link *sl, const struct ibv_sge *range, int access);
+
+/* respond.c. The peer's request is in rx.control. */
+bool soft_serve_read(struct soft_link *sl);
+bool soft_serve_atomic(struct soft_link *sl);
+
+/* inbound.c */
+bool soft_frame_begin(struct soft_link *sl);
+bool soft_frame_end(struct soft_link *sl);
+
+/* rx.c needs the poll lock. Read and act on what has come in, and return whether anything has. */
+bool soft_read(struct soft_link *sl);
+void soft_rx_drop_buffer(struct soft_link *sl);
+
+/* deadline.c needs it too. After reading, time whatever the link is now waiting for. */
+void soft_update_deadline(struct soft_link *sl, void (*expired)(struct timer *timer));
+/* Fail the link if it is no further than when the deadline @expired was set. */
+void soft_enforce_deadline(struct soft_link *sl, struct rx_deadline expired);
+
+/* poll.c. @poller must be zeroed. */
+void soft_poller_init(struct soft_poller *poller);
+void soft_poller_fini(struct soft_poller *poller);
+/* Move a link whose handshake is over from the CM's loop to its worker's. */
+int soft_hand_to_worker(struct soft_link *sl);
+/* Have the poller stop reading and writing the link. The caller holds the poll lock. */
+void soft_stop_polling(struct soft_link *sl);
+uint64_t soft_advance(struct link *link);
+void soft_recv(struct link *link);
+void soft_srq_post(struct srq *srq);
+
+/* close.c */
+void soft_close(struct link *link);
+
+/* handshake.c needs the CM lock. Read more of the peer's frame: 0 once it is whole, else EAGAIN. */
+int soft_read_handshake(struct soft_link *sl, bool reply);
+void soft_refuse(struct soft_link *sl, const void *data, size_t size);
+int soft_resolve(struct link *link, uint16_t src_port);
+int soft_connect(struct link *link);
+int soft_accept(struct link *link);
+
+/* listen.c needs it too. */
+int soft_listen(struct link *link);
+void soft_listener_free(struct soft_listener *listener);
+
+#endif

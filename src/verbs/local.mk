@@ -1,0 +1,12 @@
+libvahana_la_SOURCES += \
+	src/verbs/cm.c \
+	src/verbs/cq.c \
+	src/verbs/poll.c \
+	src/verbs/ports.c \
+	src/verbs/post.c \
+	src/verbs/probe.c \
+	src/verbs/provider.c \
+	src/verbs/qp.c \
+	src/verbs/retry.c \
+	src/verbs/srq.c \
+	src/verbs/verbs.h

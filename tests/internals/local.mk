@@ -1,0 +1,19 @@
+# The parts of src/ that no call of the API can show: its heap, its assertions and its layers.
+if HAVE_CMOCKA
+check_PROGRAMS += tests/bin/heap tests/bin/assertions
+TESTS += tests/bin/heap tests/bin/assertions
+endif
+
+tests_bin_heap_SOURCES = tests/internals/heap.c src/base/heap.c
+tests_bin_heap_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src
+tests_bin_heap_LDADD = $(CMOCKA_LIBS)
+
+# This links the library's own objects, to show that it is they that have the assertions.
+tests_bin_assertions_SOURCES = tests/internals/assertions.c
+tests_bin_assertions_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src $(ASSERTION_CPPFLAGS)
+tests_bin_assertions_DEPENDENCIES = $(libvahana_la_OBJECTS)
+tests_bin_assertions_LDADD = $(libvahana_la_OBJECTS) $(CMOCKA_LIBS) $(RDMACM_LIBS) $(IBVERBS_LIBS)
+
+TESTS += tests/internals/layers.sh
+PLAIN_TESTS += tests/internals/layers.sh
+EXTRA_DIST += tests/internals/layers.sh
