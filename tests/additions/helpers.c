@@ -15,7 +15,7 @@ TEST(a_pool_lends_each_buffer_once)
 		assert_int_equal((uintptr_t)lent[i]->data % (uintptr_t)sysconf(_SC_PAGESIZE), 0);
 		assert_true(!i || lent[i]->data >= lent[i - 1]->data + 5000);
 	}
-	assert_true(!msk_pool_get(pool) && errno == ENOBUFS);
+	assert_fails(msk_pool_get(pool), ENOBUFS);
 	op_fill(out, 1);
 	assert_ok(msk_post_recv(p.server->t, lent[2], NULL, NULL, NULL));
 	assert_ok(post_send(out));
@@ -44,10 +44,10 @@ TEST(a_pool_checks_its_size)
 {
 	struct end *client = dial(listen_with(NULL), NULL);
 
-	assert_true(!msk_pool_new(client->t, 0, 1, 0) && errno == EINVAL);
-	assert_true(!msk_pool_new(client->t, 1, 0, 0) && errno == EINVAL);
-	assert_true(!msk_pool_new(client->t, SIZE_MAX / 2, 1, 0) && errno == ENOMEM);
-	assert_true(!msk_pool_new(NULL, 1, 1, 0) && errno == EINVAL);
+	assert_fails(msk_pool_new(client->t, 0, 1, 0), EINVAL);
+	assert_fails(msk_pool_new(client->t, 1, 0, 0), EINVAL);
+	assert_fails(msk_pool_new(client->t, SIZE_MAX / 2, 1, 0), ENOMEM);
+	assert_fails(msk_pool_new(NULL, 1, 1, 0), EINVAL);
 }
 
 TEST(a_location_is_encoded_big_endian)
@@ -125,7 +125,7 @@ TEST(counters_are_of_one_moment_and_any_size)
 	out->context = ops_new(p.server, 1, 24);
 	job = job_start(send_many, out);
 	eventually(counters_of(p.client).sq_stalls == 1);
-	gate->open = true;
+	open_gate(gate);
 	while (!job->done) {
 		struct msk_counters c = counters_of(p.client);
 

@@ -93,15 +93,22 @@ TEST(a_loop_serves_shared_receives)
 	assert_true(left->failed);
 }
 
+/* Run it until it has stayed unreadable for @ms, which must come about. */
+static void run_until_idle(msk_loop_t *loop, int ms)
+{
+	int runs = 0;
+
+	while (readable(loop, ms) && ++runs < 100)
+		assert_ok(msk_loop_run(loop));
+	assert_true(runs < 100);
+}
+
 TEST(an_idle_loop_is_not_readable)
 {
 	struct world w = world_new(NULL);
-	int runs = 0;
 
 	exchange(&w, 8);
-	while (readable(w.loop, 200) && ++runs < 100)
-		assert_ok(msk_loop_run(w.loop));
-	assert_true(runs < 100);
+	run_until_idle(w.loop, 200);
 	world_end(&w);
 }
 
@@ -120,9 +127,9 @@ TEST(calls_that_wait_are_refused_on_a_loop)
 	assert_int_equal(msk_wait_send(w.client->t, &op->d), ENOTSUP);
 	assert_int_equal(msk_connect(late->t), ENOTSUP);
 	assert_int_equal(msk_finalize_connect(late->t), ENOTSUP);
-	assert_true(!msk_accept_one(w.listener->t) && errno == ENOTSUP);
-	assert_true(!msk_loop_new(late->t) && errno == EBUSY);
-	assert_true(!msk_loop_new(listen_with(NULL)->t) && errno == EBUSY);
+	assert_fails(msk_accept_one(w.listener->t), ENOTSUP);
+	assert_fails(msk_loop_new(late->t), EBUSY);
+	assert_fails(msk_loop_new(listen_with(NULL)->t), EBUSY);
 	destroy(late);
 
 	op->hook = run_inside;
@@ -135,9 +142,8 @@ TEST(calls_that_wait_are_refused_on_a_loop)
 	world_end(&w);
 }
 
-static int send_later(void *op)
+static int run_send(void *op)
 {
-	settle();
 	return post_send(op);
 }
 
@@ -145,11 +151,12 @@ TEST(another_threads_post_wakes_the_loop)
 {
 	struct world w = world_new(NULL);
 	struct op *in = ops_new(w.server, 1, 8), *out = ops_new(w.client, 1, 8);
-	struct job *job = job_start(send_later, out);
 
 	assert_ok(post_recv(in));
+	/* From here on, only the post can make the descriptor readable. */
+	run_until_idle(w.loop, 0);
+	assert_ok(job_result(job_start(run_send, out)));
 	run_until(w.loop, in->ok && out->ok);
-	assert_ok(job_result(job));
 	world_end(&w);
 }
 

@@ -184,9 +184,12 @@ TEST(a_flush_does_not_succeed_after_a_write_that_the_peer_refused)
 	struct pair p = pair_new(NULL);
 	struct op *target = ops_with_access(p.server, 1, 8, IBV_ACCESS_REMOTE_READ);
 	struct op *ops = ops_new(p.client, 2, 8);
+	/* Otherwise the connection might end before the flush was posted at all. */
+	struct gate *gate = block_worker(p.server, p.client);
 
 	assert_ok(post_write(&ops[0], target));
-	flush(&ops[1], op_rloc(target));
+	assert_ok(flush(&ops[1], op_rloc(target)));
+	open_gate(gate);
 	eventually(p.client->disconnects);
-	assert_false(ops[1].ok);
+	assert_int_equal(ops[1].failed, 1);
 }

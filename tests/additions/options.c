@@ -4,19 +4,6 @@
 
 #include "contract/harness.h"
 
-static struct pair pair_with_option(enum msk_option option, long value)
-{
-	struct pair p = { .listener = listen_with(NULL) };
-
-	p.client = dial(p.listener, NULL);
-	assert_ok(msk_set_option(p.listener->t, option, value));
-	assert_ok(msk_set_option(p.client->t, option, value));
-	p.connecting = finalize_in_background(p.client);
-	p.server = accept_child(p.listener);
-	pair_finish(&p);
-	return p;
-}
-
 TEST(options_are_checked_inherited_and_settled)
 {
 	static const long table[][3] = {
@@ -65,8 +52,10 @@ TEST(a_slow_callback_is_no_dead_host)
 
 	post_recvs_early(in, 1);
 	assert_ok(post_send(out));
-	sleep(5);
-	gates[0]->open = gates[1]->open = true;
+	/* It is the kernels that probe and answer, and the fake clock does not reach them. */
+	pass_real_time(5000);
+	open_gate(gates[0]);
+	open_gate(gates[1]);
 	post_recvs_late(in, 1);
 	eventually(in->ok && out->ok);
 	assert_works(idle.client, idle.server);

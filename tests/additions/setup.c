@@ -41,7 +41,7 @@ TEST(the_setup_callback_comes_before_messages_and_the_end)
 	assert_ok(job_result(p.connecting));
 	assert_ok(msk_wait_send(p.client->t, &out->d));
 	destroy(p.client);
-	gate->open = true;
+	open_gate(gate);
 	eventually(p.server->disconnects);
 	assert_true(accepted->calls == 1 && !accepted->err && in->ok);
 	assert_true(accepted->order < in->order);
@@ -126,7 +126,7 @@ TEST(many_at_once_with_callbacks_that_block_or_chain)
 
 	assert_ok(msk_set_request_callback(listener->t, accept_at_once, accepted));
 	bind_listener(listener);
-	assert_true(!msk_accept_one(listener->t) && errno == EINVAL);
+	assert_fails(msk_accept_one(listener->t), EINVAL);
 	for (int i = 0; i < CLIENTS; i++)
 		assert_ok(msk_start_connect(end_new(NULL, 0, listener->port)->t, finalize_next,
 					    &steps[i]));
@@ -162,20 +162,16 @@ TEST(disconnect_stops_a_listener_and_spares_its_children)
 	struct pair p = pair_new(NULL);
 
 	assert_ok(msk_disconnect(p.listener->t));
-	assert_true(!msk_accept_one(p.listener->t) && errno == ECANCELED);
+	assert_fails(msk_accept_one(p.listener->t), ECANCELED);
 	assert_int_equal(msk_finalize_connect(dial(p.listener, NULL)->t), ECONNREFUSED);
 	assert_works(p.client, p.server);
 }
 
 static struct pair lingering_pair(long ms, struct op **out)
 {
-	struct end *listener = listen_with(NULL), *client = dial(listener, NULL);
-	struct pair p = { listener, client, NULL, NULL };
+	struct pair p = pair_with_option(MSK_OPT_LINGER_MS, ms);
+	struct end *client = p.client;
 
-	assert_ok(msk_set_option(client->t, MSK_OPT_LINGER_MS, ms));
-	p.connecting = finalize_in_background(client);
-	p.server = accept_child(listener);
-	pair_finish(&p);
 	/* More than the sockets hold. */
 	*out = ops_new(client, 1, on_verbs() ? 8 : 64 * MIB);
 	assert_ok(post_send(*out));
@@ -203,8 +199,9 @@ TEST(a_longer_linger_outlasts_a_slow_peer)
 	struct pair p;
 
 	skip_on_iwarp(NO_WAITING);
-	p = lingering_pair(60000, &out);
-	sleep(3);
+	p = lingering_pair(FAR_OFF_MS, &out);
+	await_rest();
+	pass_time(FAR_OFF_MS / 2);
 	in = ops_new(p.server, 1, out->d.size);
 	assert_ok(post_recv(in));
 	eventually(p.client->disconnects && in->ok);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Point 1: exactly once. The ledger checks the counts after every test of the suite. */
+#include <poll.h>
+
 #include "harness.h"
 
 static __thread bool posting;
@@ -82,20 +84,49 @@ TEST(p01_wrong_state)
 	assert_int_equal(post_recv(early), EINVAL);
 }
 
-TEST(p01_posts_succeed_on_a_dead_link)
+/*
+ * End the client, and wait until the news has reached the server, whose worker is held up.
+ * @fd is the server's socket, or -1 on verbs.
+ */
+static void lose_client(struct pair *p, int fd, bool by_reset)
+{
+	if (fd >= 0 && by_reset)
+		socket_reset(socket_of(p->client));
+	destroy(p->client);
+	if (fd >= 0)
+		eventually(socket_shows(fd, by_reset ? POLLERR : POLLRDHUP));
+	else
+		eventually(msk_get_reason(p->server->t, NULL));
+}
+
+static void post_to_a_lost_client(bool by_reset)
 {
 	struct pair p = pair_new(NULL);
-	struct op *ops = ops_new(p.server, 2, 8);
+	struct op *ops = ops_new(p.server, 3, 8);
 	struct gate *gate = block_worker(p.client, p.server);
+	int fd = on_verbs() ? -1 : socket_of(p.server);
 
-	destroy(p.client);
-	settle();
-	assert_int_equal(state_of(p.server), MSK_CONNECTED);
+	lose_client(&p, fd, by_reset);
 	assert_ok(post_send(&ops[0]));
-	assert_ok(post_recv(&ops[1]));
-	gate->open = true;
+	/* The socket reports its error once, so that post has run into it. */
+	if (fd >= 0 && by_reset)
+		assert_false(socket_shows(fd, POLLERR));
+	assert_int_equal(state_of(p.server), MSK_CONNECTED);
+	assert_ok(post_send(&ops[1]));
+	assert_ok(post_recv(&ops[2]));
+	open_gate(gate);
 	eventually(p.server->disconnects);
-	assert_true(ops[0].ok + ops[0].failed == 1 && ops[1].failed == 1);
+	assert_int_equal(count_ok(ops, 3) + count_failed(ops, 3), 3);
+	assert_int_equal(ops[2].failed, 1);
+	if (by_reset)
+		assert_int_equal(count_failed(ops, 3), 3);
+}
+
+/* A socket whose peer has merely closed still takes a send. Only after a reset is it truly dead. */
+TEST(p01_posts_succeed_on_a_dead_link)
+{
+	post_to_a_lost_client(false);
+	post_to_a_lost_client(true);
 }
 
 TEST(p01_a_post_copies_its_arguments)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Point 2: messages, reads and writes. */
+#include <poll.h>
+
 #include "harness.h"
 
 /* Around each size at which a provider changes its ways. */
@@ -143,9 +145,10 @@ TEST(p02_too_large_while_the_worker_is_busy)
 	assert_ok(post_send(ops_new(p.client, 1, 101)));
 	/* The end of the connection, which follows from it, must not pass for its cause. */
 	if (on_verbs())
-		eventually(p.client->disconnects);
-	settle();
-	gate->open = true;
+		eventually(p.client->disconnects && msk_get_reason(p.server->t, NULL));
+	else
+		eventually(socket_shows(socket_of(p.server), POLLIN));
+	open_gate(gate);
 	eventually(p.server->disconnects);
 	assert_int_equal(msk_get_reason(p.server->t, NULL), EMSGSIZE);
 }

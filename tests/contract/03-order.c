@@ -59,7 +59,8 @@ static void post_then_block(struct op *op)
 
 	op->result = post_recv(next);
 	/* The send below is acknowledged only if that receive has reached the device by now. */
-	wait_for(((struct op *)next->context)->ok);
+	if (!wait_for(((struct op *)next->context)->ok))
+		op->result = ETIMEDOUT;
 }
 
 TEST(p03_a_receive_is_never_held)

@@ -78,8 +78,7 @@ static void send_and_wait(struct op *op)
 	struct op *other = op->context;
 
 	op[1].ok = op[1].posts = 1; /* tells the other callback that this one runs */
-	wait_for(other[-1].ok);
-	op->result = msk_wait_send(other->end->t, &other->d);
+	op->result = wait_for(other[-1].ok) ? msk_wait_send(other->end->t, &other->d) : ETIMEDOUT;
 }
 
 /* Each of two workers waits for an operation that only the other can finish. */

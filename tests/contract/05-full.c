@@ -129,7 +129,12 @@ TEST(p06_messages_wait_for_their_receives)
 		out[i].d.size = i % 3 ? 300 * KIB : (uint32_t)i;
 	}
 	post_all(post_send, out, 40);
-	settle();
+	await_rest();
+	pass_time(FAR_OFF_MS);
+	/* A device's own retries, were they limited, would run out in a few milliseconds. */
+	if (on_verbs())
+		pass_real_time(200);
+	await_rest();
 	assert_true(!p.client->disconnects && !p.server->disconnects);
 	/* The other direction is not held up. */
 	assert_works(p.server, p.client);

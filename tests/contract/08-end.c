@@ -29,7 +29,7 @@ TEST(p08_the_peer_closes)
 	post_all(post_recv, in, 10);
 	post_all(post_send, out, 6);
 	destroy(p.client);
-	gate->open = true;
+	open_gate(gate);
 	assert_orderly_end(p.server, in, 6, 10);
 	assert_int_equal(in[5].state, MSK_CONNECTED);
 	assert_int_equal(state_of(p.server), MSK_CLOSED);
@@ -50,7 +50,7 @@ TEST(p08_this_side_closes)
 	eventually(count_ok(out, 2) == 2);
 	destroying = destroy_in_background(p.server);
 	eventually(__atomic_load_n(&t->state, __ATOMIC_ACQUIRE) == MSK_CLOSING);
-	gate->open = true;
+	open_gate(gate);
 	job_result(destroying);
 	assert_int_equal(p.server->disconnects, 1);
 	assert_orderly_end(p.server, in, 2, 5);
@@ -115,7 +115,12 @@ TEST(p08_messages_that_wait_outlive_the_peer)
 
 	skip_on_iwarp(NO_WAITING);
 	post_all(post_send, out, 5);
-	destroy(p.client);
+	/* On tcp the destroy does not wait, and a leap would cut short the time for the receives.
+	 */
+	if (on_verbs())
+		job_result_after_linger(destroy_in_background(p.client));
+	else
+		destroy(p.client);
 	while (delivered < 6 && !msk_wait_recv(p.server->t, &in->d))
 		delivered++;
 	assert_int_equal(delivered, count_ok(out, 5));
@@ -127,6 +132,9 @@ TEST(p08_a_peer_that_posts_no_receive_is_told)
 	struct pair p = pair_new(NULL);
 
 	assert_ok(post_send(ops_new(p.client, 1, 8)));
-	destroy(p.client);
+	job_result_after_linger(destroy_in_background(p.client));
+	/* On tcp the message has arrived, and it is the server that waits, for a receive. */
+	await_rest();
+	pass_time(DEFAULT_LINGER_MS);
 	eventually(p.server->disconnects);
 }

@@ -52,15 +52,16 @@ TEST(p09_sends_go_out_first)
 /* It takes well over the limit in all, but never that long without progress. */
 TEST(p09_a_slow_peer_gets_everything)
 {
-	struct pair p = pair_new(NULL);
+	struct pair p = pair_with_option(MSK_OPT_LINGER_MS, FAR_OFF_MS);
 	struct op *out = ops_new(p.client, 16, MIB), *in = ops_new(p.server, 1, MIB);
 	struct job *destroying;
 
 	skip_on_iwarp(NO_WAITING);
 	post_all(post_send, out, 16);
 	destroying = destroy_in_background(p.client);
+	job_await_sleep(destroying);
 	for (int i = 0; i < 16; i++) {
-		settle();
+		pass_time(FAR_OFF_MS / 5);
 		assert_ok(msk_wait_recv(p.server->t, &in->d));
 	}
 	job_result(destroying);
@@ -71,12 +72,17 @@ TEST(p09_a_stuck_peer_is_given_up)
 {
 	struct pair p = pair_new(NULL);
 	struct op *out = ops_new(p.client, 1, MIB);
+	int64_t began = clock_ms();
 
 	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 50; i++)
 		assert_ok(post_send(out));
-	destroy(p.client);
+	job_result_after_linger(destroy_in_background(p.client));
+	assert_true(clock_ms() - began >= DEFAULT_LINGER_MS);
 	assert_true(out->failed > 0 && out->ok + out->failed == 50);
+	/* On tcp the server now waits as long again, for receives for what has arrived. */
+	await_rest();
+	pass_time(DEFAULT_LINGER_MS);
 	eventually(p.server->disconnects);
 }
 
@@ -86,9 +92,9 @@ TEST(p09_returns_after_the_last_callback)
 	struct gate *gate = block_worker(p.client, p.server);
 	struct job *destroying = destroy_in_background(p.server);
 
-	settle();
-	assert_false(destroying->done);
-	gate->open = true;
+	job_await_sleep(destroying);
+	assert_int_equal(p.server->disconnects, 0);
+	open_gate(gate);
 	job_result(destroying);
 	assert_int_equal(p.server->disconnects, 1);
 }
@@ -180,20 +186,6 @@ TEST(p09_wakes_blocked_threads)
 		assert_int_equal(job_result(jobs[i]), ECANCELED);
 }
 
-TEST(p09_children_outlive_their_listener)
-{
-	struct end *listener = listen_with(NULL), *waiting = dial(listener, NULL);
-	struct pair connected = pair_on(listener, NULL), begun = pair_begin(listener, NULL);
-	struct job *connecting = finalize_in_background(waiting);
-
-	settle();
-	destroy(listener);
-	assert_int_equal(job_result(connecting), ECONNREFUSED);
-	pair_finish(&begun);
-	assert_works(connected.client, connected.server);
-	assert_works(begun.server, begun.client);
-}
-
 static int count_done(struct job **jobs, int count)
 {
 	int done = 0;
@@ -201,6 +193,26 @@ static int count_done(struct job **jobs, int count)
 	for (int i = 0; i < count; i++)
 		done += jobs[i]->done;
 	return done;
+}
+
+TEST(p09_children_outlive_their_listener)
+{
+	struct end *listener = listen_with(&(msk_trans_attr_t){ .server = 1 });
+	struct pair connected = pair_on(listener, NULL), begun = pair_begin(listener, NULL);
+	struct job *connecting[2];
+
+	/* The backlog has one place. Once either request is refused, the other is waiting there. */
+	for (int i = 0; i < 2; i++)
+		connecting[i] = finalize_in_background(dial(listener, NULL));
+	eventually(count_done(connecting, 2));
+	await_rest();
+	assert_int_equal(count_done(connecting, 2), 1);
+	destroy(listener);
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(job_result(connecting[i]), ECONNREFUSED);
+	pair_finish(&begun);
+	assert_works(connected.client, connected.server);
+	assert_works(begun.server, begun.client);
 }
 
 TEST(p09_a_full_backlog_refuses)

@@ -10,10 +10,10 @@ TEST(p11_registration)
 
 	assert_true(mr && mr->addr == bytes && mr->length == sizeof(bytes));
 	assert_ok(msk_dereg_mr(mr));
-	assert_true(!msk_reg_mr(p.client->t, NULL, 1, 0) && errno == EINVAL);
-	assert_true(!msk_reg_mr(p.client->t, bytes, 1, IBV_ACCESS_REMOTE_WRITE) && errno == EINVAL);
+	assert_fails(msk_reg_mr(p.client->t, NULL, 1, 0), EINVAL);
+	assert_fails(msk_reg_mr(p.client->t, bytes, 1, IBV_ACCESS_REMOTE_WRITE), EINVAL);
 	assert_int_equal(msk_dereg_mr(NULL), EINVAL);
-	assert_true(!msk_make_rloc(NULL, 0, 0) && errno == EINVAL);
+	assert_fails(msk_make_rloc(NULL, 0, 0), EINVAL);
 }
 
 TEST(p11_many_regions)
@@ -138,6 +138,11 @@ TEST(p11_sends_drain_inside_a_callback)
 	assert_arrived(out, in, 10, 100);
 }
 
+static int run_dereg(void *ops)
+{
+	return ops_dereg(ops);
+}
+
 TEST(p11_stuck_sends_cost_their_connection)
 {
 	struct pair p = pair_new(NULL);
@@ -146,8 +151,12 @@ TEST(p11_stuck_sends_cost_their_connection)
 	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 50; i++)
 		assert_ok(post_send(out));
-	assert_ok(ops_dereg(out));
-	eventually(p.client->disconnects && p.server->disconnects);
+	assert_ok(job_result_after_linger(job_start(run_dereg, out)));
+	eventually(p.client->disconnects);
+	/* On tcp the server now waits as long again, for receives for what has arrived. */
+	await_rest();
+	pass_time(DEFAULT_LINGER_MS);
+	eventually(p.server->disconnects);
 	assert_true(out->failed > 0);
 }
 

@@ -64,8 +64,8 @@ static bool all_stay_asleep(void)
 	unsigned long long before = 0, after = 0;
 
 	each_thread(add_activity, &before);
-	settle();
-	settle();
+	/* A thread might wake itself by a timeout that the fake clock does not know of. */
+	pass_real_time(400);
 	each_thread(add_activity, &after);
 	return before == after;
 }
@@ -80,6 +80,7 @@ TEST(p12_idle_uses_no_cpu)
 	/* On tcp, a message that has no receive is no reason to wake either. */
 	if (!on_verbs())
 		assert_ok(post_send(ops_new(p.client, 1, MIB)));
+	await_rest();
 	while (tries < 20 && !all_stay_asleep())
 		tries++;
 	assert_true(tries < 20);

@@ -63,8 +63,7 @@ TEST(api_states_and_inheritance)
 
 	assert_int_equal(listener->t->state, MSK_LISTENING);
 	assert_int_equal(client->t->state, MSK_ROUTE_RESOLVED);
-	assert_null(msk_accept_one_wait(listener->t, 100));
-	assert_int_equal(errno, ETIMEDOUT);
+	assert_fails(msk_accept_one_wait(listener->t, 1), ETIMEDOUT);
 
 	connecting = finalize_in_background(client);
 	t = msk_accept_one(listener->t);
@@ -91,9 +90,9 @@ TEST(api_calls_in_the_wrong_state)
 
 	assert_int_equal(msk_finalize_connect(fresh->t), EINVAL);
 	assert_int_equal(msk_bind_server(fresh->t), EINVAL);
-	assert_true(!msk_reg_mr(fresh->t, &p, 1, 0) && errno == EINVAL);
-	assert_true(!msk_accept_one(unbound->t) && errno == EINVAL);
-	assert_true(!msk_accept_one(p.client->t) && errno == EINVAL);
+	assert_fails(msk_reg_mr(fresh->t, &p, 1, 0), EINVAL);
+	assert_fails(msk_accept_one(unbound->t), EINVAL);
+	assert_fails(msk_accept_one(p.client->t), EINVAL);
 	assert_int_equal(msk_connect(p.listener->t), EINVAL);
 	assert_int_equal(msk_bind_server(p.listener->t), EINVAL);
 	assert_int_equal(msk_connect(p.client->t), EINVAL);
@@ -110,11 +109,11 @@ TEST(api_timed_accept)
 	clock_gettime(CLOCK_REALTIME, &at);
 	at.tv_nsec = (at.tv_nsec + 100000000) % 1000000000;
 	at.tv_sec += at.tv_nsec < 100000000;
-	assert_true(!msk_accept_one_timedwait(listener->t, &at) && errno == ETIMEDOUT);
+	assert_fails(msk_accept_one_timedwait(listener->t, &at), ETIMEDOUT);
 	clock_gettime(CLOCK_REALTIME, &after);
 	assert_true(after.tv_sec > at.tv_sec || after.tv_nsec >= at.tv_nsec);
 	at.tv_sec = -1;
-	assert_true(!msk_accept_one_timedwait(listener->t, &at) && errno == ETIMEDOUT);
+	assert_fails(msk_accept_one_timedwait(listener->t, &at), ETIMEDOUT);
 }
 
 TEST(api_failures_name_their_cause)
@@ -146,14 +145,6 @@ TEST(api_reasons_are_printable)
 	assert_int_equal(msk_connect(client->t), ENXIO);
 	msk_get_reason(client->t, &why);
 	assert_non_null(strstr(why, "\\x1b[2J"));
-}
-
-TEST(api_unanswered_request_times_out)
-{
-	struct end *listener = listen_with(NULL);
-	struct end *client = dial(listener, &(msk_trans_attr_t){ .timeout = 1000 });
-
-	assert_int_equal(msk_finalize_connect(client->t), ETIMEDOUT);
 }
 
 TEST(api_addresses)

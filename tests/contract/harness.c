@@ -5,9 +5,6 @@
 
 #include "harness.h"
 
-#define WAIT_ROUNDS 30000
-#define SETTLE_US 200000
-
 /* In the order of their cleaning up. */
 enum kind {
 	GATE,
@@ -61,21 +58,6 @@ int owned_descriptor(int fd)
 	return fd;
 }
 
-bool keep_waiting(int *rounds)
-{
-	if (++*rounds > WAIT_ROUNDS) {
-		*rounds = -1;
-		return false;
-	}
-	usleep(*rounds < 20 ? 50 : 1000);
-	return true;
-}
-
-void settle(void)
-{
-	usleep(SETTLE_US);
-}
-
 static void *job_main(void *arg)
 {
 	struct job *job = arg;
@@ -103,29 +85,6 @@ int job_result(struct job *job)
 		pthread_join(job->thread, NULL);
 	job->joined = true;
 	return job->result;
-}
-
-static bool is_asleep(pid_t tid)
-{
-	char path[64], state = 0;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
-	file = fopen(path, "re");
-	if (!file)
-		return false;
-	if (fscanf(file, "%*d %*s %c", &state) != 1)
-		state = 0;
-	fclose(file);
-	return state == 'S';
-}
-
-void job_await_sleep(struct job *job)
-{
-	eventually(job->tid && is_asleep(job->tid));
-	/* That may have been a lock on its way in. */
-	settle();
-	eventually(is_asleep(job->tid));
 }
 
 bool on_verbs(void)
@@ -241,7 +200,7 @@ struct job *finalize_in_background(struct end *client)
 
 struct end *accept_child(struct end *listener)
 {
-	msk_trans_t *t = msk_accept_one_wait(listener->t, WAIT_ROUNDS);
+	msk_trans_t *t = msk_accept_one_wait(listener->t, PATIENCE_MS);
 
 	assert_non_null(t);
 	return adopt(t);
@@ -293,6 +252,19 @@ struct pair pair_on(struct end *listener, const msk_trans_attr_t *attr)
 struct pair pair_new(const msk_trans_attr_t *attr)
 {
 	return pair_on(listen_with(attr), attr);
+}
+
+struct pair pair_with_option(enum msk_option option, long value)
+{
+	struct pair p = { .listener = listen_with(NULL) };
+
+	p.client = dial(p.listener, NULL);
+	assert_ok(msk_set_option(p.listener->t, option, value));
+	assert_ok(msk_set_option(p.client->t, option, value));
+	p.connecting = finalize_in_background(p.client);
+	p.server = accept_child(p.listener);
+	pair_finish(&p);
+	return p;
 }
 
 static uint8_t pattern(size_t i, int seed)
@@ -416,7 +388,7 @@ int run_wait_recv(void *arg)
 
 int run_accept(void *listener)
 {
-	return msk_accept_one(listener) ? 0 : errno;
+	return errno_of(msk_accept_one(listener));
 }
 
 int post_read(struct op *op, const struct op *remote)
@@ -487,9 +459,14 @@ static void wait_at_gate(struct op *op)
 	struct gate *gate = op->context;
 
 	gate->entered = true;
-	/* Longer than the test's own waits, so that it is those that fail. */
-	for (int i = 0; i < 2 && !wait_for(gate->open); i++)
+	/* The test opens the gate when it ends, even if it has failed. */
+	while (sem_wait(&gate->opened))
 		;
+}
+
+void open_gate(struct gate *gate)
+{
+	sem_post(&gate->opened);
 }
 
 struct gate *block_worker(struct end *from, struct end *to)
@@ -497,6 +474,7 @@ struct gate *block_worker(struct end *from, struct end *to)
 	struct gate *gate = enter(GATE, sizeof(*gate));
 	struct op *in = ops_new(to, 1, 1), *out = ops_new(from, 1, 1);
 
+	assert_ok(sem_init(&gate->opened, 0, 0));
 	in->hook = wait_at_gate;
 	in->context = gate;
 	assert_ok(post_recv(in));
@@ -543,7 +521,7 @@ static int close_entry(struct entry *entry)
 
 	switch (entry->kind) {
 	case GATE:
-		((struct gate *)object)->open = true;
+		open_gate(object);
 		return 0;
 	case PROCESS:
 		/* Only if it is still ours, and so has not been reaped. */

@@ -10,6 +10,7 @@
 #define VAHANA_TEST_HARNESS_H
 
 #include <errno.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -22,7 +23,13 @@
 #include <cmocka.h>
 #include <vahana.h>
 
+#include "clock.h"
+
 #define MAX_FD 1024
+#define PATIENCE_MS 30000
+#define DEFAULT_LINGER_MS 2000
+/* A deadline for the library that outlasts any test, so that only the fake clock reaches it. */
+#define FAR_OFF_MS 600000
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define ALL_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
@@ -50,18 +57,40 @@ void role_register(const char *name, int (*run)(const char *argument));
 
 #define assert_ok(call) assert_int_equal(call, 0)
 
-/* Wait for a condition. The bound is there to end a hang, and measures nothing. */
+/*
+ * For a call that gives a pointer: 0 if it succeeds, and otherwise the errno that it has set, or -1
+ * if it has set none. What an earlier call left in errno cannot pass for its result.
+ */
+#define errno_of(call) (errno = 0, (call) ? 0 : errno ?: -1)
+#define assert_fails(call, err) assert_int_equal(errno_of(call), err)
+
+static inline __attribute__((warn_unused_result)) bool must_check(bool result)
+{
+	return result;
+}
+
+/*
+ * Wait for a condition, and give false if it does not come. The bound is there to end a hang, and
+ * measures nothing. To drop the result draws a warning, which fails ./run lint.
+ */
 bool keep_waiting(int *rounds);
 #define wait_for(condition)                                    \
-	({                                                     \
+	must_check(({                                          \
 		int rounds_ = 0;                               \
 		while (!(condition) && keep_waiting(&rounds_)) \
 			;                                      \
 		rounds_ >= 0;                                  \
-	})
+	}))
 #define eventually(condition) assert_true(wait_for(condition))
-/* Give something that must not happen the time to. */
-void settle(void);
+/*
+ * Wait for a moment at which every other thread of the process is asleep. The library has then done
+ * all that it will do without news, so what has not happened by then is not merely late.
+ */
+void await_rest(void);
+/* Move the fake clock on, and let the timers run on the way. No worker with one may be held up. */
+void pass_time(long ms);
+/* Sleep. It is only for the kernel's own deadlines, and for watching that a process stays idle. */
+void pass_real_time(long ms);
 
 struct end {
 	msk_trans_t *t;
@@ -115,6 +144,9 @@ struct job *job_start(int (*run)(void *arg), void *arg);
 int job_result(struct job *job);
 /* Wait until it is blocked, so that it is safe to destroy what it is using. */
 void job_await_sleep(struct job *job);
+/* The result of a job that may have to wait out the default linger, which the fake clock hastens.
+ */
+int job_result_after_linger(struct job *job);
 /* A job: msk_wait_recv() on the struct op in @arg. */
 int run_wait_recv(void *arg);
 /* A job: msk_accept_one() on a transport, for its errno. */
@@ -157,6 +189,8 @@ void pair_finish(struct pair *pair);
 struct pair pair_on(struct end *listener, const msk_trans_attr_t *attr);
 /* With a listener of its own, and the same attributes on both sides. */
 struct pair pair_new(const msk_trans_attr_t *attr);
+/* The same, with an option set on both sides before they connect. */
+struct pair pair_with_option(enum msk_option option, long value);
 
 /* @count zeroed buffers of @size bytes, in one region. */
 struct op *ops_with_access(struct end *end, int count, size_t size, int access);
@@ -191,10 +225,12 @@ void assert_works(struct end *from, struct end *to);
 
 /* Hold a worker inside a callback of @to's, until the test opens the gate or ends. */
 struct gate {
-	atomic_bool entered, open;
+	atomic_bool entered;
+	sem_t opened;
 };
 
 struct gate *block_worker(struct end *from, struct end *to);
+void open_gate(struct gate *gate);
 
 /* This program again, in a ROLE(). It has been reaped when the test ends. */
 pid_t spawn(const char *role, const char *argument);
@@ -208,6 +244,13 @@ int each_thread(void (*visit)(const char *task, void *arg), void *arg);
 int count_descriptors(void);
 /* Bytes that malloc() has handed out, whoever's malloc() it is. */
 size_t heap_in_use(void);
+
+/* sockets.c. The library's socket for @end, which must be connected, and on tcp. */
+int socket_of(const struct end *end);
+/* Whether poll() reports @event. */
+bool socket_shows(int fd, short event);
+/* End its connection with a reset. The descriptor stays open. */
+void socket_reset(int fd);
 
 /* For main(). */
 int ledger_close(void **state);

@@ -10,10 +10,15 @@ SUITE_CPPFLAGS = $(AM_CPPFLAGS) $(CMOCKA_CFLAGS) -I$(top_srcdir)/tests
 SUITE_LIBS = tests/contract/libharness.la libvahana.la $(CMOCKA_LIBS) $(RDMACM_LIBS) $(IBVERBS_LIBS)
 tests_contract_libharness_la_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_contract_libharness_la_SOURCES = \
+	tests/contract/clock.c \
+	tests/contract/clock.h \
 	tests/contract/harness.c \
 	tests/contract/harness.h \
 	tests/contract/main.c \
-	tests/contract/process.c
+	tests/contract/process.c \
+	tests/contract/sockets.c \
+	tests/contract/waits.c
+tests_contract_libharness_la_LIBADD = -ldl
 
 tests_bin_contract_SOURCES = \
 	tests/contract/01-once.c \
@@ -28,7 +33,8 @@ tests_bin_contract_SOURCES = \
 	tests/contract/11-memory.c \
 	tests/contract/12-guest.c \
 	tests/contract/api.c \
-	tests/contract/child.c
+	tests/contract/child.c \
+	tests/contract/deadlines.c
 tests_bin_contract_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_contract_LDADD = $(SUITE_LIBS)
 tests_bin_contract_LDFLAGS = -no-install

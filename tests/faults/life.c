@@ -130,14 +130,14 @@ static int init(struct party *party, msk_trans_attr_t attr)
 	return msk_set_option(party->t, MSK_OPT_KEEPALIVE_MS, life.style.keepalive ? 100000 : 0);
 }
 
-/* The result of a call that has given NULL. */
-static int null_error(void)
+static int checked_errno(int err)
 {
-	int err = errno;
-
-	expect(err, "NULL without errno");
-	return err ?: EIO;
+	expect(err >= 0, "NULL without errno");
+	return err >= 0 ? err : EIO;
 }
+
+/* The result of a call that gives a pointer, which must set errno if that is NULL. */
+#define result_of(call) checked_errno(errno_of(call))
 
 static int start_listening(void)
 {
@@ -150,8 +150,8 @@ static int start_listening(void)
 
 	if (err)
 		return err;
-	if (life.style.loop && !(life.loop = msk_loop_new(listener->t)))
-		return null_error();
+	if (life.style.loop && (err = result_of(life.loop = msk_loop_new(listener->t))))
+		return err;
 	if (life.style.blocking)
 		return msk_bind_server(listener->t);
 	return msk_set_request_callback(listener->t, requested, NULL)
@@ -185,9 +185,9 @@ static int start_client(void)
 			      ?: await_tally(tally);
 	if (err)
 		return err;
-	life.pool = msk_pool_new(client->t, BUFFERS, SIZE, ALL_ACCESS);
-	if (!life.pool)
-		return null_error();
+	err = result_of(life.pool = msk_pool_new(client->t, BUFFERS, SIZE, ALL_ACCESS));
+	if (err)
+		return err;
 	for (int i = 0; i < BUFFERS; i++)
 		client->data[i] = msk_pool_get(life.pool);
 	return post_receives(client);
@@ -195,11 +195,13 @@ static int start_client(void)
 
 static int equip_child(msk_trans_t *t)
 {
+	int err;
+
 	life.child.t = t;
 	t->private_data = &life.child;
-	life.mr = msk_reg_mr(t, life.memory, sizeof(life.memory), ALL_ACCESS);
-	if (!life.mr)
-		return null_error();
+	err = result_of(life.mr = msk_reg_mr(t, life.memory, sizeof(life.memory), ALL_ACCESS));
+	if (err)
+		return err;
 	for (int i = 0; i < BUFFERS; i++) {
 		life.data[i] =
 			(msk_data_t){ .max_size = SIZE, .data = life.memory[i], .mr = life.mr };
@@ -228,8 +230,8 @@ static int meet_blocking(void)
 
 	if (__real_pthread_create(&thread, NULL, finalize_client, NULL))
 		abort();
-	child = msk_accept_one(life.listener.t);
-	err = child ? equip_child(child) ?: msk_finalize_accept(child) : null_error();
+	err = result_of(child = msk_accept_one(life.listener.t));
+	err = err ?: equip_child(child) ?: msk_finalize_accept(child);
 	life.child.established = !err;
 	if (err && child)
 		msk_disconnect(child);

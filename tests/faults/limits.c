@@ -8,6 +8,7 @@
 #define NOBODY 65534
 #define BACKLOG 4
 #define CONNECTS 1000
+#define WATCH_US 400000
 
 static int64_t clock_us(clockid_t clock)
 {
@@ -17,14 +18,22 @@ static int64_t clock_us(clockid_t clock)
 	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-/* A thread that spins takes all the time that it can get, and those that sleep next to none. */
+static int64_t cpu_time_of_others_us(void)
+{
+	return clock_us(CLOCK_PROCESS_CPUTIME_ID) - clock_us(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/*
+ * A thread that spins takes all the time that it can get, and those that sleep next to none. On a
+ * busy machine that may be little, so this thread spins too, and the others are compared with it.
+ */
 static bool stays_idle(void)
 {
-	int64_t wall = clock_us(CLOCK_MONOTONIC), used = clock_us(CLOCK_PROCESS_CPUTIME_ID);
+	int64_t before = cpu_time_of_others_us(), began = clock_us(CLOCK_THREAD_CPUTIME_ID);
 
-	for (int i = 0; i < 4; i++)
-		settle();
-	return clock_us(CLOCK_PROCESS_CPUTIME_ID) - used < (clock_us(CLOCK_MONOTONIC) - wall) / 4;
+	while (clock_us(CLOCK_THREAD_CPUTIME_ID) - began < WATCH_US)
+		;
+	return cpu_time_of_others_us() - before < WATCH_US / 4;
 }
 
 static rlim_t limit_descriptors(rlim_t count)
@@ -55,7 +64,7 @@ TEST(descriptors_run_out_under_a_listener)
 
 	/* No assertion in here: it would leave the limit to the later tests. */
 	started = msk_start_finalize(client->t, step_ended, step);
-	accepted = msk_accept_one_wait(listener->t, verbs ? 30000 : 100) ? 0 : errno;
+	accepted = errno_of(msk_accept_one_wait(listener->t, verbs ? PATIENCE_MS : 100));
 	idle = stays_idle();
 	works = bystander_works(bystander);
 	limit_descriptors(before);
@@ -83,7 +92,6 @@ ROLE(lock_too_much, argument)
 	static atomic_bool named;
 	struct bystander *bystander;
 	struct end *client;
-	struct ibv_mr *mr;
 
 	role_begin(argument);
 	assert_ok(setrlimit(RLIMIT_MEMLOCK, &limit));
@@ -93,15 +101,15 @@ ROLE(lock_too_much, argument)
 	bystander = bystander_new();
 	client = dial(bystander->pair.listener, &(msk_trans_attr_t){ .debug = MSK_DEBUG_EVENT });
 
-	mr = msk_reg_mr(client->t, scratch(MIB), MIB, ALL_ACCESS);
 	if (on_verbs()) {
-		assert_true(!mr && errno == ENOMEM && named);
+		assert_fails(msk_reg_mr(client->t, scratch(MIB), MIB, ALL_ACCESS), ENOMEM);
+		assert_true(named);
 		named = false;
-		assert_true(!msk_pool_new(client->t, 32, 4096, ALL_ACCESS) && errno == ENOMEM);
+		assert_fails(msk_pool_new(client->t, 32, 4096, ALL_ACCESS), ENOMEM);
 		assert_true(named);
 	} else {
 		/* It pins nothing. */
-		assert_ok(msk_dereg_mr(mr));
+		assert_ok(msk_dereg_mr(msk_reg_mr(client->t, scratch(MIB), MIB, ALL_ACCESS)));
 	}
 	ops_new(client, 1, 64);
 	assert_true(bystander_works(bystander));

@@ -77,10 +77,10 @@ static void assert_serving(struct queue *queue, int count)
 /* The kernel ends a dead process's connection with a reset if input was unread, else a FIN. */
 static void die(struct raw *raw, bool reset)
 {
-	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-
-	assert_ok(reset ? connect(raw->fd, &nowhere, sizeof(nowhere))
-			: shutdown(raw->fd, SHUT_RDWR));
+	if (reset)
+		socket_reset(raw->fd);
+	else
+		assert_ok(shutdown(raw->fd, SHUT_RDWR));
 	eventually(raw->end->disconnects);
 	destroy(raw->end);
 }

@@ -13,7 +13,7 @@ build() {
 
 	clang "${flags[@]}" -x c - -o probe <<<'int LLVMFuzzerTestOneInput(void) { return 0; }' ||
 		skip "THERE IS NO CLANG WITH LIBFUZZER, so nothing was fuzzed"
-	files=$(cd "$source" && find "tests/fuzz/$1.c" "${@:3}" -name '*.c' | xargs)
+	files=$(cd "$source" && find "tests/fuzz/$1.c" "${@:3}" -name '*.c' -printf '%p ')
 	mkdir -p "$objects"
 	MAKEFLAGS='' make -s -j"$(nproc)" -C "$objects" -f "$source/tests/fuzz/targets.mk" \
 		SOURCE="$source" TARGET="$PWD/target" FILES="$files" FLAGS="${flags[*]}" LIBS="$2"

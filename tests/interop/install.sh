@@ -12,8 +12,8 @@ export VAHANA_PROVIDER=tcp
 expect_sources_distributed() {
 	local file
 
-	find "$VAHANA_BUILDDIR"/{src,tools,examples} -name '*.Plo' -o -name '*.Po' |
-		xargs -d '\n' cat | tr -s ' :' '\n' | sed -n "s|^$VAHANA_SRCDIR/||p" | sort -u >"$top/used"
+	find "$VAHANA_BUILDDIR"/{src,tools,examples} -name '*.P*o' -exec cat {} + |
+		tr -s ' :' '\n' | sed -n "s|^$VAHANA_SRCDIR/||p" | sort -u >"$top/used"
 	grep -qx include/vahana.h "$top/used"
 	while read -r file; do
 		# The compiler's notes may be older than a file's removal.

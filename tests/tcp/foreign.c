@@ -156,7 +156,9 @@ TEST(a_peers_reads_do_not_hold_up_a_destroy)
 	destroying = destroy_in_background(raw->end);
 	for (int i = 0; i < 100 && !destroying->done; i++) {
 		raw_read_request(raw, (msk_rloc_t){ 0 });
-		settle();
+		await_rest();
+		pass_time(DEFAULT_LINGER_MS / 10);
+		await_rest();
 	}
 	assert_true(destroying->done && local->failed);
 }

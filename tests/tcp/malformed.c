@@ -4,7 +4,6 @@
 #include "raw.h"
 
 #define REGION 4096
-#define TIMEOUT_MS 400
 #define ACCESS (ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC)
 
 static const struct mpa_frame request = { .revision = 1, .crc = true };
@@ -265,21 +264,37 @@ TEST(a_flood_that_finds_no_receive_takes_bounded_memory)
 /* Slowly enough that it would take far longer than the timeout. */
 static void drip(struct raw *raw, const uint8_t *bytes, size_t size)
 {
-	for (size_t i = 0; i < size && send(raw->fd, bytes + i, 1, MSG_NOSIGNAL) == 1; i++)
-		usleep(TIMEOUT_MS * 1000 / 4);
+	for (size_t i = 0; i < size && send(raw->fd, bytes + i, 1, MSG_NOSIGNAL) == 1; i++) {
+		await_rest();
+		pass_time(FAR_OFF_MS / 4);
+	}
 }
 
 static void assert_hung_up(struct raw *raw)
 {
 	char byte;
+	ssize_t got = recv(raw->fd, &byte, 1, 0);
 
-	assert_true(recv(raw->fd, &byte, 1, 0) == 0 || errno == ECONNRESET);
+	if (got < 0)
+		assert_int_equal(errno, ECONNRESET);
+	else
+		assert_int_equal(got, 0);
+}
+
+/* The library must wait for more as long as the timeout lasts, and no longer. */
+static void assert_hung_up_at_the_timeout(struct raw *raw)
+{
+	await_rest();
+	pass_time(FAR_OFF_MS / 2);
+	assert_true(raw_is_quiet(raw));
+	pass_time(FAR_OFF_MS / 2);
+	assert_hung_up(raw);
 }
 
 TEST(handshakes_that_are_wrong_half_or_slow)
 {
 	struct pair bystander =
-		pair_on(listen_with(&(msk_trans_attr_t){ .timeout = TIMEOUT_MS }), NULL);
+		pair_on(listen_with(&(msk_trans_attr_t){ .timeout = FAR_OFF_MS }), NULL);
 	static const uint8_t spoilt[][2] = {
 		{ 0, 'X' }, { 9, 'p' }, { 17, 0 }, { 17, 3 }, { 18, 3 }
 	};
@@ -294,21 +309,21 @@ TEST(handshakes_that_are_wrong_half_or_slow)
 		assert_hung_up(raw);
 	}
 	mpa_encode(bytes, &request);
-	assert_hung_up(raw_dial(bystander.listener));
+	assert_hung_up_at_the_timeout(raw_dial(bystander.listener));
 	raw = raw_dial(bystander.listener);
 	raw_bytes(raw, bytes, MPA_HEADER_SIZE / 2);
-	assert_hung_up(raw);
+	assert_hung_up_at_the_timeout(raw);
 	raw = raw_dial(bystander.listener);
 	drip(raw, bytes, MPA_HEADER_SIZE);
 	assert_hung_up(raw);
-	assert_true(!msk_accept_one_wait(bystander.listener->t, 1) && errno == ETIMEDOUT);
+	assert_fails(msk_accept_one_wait(bystander.listener->t, 1), ETIMEDOUT);
 	assert_works(bystander.client, bystander.server);
 }
 
 TEST(a_message_that_drips_cannot_keep_a_shared_buffer)
 {
 	struct scene s = scene_with(
-		&(msk_trans_attr_t){ .timeout = TIMEOUT_MS, .use_srq = 1, .rq_depth = 1 });
+		&(msk_trans_attr_t){ .timeout = FAR_OFF_MS, .use_srq = 1, .rq_depth = 1 });
 	struct op *in = ops_new(s.bystander.server, 1, 1000);
 	uint8_t frame[1100];
 	size_t size = frame_encode(frame, &(struct segment){ RDMAP_SEND, true, 200, { 1 }, 0 },

@@ -67,9 +67,9 @@ void raw_bytes(struct raw *raw, const void *bytes, size_t size)
 
 	for (size_t done = 0; done < size; done += step) {
 		send(raw->fd, (const char *)bytes + done, step, MSG_NOSIGNAL);
-		/* So that each byte is likely to be read by itself. */
+		/* The library reads each byte by itself. */
 		if (raw->trickle)
-			usleep(1000);
+			await_rest();
 	}
 }
 
@@ -163,6 +163,6 @@ bool raw_is_quiet(struct raw *raw)
 {
 	char byte;
 
-	settle();
+	await_rest();
 	return recv(raw->fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
 }
