@@ -42,7 +42,8 @@ def includes(source: Path) -> Iterator[Use]:
     for folder in ("src", "tools", "examples"):
         for file in files_below(source, folder, "*.[ch]"):
             for name in INCLUDE.findall((source / file).read_text()):
-                places = ((source / base / name).resolve() for base in (file.parent, "src", "."))
+                bases = (source / file.parent, source / "src", source)
+                places = ((base / name).resolve() for base in bases)
                 header = next((place for place in places if place.is_file()), None)
                 if header and header.is_relative_to(source / "src"):
                     yield file, header.relative_to(source), "includes"

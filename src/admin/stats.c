@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/acceptor.h"
-#include "core/conn.h"
+#include "core/hooks.h"
 
 /* A socket's path is the prefix, the process id and a serial number. */
 #define LONGEST_SUFFIX "4194304.4294967295"
@@ -73,9 +73,12 @@ static int bind_unique(int fd, struct sockaddr_un *addr, const char *prefix)
 
 static int stats_open(struct conn *conn)
 {
-	struct stats_socket *stats = calloc(1, sizeof(*stats));
+	struct stats_socket *stats;
 	int fd, err;
 
+	if (!conn->stats_prefix)
+		return 0;
+	stats = calloc(1, sizeof(*stats));
 	if (!stats)
 		return ENOMEM;
 	stats->conn = conn;
@@ -103,12 +106,7 @@ err_free:
 	return link_blame(&conn->link, "making the stats socket", err);
 }
 
-static int on_opened(struct conn *conn)
-{
-	return conn->stats_prefix ? stats_open(conn) : 0;
-}
-
-static void on_released(struct conn *conn)
+static void stats_close(struct conn *conn)
 {
 	struct stats_socket *stats = conn->admin;
 
@@ -119,8 +117,4 @@ static void on_released(struct conn *conn)
 	free(stats);
 }
 
-/* The priority puts this before a program's own constructors, even if it links statically. */
-static __attribute__((constructor(101))) void set_hooks(void)
-{
-	conn_hooks = (struct conn_hooks){ check_prefix, on_opened, on_released };
-}
+const struct conn_hooks stats_hooks = { check_prefix, stats_open, stats_close };

@@ -9,6 +9,7 @@
 #define USEC UINT64_C(1000)
 #define MSEC (1000 * USEC)
 #define SEC (1000 * MSEC)
+#define DAY_MS 86400000
 
 static inline uint64_t clock_ns(clockid_t clock)
 {

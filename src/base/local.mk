@@ -12,4 +12,4 @@ libvahana_la_SOURCES += \
 	src/base/spin.c src/base/spin.h \
 	src/base/util.h \
 	src/base/worker.c src/base/worker.h \
-	src/base/workers.c src/base/workers.h
+	src/base/workers.c

@@ -7,6 +7,8 @@
 #ifndef VAHANA_BASE_LOCK_H
 #define VAHANA_BASE_LOCK_H
 
+#include <pthread.h>
+
 #include "clock.h"
 #include "util.h"
 
@@ -118,6 +120,22 @@ static inline void unlock(struct lock *l)
 	lock_note_released(l, l->rank);
 	unlock_unchecked(l);
 }
+
+/* A leaf lock of the whole process. fork() waits for it, so that no child inherits it held. */
+#define DEFINE_GLOBAL_LOCK(name)                                       \
+	static struct lock name;                                       \
+	static void name##_take(void)                                  \
+	{                                                              \
+		lock_unchecked(&(name));                               \
+	}                                                              \
+	static void name##_give(void)                                  \
+	{                                                              \
+		unlock_unchecked(&(name));                             \
+	}                                                              \
+	static __attribute__((constructor)) void name##_init(void)     \
+	{                                                              \
+		pthread_atfork(name##_take, name##_give, name##_give); \
+	}
 
 /* Returns false once @deadline, which may be NULL, has passed. Wake-ups may be spurious. */
 bool cond_wait(struct cond *cond, struct lock *l, const struct deadline *deadline);

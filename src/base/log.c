@@ -13,43 +13,27 @@
 #include "log.h"
 
 /* The lock is held during the log callback, so a callback that has been replaced has returned. */
-static struct lock sink_lock;
+DEFINE_GLOBAL_LOCK(sink_lock)
 static msk_log_callback_t sink;
 static void *sink_arg;
 
-static void sink_enter(void)
-{
-	lock_unchecked(&sink_lock);
-}
-
-static void sink_leave(void)
-{
-	unlock_unchecked(&sink_lock);
-}
-
-/* A forked child must not inherit the lock from a thread that it does not have. */
-static __attribute__((constructor)) void sink_init(void)
-{
-	pthread_atfork(sink_enter, sink_leave, sink_leave);
-}
-
 PUBLIC void msk_set_log_callback(msk_log_callback_t callback, void *arg)
 {
-	sink_enter();
+	lock(&sink_lock);
 	sink = callback;
 	sink_arg = arg;
-	sink_leave();
+	unlock(&sink_lock);
 }
 
 static bool sink_takes(int bit, const char *line)
 {
 	bool taken;
 
-	sink_enter();
+	lock(&sink_lock);
 	taken = sink;
 	if (taken)
 		sink(bit, line, sink_arg);
-	sink_leave();
+	unlock(&sink_lock);
 	return taken;
 }
 

@@ -111,7 +111,7 @@ static void mark_awake(struct worker *worker)
 
 static void worker_idle(struct worker *worker)
 {
-	if (spin_on(&worker->spin, *worker->spin_us))
+	if (spin_on(&worker->spin, worker->pool->spin_us))
 		return;
 	loop_lock_last(&worker->loop);
 	if (prepare_to_sleep(worker)) {

@@ -7,8 +7,6 @@
 #ifndef VAHANA_BASE_WORKER_H
 #define VAHANA_BASE_WORKER_H
 
-#include <pthread.h>
-
 #include "list.h"
 #include "loop.h"
 #include "spin.h"
@@ -20,7 +18,7 @@ struct task {
 	bool scheduled; /* queued or running; the owner may also set it to keep the worker away */
 	struct list node;
 	struct task *next_incoming;
-	/* Take one turn, which must end with task_end_turn() unless it frees the task. */
+	/* Take one turn, which must end with task_end_turn() unless it is the task's last. */
 	void (*run)(struct task *task);
 	/*
 	 * Do what can be done without calling user code, and return true if there was any. The
@@ -54,7 +52,6 @@ struct worker {
 	/* These are constant. */
 	const struct workers *pool;
 	int index; /* in the pool */
-	const atomic_long *spin_us; /* the limit for spin_on() */
 	struct watch eventfd;
 
 	struct loop loop;
@@ -76,6 +73,15 @@ struct worker {
 	_Alignas(CACHE_LINE) _Atomic(struct task *) incoming; /* newest first */
 	_Atomic(enum worker_state) state;
 	atomic_bool stop;
+};
+
+/* A pool of workers. Its owner serialises the workers_ calls. */
+struct workers {
+	struct worker *at;
+	int count;
+	atomic_long spin_us; /* MSK_OPT_SPIN_US */
+	int *cpus; /* where the workers are pinned, in turn; or NULL */
+	size_t cpu_count;
 };
 
 /* The worker that this thread is, or NULL. User code runs with it set only in a callback. */
@@ -123,5 +129,17 @@ static inline void task_end_turn(struct worker *worker, struct task *task, bool 
 void worker_wait(struct worker *worker, const atomic_bool *done);
 /* Any call that may block makes this one first, so that what a task has held back goes out. */
 void worker_before_blocking(void);
+
+/* workers.c. Make workers.count workers, without their threads. */
+int workers_alloc(struct workers *workers);
+void workers_free(struct workers *workers);
+int workers_start(struct workers *workers);
+void workers_stop(struct workers *workers);
+/* Apply workers.cpus to the threads, which must be running. */
+int workers_pin(struct workers *workers);
+struct worker *workers_least_loaded(struct workers *workers);
+
+/* Start a named thread that blocks all signals. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);
 
 #endif

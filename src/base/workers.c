@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/* Starting, pinning and stopping the threads of a pool of workers. */
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "workers.h"
+#include "worker.h"
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg)
 {
@@ -46,7 +47,6 @@ int workers_alloc(struct workers *workers)
 		}
 		workers->at[i].pool = workers;
 		workers->at[i].index = i;
-		workers->at[i].spin_us = &workers->spin_us;
 	}
 	return 0;
 }

@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "close.h"
 #include "drain.h"
+#include "hooks.h"
 #include "provider/srq.h"
 #include "shared.h"
 
@@ -76,18 +77,15 @@ static void close_link_drops_lock(struct conn *conn)
 	conn_lock(conn);
 }
 
-static void cancel_queue(struct link *link, struct queue *queue)
-{
-	assert_held(&link->lock);
-	while (queue->pending.head)
-		request_cancel(fifo_pop(&queue->pending), &link->done);
-	queue_reset(queue);
-}
-
 static void cancel_pending(struct link *link)
 {
-	cancel_queue(link, &link->rq);
-	cancel_queue(link, &link->sq);
+	assert_held(&link->lock);
+	while (link->rq.pending.head)
+		request_cancel(fifo_pop(&link->rq.pending), &link->done);
+	while (link->sq.pending.head)
+		request_cancel(fifo_pop(&link->sq.pending), &link->done);
+	queue_reset(&link->rq);
+	queue_reset(&link->sq);
 }
 
 static bool ready_to_close(const struct conn *conn)
@@ -139,7 +137,7 @@ static void discard_messages(struct link *link)
 		req->status = IBV_WC_WR_FLUSH_ERR;
 }
 
-void close_abort(struct conn *conn)
+void close_abort_and_release(struct conn *conn)
 {
 	struct link *link = &conn->link;
 
@@ -174,7 +172,7 @@ static void release_drops_lock(struct conn *conn)
 
 	loop_lock(&conn->engine->cm);
 	release_link(&conn->link);
-	conn_hooks.released(conn);
+	conn->hooks->released(conn);
 	if (conn->has_worker_load) {
 		drain_remove_sender(conn);
 		conn->link.worker->load--;
@@ -227,7 +225,7 @@ void close_step_and_unlock_may_free(struct conn *conn)
 			report_disconnect_drops_lock(conn);
 		conn_set_phase(conn, PHASE_ENDED);
 	}
-	/* A step of setting up that has failed is the last callback of its transport. */
+	/* A failed step of setting up is called back after the transport's own receives. */
 	while (conn->phase == PHASE_ENDED && conn->step.callback)
 		conn_end_step_drops_lock(conn, conn->reason);
 	if (conn->phase == PHASE_ENDED && conn->closing->destroying)

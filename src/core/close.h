@@ -13,7 +13,7 @@ int close_init(struct conn *conn);
 /* End the transport from this side. With @destroy, it then goes on to be freed. */
 void close_request(struct conn *conn, bool destroy);
 /* End a transport that was never established, and have the provider release its link. */
-void close_abort(struct conn *conn);
+void close_abort_and_release(struct conn *conn);
 
 /* The caller holds the link lock for the rest, and the transport has a reason to end. */
 

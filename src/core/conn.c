@@ -23,8 +23,6 @@ static const unsigned int next_phases[] = {
 	[PHASE_GONE] = 0,
 };
 
-struct conn_hooks conn_hooks;
-
 void conn_set_phase(struct conn *conn, enum phase phase)
 {
 	assert_held(&conn->link.lock);

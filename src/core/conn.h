@@ -19,7 +19,7 @@ enum phase {
 	PHASE_DRAINING, /* there is a reason to end, and the posted sends are still going out */
 	PHASE_CLOSING, /* the provider is closing the link */
 	PHASE_FLUSHING, /* the link is closed, and the last callbacks are due */
-	PHASE_ENDED, /* it only waits to be destroyed */
+	PHASE_ENDED, /* a failed step of setting up is called back; then it awaits its destroy */
 	PHASE_RELEASED, /* its resources are freed; receives left in an SRQ may be called back */
 	PHASE_GONE /* only references keep its memory */
 };
@@ -60,27 +60,18 @@ struct conn {
 	struct keepalive keepalive; /* under the poll lock */
 	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
+	void *admin; /* for the hooks, under the CM lock */
 
-	/* These are constant. Each part is private to the file of its name, and freed with this. */
+	/* The rest is constant. */
 	struct engine *engine;
-	struct setup *setup;
-	struct listener *listener; /* NULL for a client or a child */
-	struct closing *closing;
-	void *admin; /* for conn_hooks, under the CM lock */
+	const struct conn_hooks *hooks;
+	struct setup *setup; /* private to setup.c */
+	struct listener *listener; /* private to listener.c; NULL for a client or a child */
+	struct closing *closing; /* private to close.c */
 	bool use_srq;
 	char *stats_prefix;
 	char strings[]; /* node, port and stats_prefix */
 };
-
-/* src/admin watches connections through these, which it sets when the library is loaded. */
-extern struct conn_hooks {
-	/* Check the attributes for msk_init(). On failure, *why is a static phrase. */
-	int (*check)(const struct msk_trans_attr *attr, const char **why);
-	/* A connection has got its queues. The CM lock is held, and a failure ends setting up. */
-	int (*opened)(struct conn *conn);
-	/* A transport is giving back its resources, whether it was opened or not. Same lock. */
-	void (*released)(struct conn *conn);
-} conn_hooks;
 
 static inline struct conn *conn_of(msk_trans_t *trans)
 {

@@ -8,7 +8,7 @@ static void end_from_this_side(struct conn *conn, bool destroy)
 	loop_lock(&conn->engine->cm);
 	close_request(conn, destroy);
 	if (conn->phase < PHASE_RUNNING)
-		setup_abort(conn, false);
+		setup_abort_and_release(conn, false);
 	loop_unlock(&conn->engine->cm);
 }
 

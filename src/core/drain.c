@@ -2,8 +2,7 @@
 /*
  * A deregistration must find the connections that send from its region without looking at all the
  * idle ones. So a connection joins pd.senders when it sends, and stays until a deregistration finds
- * it idle. conn.is_sender is also set while a deregistration, under the CM lock, has taken the
- * list.
+ * it idle. conn.is_sender stays set while a deregistration, under the CM lock, borrows the list.
  */
 #include "base/progress.h"
 #include "drain.h"

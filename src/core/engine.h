@@ -14,11 +14,10 @@ struct engine {
 	atomic_uint destroying; /* transports that have been destroyed but are not gone yet */
 	atomic_bool threadless; /* msk_loop_run() stands in for the threads; it is never cleared */
 
-	/* This loop's lock is the CM lock. It works before the engine starts, and guards the rest.
-	 */
+	/* This loop's lock is the CM lock. It guards the rest, even before the engine starts. */
 	struct loop cm;
 	bool started;
-	enum msk_provider choice; /* for new listeners and clients */
+	enum msk_provider choice; /* the provider for its transports; fixed once it has started */
 	struct provider providers[PROVIDER_LIMIT]; /* each is zeroed until it is first needed */
 	struct workers workers;
 	struct list pds; /* never empty; only the last may be without a device */

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* msk_init(), which checks the attributes and makes a client or a listener. */
+/* The work of msk_init(): checking the attributes, and making a client or a listener. */
+#include <stdlib.h>
+
+#include "hooks.h"
+#include "keepalive.h"
 #include "listener.h"
-#include "option.h"
 #include "setup.h"
 #include "transport.h"
 
@@ -31,7 +34,8 @@ static bool within(long value, long limit)
 	return value >= 0 && value <= limit;
 }
 
-static int check_attributes(const struct msk_trans_attr *attr, const char **why)
+static int check_attributes(const struct msk_trans_attr *attr, const struct conn_hooks *hooks,
+			    const char **why)
 {
 	int err;
 
@@ -41,7 +45,7 @@ static int check_attributes(const struct msk_trans_attr *attr, const char **why)
 	*why = "conn_type is neither RDMA_PS_TCP nor RDMA_PS_IB";
 	if (attr->conn_type && attr->conn_type != RDMA_PS_TCP && attr->conn_type != RDMA_PS_IB)
 		return EPROTONOSUPPORT;
-	err = conn_hooks.check(attr, why);
+	err = hooks->check(attr, why);
 	if (err)
 		return err;
 	*why = "a depth or an SGE limit is out of range";
@@ -56,7 +60,7 @@ static int check_attributes(const struct msk_trans_attr *attr, const char **why)
 	return 0;
 }
 
-/* Take a reference to the engine of attr.pd. Without a pd, make an engine and fill its first in. */
+/* Take a reference to the engine of attr.pd. If that is NULL, set it from a new engine. */
 static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 {
 	int err;
@@ -74,14 +78,15 @@ static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 
 static int create(struct msk_trans_attr *attr, msk_trans_t **trans, const char **why)
 {
-	struct link_options options;
+	char *end;
+	long keepalive_ms = strtol(secure_getenv("VAHANA_KEEPALIVE_MS") ?: "", &end, 10);
 	struct engine *engine;
 	struct conn *conn;
-	int err = options_init(&options);
+	int err;
 
 	*why = "VAHANA_KEEPALIVE_MS is neither 0 nor a number from 2000 to 86400000";
-	if (err)
-		return err;
+	if (*end || !keepalive_valid(keepalive_ms))
+		return EINVAL;
 	err = get_engine(attr, &engine);
 	*why = err == EINVAL ? "VAHANA_PROVIDER is none of auto, verbs and tcp" : "out of memory";
 	if (err)
@@ -94,12 +99,13 @@ static int create(struct msk_trans_attr *attr, msk_trans_t **trans, const char *
 		conn_put(conn);
 		return ENOMEM;
 	}
-	conn->link.options = options;
+	conn->link.options.keepalive_ms = (int)keepalive_ms;
 	*trans = &conn->pub;
 	return 0;
 }
 
-PUBLIC int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr)
+int init_with_hooks(msk_trans_t **trans, const struct msk_trans_attr *attr,
+		    const struct conn_hooks *hooks)
 {
 	struct msk_trans_attr copy;
 	const char *why;
@@ -110,8 +116,10 @@ PUBLIC int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr)
 	*trans = NULL;
 	copy = *attr;
 	copy.debug |= log_env_bits();
-	err = check_attributes(&copy, &why) ?: create(&copy, trans, &why);
-	if (err && (copy.debug & MSK_DEBUG_EVENT))
+	err = check_attributes(&copy, hooks, &why) ?: create(&copy, trans, &why);
+	if (!err)
+		conn_of(*trans)->hooks = hooks;
+	else if (copy.debug & MSK_DEBUG_EVENT)
 		log_line(MSK_DEBUG_EVENT, NULL, "msk_init: %s", why);
 	return err;
 }

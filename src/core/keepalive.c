@@ -6,9 +6,9 @@
 #include "keepalive.h"
 
 /*
- * Silence is noticed up to a tick late, so fewer silent ticks than a period has must be enough. A
- * probe must be unanswered at two ticks in a row; otherwise a worker that comes back from a long
- * callback would judge a probe that it has only just sent.
+ * A period has eight ticks. Silence is noticed up to a tick late, so to report within the period
+ * six silent ticks must be enough. A probe must also be unanswered at two ticks in a row, or a
+ * worker that comes back from a long callback would judge a probe that it has only just sent.
  */
 #define TICKS 8
 #define SILENT_TICKS (TICKS - 2)

@@ -38,8 +38,8 @@ static void refuse_and_put(struct conn *child)
 	conn_put(child);
 }
 
-/* Drop the children whose clients have left, or with @all, every one. */
-static void drop_children(struct listener *listener, bool all)
+/* Free the children whose clients have left, or with @all, every one. */
+static void free_children(struct listener *listener, bool all)
 {
 	struct list *node, *next;
 
@@ -66,7 +66,7 @@ static struct conn *take_child(struct conn *conn)
 	return NULL;
 }
 
-/* The members that the application may write are left to open_child(), on its own thread. */
+/* The members that the application may write are copied later, by the thread that accepts. */
 static struct conn *child_new(struct conn *conn)
 {
 	const struct msk_trans *pub = &conn->pub;
@@ -89,7 +89,7 @@ static struct conn *child_new(struct conn *conn)
 	return transport_new(conn->engine, &attr, conn->link.events);
 }
 
-static int open_child(struct conn *conn, struct conn *child)
+static int open_child_may_release(struct conn *conn, struct conn *child)
 {
 	int err;
 
@@ -124,7 +124,7 @@ struct link *listener_on_connect_request(struct link *link, const void *data, si
 	assert_cm_held(link);
 	/* Clients that have given up must not keep others out. */
 	if (listener->child_count == conn->pub.server)
-		drop_children(listener, false);
+		free_children(listener, false);
 	if (listener->child_count == conn->pub.server) {
 		link_log(link, MSK_DEBUG_EVENT, "refusing a request: the backlog is full");
 		return NULL;
@@ -132,6 +132,7 @@ struct link *listener_on_connect_request(struct link *link, const void *data, si
 	child = child_new(conn);
 	if (!child)
 		return NULL;
+	child->hooks = conn->hooks;
 	child->link.provider = link->provider;
 	if (link_set_peer_data(&child->link, data, size)) {
 		conn_put(child);
@@ -153,7 +154,7 @@ static void offer_child(struct conn *conn)
 	child = take_child(conn);
 	if (child) {
 		offered = &child->pub;
-		err = open_child(conn, child);
+		err = open_child_may_release(conn, child);
 	}
 	if (conn->listener->child_count)
 		announce_children(conn);
@@ -187,7 +188,7 @@ static void listener_turn_may_free(struct task *task)
 
 static void stop_listening(struct conn *conn)
 {
-	drop_children(conn->listener, true);
+	free_children(conn->listener, true);
 	cond_broadcast(&conn->listener->changed);
 }
 
@@ -227,8 +228,7 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 		shared_count_user(conn);
 	link_log(link, MSK_DEBUG_EVENT, "listening on %s", address_text(&link->src, text));
 	setup_ready(conn, MSK_LISTENING);
-	/* Listening counts as a step that can only fail. Its failure is the callback's last call.
-	 */
+	/* Listening is a step that can only fail, which makes the callback's last call. */
 	if (listener->callback)
 		setup_expect(conn, (struct step){ report_stop, listener->arg, false });
 	return 0;
@@ -294,7 +294,7 @@ static msk_trans_t *accept_until(msk_trans_t *trans, const struct deadline *dead
 	err = await_child_drops_lock(conn, deadline, &child);
 	if (!err) {
 		accepted = &child->pub;
-		err = open_child(conn, child);
+		err = open_child_may_release(conn, child);
 	}
 	loop_unlock(&conn->engine->cm);
 	if (err)

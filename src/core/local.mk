@@ -5,10 +5,11 @@ libvahana_la_SOURCES += \
 	src/core/destroy.c \
 	src/core/drain.c src/core/drain.h \
 	src/core/engine.c src/core/engine.h \
+	src/core/hooks.h \
 	src/core/init.c \
 	src/core/keepalive.c src/core/keepalive.h \
 	src/core/listener.c src/core/listener.h \
-	src/core/option.c src/core/option.h \
+	src/core/option.c \
 	src/core/pd.c src/core/pd.h \
 	src/core/pool.c \
 	src/core/post.c \

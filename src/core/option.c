@@ -1,32 +1,13 @@
 /* SPDX-License-Identifier: MIT */
+/* Setting and reading the options of a transport and of its engine. */
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
 
-#include "conn.h"
-#include "option.h"
+#include "keepalive.h"
 
 #define MAX_SPIN_US 1000000
-/* TCP probes at most once a second, and keepalive needs time for two probes. */
-#define MIN_KEEPALIVE_MS 2000
-#define DEFAULT_LINGER_MS 2000
-#define DAY_MS 86400000
-
-static bool valid_keepalive(long ms)
-{
-	return !ms || (ms >= MIN_KEEPALIVE_MS && ms <= DAY_MS);
-}
-
-int options_init(struct link_options *options)
-{
-	const char *text = secure_getenv("VAHANA_KEEPALIVE_MS") ?: "";
-	char *end;
-	long ms = strtol(text, &end, 10);
-
-	*options = (struct link_options){ .keepalive_ms = (int)ms, .linger_ms = DEFAULT_LINGER_MS };
-	return *end || !valid_keepalive(ms) ? EINVAL : 0;
-}
 
 /* Check the change of an option that is fixed once the handshake has begun. */
 static int check_early(const struct conn *conn, bool valid)
@@ -61,7 +42,7 @@ static int set_option(struct conn *conn, enum msk_option option, long value)
 		engine->workers.spin_us = value;
 		return 0;
 	case MSK_OPT_KEEPALIVE_MS:
-		err = check_early(conn, valid_keepalive(value));
+		err = check_early(conn, keepalive_valid(value));
 		if (!err)
 			conn->link.options.keepalive_ms = (int)value;
 		return err;

@@ -5,24 +5,8 @@
 #include "pd.h"
 
 /* msk_dereg_mr() is given nothing but a region, so all open domains are listed by their ibv_pd. */
-static struct lock registry_lock;
+DEFINE_GLOBAL_LOCK(registry_lock)
 static void *registry;
-
-static void before_fork(void)
-{
-	lock_unchecked(&registry_lock);
-}
-
-static void after_fork(void)
-{
-	unlock_unchecked(&registry_lock);
-}
-
-/* A forked child must not inherit the lock from a thread that it does not have. */
-static __attribute__((constructor)) void registry_init(void)
-{
-	pthread_atfork(before_fork, after_fork, after_fork);
-}
 
 static int compare_pds(const void *a, const void *b)
 {

@@ -17,6 +17,10 @@ struct post {
 	uint64_t operands[2]; /* for remote.operand and remote.swap of the request */
 };
 
+/* Every posting function has parameters named data, callback, err_callback and arg. */
+#define POST(op, count, rloc, ...) \
+	(&(struct post){ op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ } })
+
 static ALWAYS_INLINE uint32_t size_of(const msk_data_t *data, enum op op)
 {
 	if (op == OP_FLUSH)
@@ -234,8 +238,7 @@ static int post_and_unlock(struct conn *conn, const struct post *post)
 	return err;
 }
 
-/* A shared receive belongs to the domain. So the post succeeds even if this connection has ended.
- */
+/* A shared receive belongs to the domain, so it can be posted after this connection has ended. */
 static int post_shared(struct conn *conn, const struct post *post)
 {
 	struct srq *srq = conn->link.srq;
@@ -277,16 +280,14 @@ static int post_any(msk_trans_t *trans, const struct post *post)
 static NOINLINE int post_one(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 			     ctx_callback_t err_callback, void *arg, enum op op)
 {
-	return post_any(trans,
-			&(struct post){ op, 1, data, NULL, callback, err_callback, arg, { 0 } });
+	return post_any(trans, POST(op, 1, NULL, 0));
 }
 
 static NOINLINE int post_one_and_unlock(struct conn *conn, msk_data_t *data,
 					ctx_callback_t callback, ctx_callback_t err_callback,
 					void *arg, enum op op)
 {
-	return post_and_unlock(
-		conn, &(struct post){ op, 1, data, NULL, callback, err_callback, arg, { 0 } });
+	return post_and_unlock(conn, POST(op, 1, NULL, 0));
 }
 
 static NOINLINE int refuse_and_unlock(struct conn *conn, int err)
@@ -299,7 +300,6 @@ static NOINLINE int refuse_and_unlock(struct conn *conn, int err)
 static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 				   ctx_callback_t err_callback, void *arg, enum op op)
 {
-	const struct post post = { op, 1, data, NULL, callback, err_callback, arg, { 0 } };
 	struct conn *conn = conn_of(trans);
 	struct request *req;
 	struct queue *queue;
@@ -311,7 +311,7 @@ static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_cal
 	req = queue->free;
 	if (unlikely(!req || !conn->fast_posts || !data || !size_of(data, op)))
 		return post_one_and_unlock(conn, data, callback, err_callback, arg, op);
-	err = fill(conn, queue, req, &post);
+	err = fill(conn, queue, req, POST(op, 1, NULL, 0));
 	if (unlikely(err))
 		return refuse_and_unlock(conn, err);
 	queue->free = req->next;
@@ -324,33 +324,25 @@ static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_cal
 PUBLIC int msk_post_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(
-		trans,
-		&(struct post){ OP_RECV, num_sge, data, NULL, callback, err_callback, arg, { 0 } });
+	return post_any(trans, POST(OP_RECV, num_sge, NULL, 0));
 }
 
 PUBLIC int msk_post_n_send(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(
-		trans,
-		&(struct post){ OP_SEND, num_sge, data, NULL, callback, err_callback, arg, { 0 } });
+	return post_any(trans, POST(OP_SEND, num_sge, NULL, 0));
 }
 
 PUBLIC int msk_post_n_read(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			   ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(
-		trans,
-		&(struct post){ OP_READ, num_sge, data, rloc, callback, err_callback, arg, { 0 } });
+	return post_any(trans, POST(OP_READ, num_sge, rloc, 0));
 }
 
 PUBLIC int msk_post_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			    ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	return post_any(
-		trans, &(struct post){
-			       OP_WRITE, num_sge, data, rloc, callback, err_callback, arg, { 0 } });
+	return post_any(trans, POST(OP_WRITE, num_sge, rloc, 0));
 }
 
 PUBLIC int msk_post_recv(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
@@ -381,36 +373,24 @@ PUBLIC int msk_post_write_imm(msk_trans_t *trans, msk_data_t *data, int num_sge,
 			      uint32_t value, ctx_callback_t callback, ctx_callback_t err_callback,
 			      void *arg)
 {
-	const struct post post = { OP_WRITE_IMM, num_sge,      data, rloc,
-				   callback,	 err_callback, arg,  { value } };
-
-	return post_any(trans, &post);
+	return post_any(trans, POST(OP_WRITE_IMM, num_sge, rloc, value));
 }
 
 PUBLIC int msk_post_fetch_add(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc, uint64_t add,
 			      ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	const struct post post = {
-		OP_FETCH_ADD, 1, data, rloc, callback, err_callback, arg, { add }
-	};
-
-	return post_any(trans, &post);
+	return post_any(trans, POST(OP_FETCH_ADD, 1, rloc, add));
 }
 
 PUBLIC int msk_post_compare_swap(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc,
 				 uint64_t compare, uint64_t swap, ctx_callback_t callback,
 				 ctx_callback_t err_callback, void *arg)
 {
-	const struct post post = { OP_COMPARE_SWAP,  1, data, rloc, callback, err_callback, arg,
-				   { compare, swap } };
-
-	return post_any(trans, &post);
+	return post_any(trans, POST(OP_COMPARE_SWAP, 1, rloc, compare, swap));
 }
 
 PUBLIC int msk_post_flush(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc,
 			  ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
 {
-	const struct post post = { OP_FLUSH, 1, data, rloc, callback, err_callback, arg, { 0 } };
-
-	return post_any(trans, &post);
+	return post_any(trans, POST(OP_FLUSH, 1, rloc, 0));
 }

@@ -46,7 +46,7 @@ PUBLIC int msk_reject(msk_trans_t *child, const void *data, size_t size)
 	err = set_local_data(conn, data, size, MSK_MAX_REJECT_DATA);
 	if (!err) {
 		close_request(conn, false);
-		setup_abort(conn, true);
+		setup_abort_and_release(conn, true);
 	}
 	loop_unlock(&conn->engine->cm);
 	return err;

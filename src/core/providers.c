@@ -6,7 +6,7 @@
 
 extern const struct provider_ops verbs_ops, soft_tcp_ops;
 
-/* "auto" takes the first provider that is available. The last one always is. */
+/* "auto" takes the first provider that is available, or else the last. */
 static const struct provider_ops *const table[PROVIDER_LIMIT] = {
 	[MSK_PROVIDER_VERBS] = &verbs_ops,
 	[MSK_PROVIDER_TCP] = &soft_tcp_ops,
@@ -28,7 +28,7 @@ enum msk_provider providers_choose(void)
 {
 	enum msk_provider id = MSK_PROVIDER_AUTO + 1;
 
-	while (!providers_get(id).available())
+	while (id < PROVIDER_LIMIT - 1 && !providers_get(id).available())
 		id++;
 	return id;
 }

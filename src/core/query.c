@@ -64,8 +64,7 @@ PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 	if (!trans)
 		return EINVAL;
 	conn_lock(conn);
-	/* A reason from during the handshake is replaced if the handshake fails, so it is hidden.
-	 */
+	/* A reason found during the handshake is hidden, as a failure may yet replace it. */
 	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn->reason;
 	if (reason == ECANCELED && conn->link.abandoned) {
 		reason = ETIMEDOUT;

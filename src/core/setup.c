@@ -9,6 +9,7 @@
 
 #include "close.h"
 #include "deliver.h"
+#include "hooks.h"
 #include "keepalive.h"
 #include "setup.h"
 #include "shared.h"
@@ -38,8 +39,8 @@ static void setup_turn_may_free(struct task *task)
 		conn_end_turn_and_unlock(conn, false);
 		return;
 	}
-	conn_unlock(conn);
 	task->run = deliver_turn_may_free;
+	conn_unlock(conn);
 	deliver_turn_may_free(task);
 }
 
@@ -91,7 +92,7 @@ void setup_ready(struct conn *conn, enum msk_state state)
 	cond_broadcast(&conn->setup->step_ended);
 }
 
-void setup_abort(struct conn *conn, bool with_data)
+void setup_abort_and_release(struct conn *conn, bool with_data)
 {
 	struct setup *setup = conn->setup;
 
@@ -101,19 +102,18 @@ void setup_abort(struct conn *conn, bool with_data)
 		setup->on_abort(conn);
 	if (!with_data)
 		conn->link.local_data_size = 0;
-	close_abort(conn);
+	close_abort_and_release(conn);
 	cond_broadcast(&setup->step_ended);
 }
 
-static void abort_because(struct conn *conn, int err, const char *cause)
+static void explain_and_release(struct conn *conn, int err, const char *cause)
 {
 	const char *provider = msk_provider_name(engine_choice(conn->engine));
 	const struct msk_trans *pub = &conn->pub;
 	char peer[ADDRESS_TEXT_SIZE];
 
 	conn_lock(conn);
-	/* The worker may already have given flushed receives as the reason, but they are an effect.
-	 */
+	/* The worker may have given flushed receives as the reason, but those are an effect. */
 	conn->reason = 0;
 	if (pub->server == MSK_SERVER_CHILD)
 		conn_set_reason(conn, err, "cannot accept %s: %s",
@@ -123,7 +123,7 @@ static void abort_because(struct conn *conn, int err, const char *cause)
 				pub->server ? "listen on" : "connect to", pub->node, pub->port,
 				cause, provider, "VAHANA_PROVIDER");
 	conn_unlock(conn);
-	setup_abort(conn, false);
+	setup_abort_and_release(conn, false);
 }
 
 void setup_fail_and_release(struct link *link, int err)
@@ -132,10 +132,10 @@ void setup_fail_and_release(struct link *link, int err)
 	char cause[160];
 
 	snprintf(cause, sizeof(cause), "%s%s%s", step ?: "", step ? ": " : "", strerror(err));
-	abort_because(conn_of_link(link), err, cause);
+	explain_and_release(conn_of_link(link), err, cause);
 }
 
-static void step_expired(struct timer *timer)
+static void step_expired_and_release(struct timer *timer)
 {
 	setup_fail_and_release(&container_of(timer, struct setup, timer)->conn->link, ETIMEDOUT);
 }
@@ -143,7 +143,7 @@ static void step_expired(struct timer *timer)
 static void start_deadline(struct conn *conn)
 {
 	timer_start(&conn->engine->cm, &conn->setup->timer, link_timeout_ns(&conn->link),
-		    step_expired);
+		    step_expired_and_release);
 }
 
 int setup_attach_pd(struct conn *conn)
@@ -192,7 +192,7 @@ int setup_open(struct conn *conn, enum msk_state state)
 	err = link->provider->ops.open(link);
 	loop_unlock(&link->worker->loop);
 	if (!err)
-		err = conn_hooks.opened(conn);
+		err = conn->hooks->opened(conn);
 	if (err)
 		return err;
 	link_log(link, MSK_DEBUG_SETUP, "ready from %s to %s, on worker %d",
@@ -292,7 +292,7 @@ int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const socka
 		return EINVAL;
 	}
 	if (err) {
-		abort_because(conn, err, why);
+		explain_and_release(conn, err, why);
 		return put_and_unlock(conn, false);
 	}
 	begin_step(conn, PHASE_RESOLVING);

@@ -27,8 +27,8 @@ int setup_attach_pd(struct conn *conn);
 void setup_ready(struct conn *conn, enum msk_state state);
 /* Give a connection its protection domain, worker and queues, and make it ready. */
 int setup_open(struct conn *conn, enum msk_state state);
-/* End setting up, for a reason that has been set. A refusal carries link.local_data @with_data. */
-void setup_abort(struct conn *conn, bool with_data);
+/* End setting up, once the reason is set. If @with_data, a refusal carries the private data. */
+void setup_abort_and_release(struct conn *conn, bool with_data);
 
 /* These are handlers for struct link_events. */
 int setup_on_resolved(struct link *link);

@@ -2,7 +2,7 @@
 #include "provider/srq.h"
 #include "shared.h"
 
-/* Public srq members point here where the provider's own may be replaced, or is no ibv_srq. */
+/* A user of shared receives has this as its pub.srq, and so has a domain without an ibv_srq. */
 static struct ibv_srq srq_marker;
 
 void shared_count_user(struct conn *conn)

@@ -8,6 +8,7 @@
 
 #define DEFAULT_TIMEOUT_MS 30000
 #define DEFAULT_DEPTH 50
+#define DEFAULT_LINGER_MS 2000
 /* Over 24 days is as good as for ever, and keeps the arithmetic on times from overflowing. */
 #define MAX_TIMEOUT_MS INT32_MAX
 
@@ -41,6 +42,7 @@ static void set_attributes(struct conn *conn, const struct msk_trans_attr *attr)
 	pub->port = store_string(&space, attr->port);
 	conn->stats_prefix = store_string(&space, attr->stats_prefix);
 	conn->use_srq = attr->use_srq && attr->server;
+	conn->link.options.linger_ms = DEFAULT_LINGER_MS;
 }
 
 struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *attr,

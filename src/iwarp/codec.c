@@ -9,6 +9,8 @@
 #define HIGH_FLAG 0x8000
 #define LOW_FLAG 0x4000
 
+/* A frame begins with a length, which counts neither itself nor the padding and the CRC. */
+#define LENGTH_SIZE 2
 #define DDP_TAGGED 0x80
 #define DDP_LAST 0x40
 #define DDP_VERSION 0x01
@@ -120,15 +122,9 @@ static bool opcode_served(uint8_t opcode)
 	       opcode != RDMAP_SEND_SOLICITED_INVALIDATE;
 }
 
-/* The length field counts neither itself nor the trailer. */
-static int size_before_trailer(const uint8_t *header)
-{
-	return get16(header) + 2;
-}
-
 size_t frame_size(const uint8_t header[MAX_HEADER_SIZE])
 {
-	uint32_t size = (uint32_t)size_before_trailer(header);
+	uint32_t size = LENGTH_SIZE + get16(header);
 
 	return size + padding_size(size) + CRC_SIZE;
 }
@@ -142,7 +138,7 @@ bool segment_parse(const uint8_t header[MAX_HEADER_SIZE], struct segment *seg)
 {
 	bool tagged = frame_is_tagged(header);
 	int size =
-		size_before_trailer(header) - (tagged ? TAGGED_HEADER_SIZE : UNTAGGED_HEADER_SIZE);
+		LENGTH_SIZE + get16(header) - (tagged ? TAGGED_HEADER_SIZE : UNTAGGED_HEADER_SIZE);
 
 	seg->opcode = header[3] & RDMAP_OPCODE_MASK;
 	seg->last = header[2] & DDP_LAST;
@@ -176,7 +172,7 @@ void segment_encode(uint8_t *header, const struct segment *seg)
 {
 	bool tagged = is_tagged(seg->opcode);
 
-	put16(header, (uint16_t)(header_size(seg->opcode) - 2 + seg->size));
+	put16(header, (uint16_t)(header_size(seg->opcode) - LENGTH_SIZE + seg->size));
 	header[2] = DDP_VERSION | (tagged ? DDP_TAGGED : 0) | (seg->last ? DDP_LAST : 0);
 	header[3] = RDMAP_VERSION | seg->opcode;
 	if (tagged) {

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A carrier is a reliable stream of bytes, over which the software provider sends its frames. No
- * operation blocks. Reading and writing give the results of recvmsg() and sendmsg(), errno
- * included.
+ * operation blocks. Reading and writing return what recvmsg() and sendmsg() would, and set errno.
  */
 #ifndef VAHANA_PROVIDER_CARRIER_H
 #define VAHANA_PROVIDER_CARRIER_H

@@ -35,15 +35,14 @@ void link_complete_recv(struct link *link, struct request *req, uint32_t length,
 	bool too_late;
 
 	assert_poll_held(link);
-	if (link->srq) {
+	if (link->srq)
 		srq_retire(req);
-		/* If its region has been deregistered since, the message was in before that. */
-		req->status = IBV_WC_SUCCESS;
-	}
+	lock(&link->lock);
+	/* Even if srq_revoke() has marked the receive since, the message was in before that. */
+	req->status = IBV_WC_SUCCESS;
 	req->length = length;
 	if (unlikely(imm))
 		request_set_imm(req, *imm);
-	lock(&link->lock);
 	too_late = link->closed;
 	ASSERT(link->srq || (!too_late && req == link->rq.pending.head));
 	if (likely(!too_late)) {
@@ -90,15 +89,11 @@ void link_fail_locked(struct link *link, int err, const char *fmt, ...)
 	va_end(args);
 }
 
-void link_fail(struct link *link, int err, const char *fmt, ...)
+void link_fail(struct link *link, int err, const char *why)
 {
-	va_list args;
-
-	va_start(args, fmt);
 	lock(&link->lock);
-	fail(link, err, fmt, args);
+	link_fail_locked(link, err, "%s", why);
 	unlock(&link->lock);
-	va_end(args);
 }
 
 void link_abandon(struct link *link, const char *fmt, ...)

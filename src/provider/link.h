@@ -41,7 +41,7 @@ struct link {
 	struct fifo done; /* requests that await their callbacks; failures come last */
 	struct queue sq, rq;
 
-	/* These are set while setting up, and are constant by the time the application may post. */
+	/* These are set while setting up, and are constant once the link is established. */
 	struct provider *provider;
 	void *priv; /* the provider's; NULL again after release() */
 	struct worker *worker;
@@ -200,7 +200,7 @@ void link_return_shared_recv(struct link *link, struct request *req);
  * its queue, with its status set, so that its callback comes after those of all messages.
  */
 void link_fail_locked(struct link *link, int err, const char *fmt, ...) PRINTF(3, 4) COLD;
-void link_fail(struct link *link, int err, const char *fmt, ...) PRINTF(3, 4) COLD;
+void link_fail(struct link *link, int err, const char *why) COLD;
 /* The peer has stopped answering: fail with ETIMEDOUT, and do not wait for it when closing. */
 void link_abandon(struct link *link, const char *fmt, ...) PRINTF(2, 3) COLD;
 /* This answers close(). The caller holds the poll lock. */

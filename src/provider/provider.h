@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <vahana.h>
 
-#include "base/workers.h"
+#include "base/worker.h"
 
 struct link;
 struct srq;
@@ -45,11 +45,12 @@ struct provider_ops {
 
 	/* CM lock. Fill in domain.pub, domain.pd and domain.priv for domain.device. */
 	int (*domain_open)(struct domain *domain);
-	/* The domain has no links any more, and no worker will use it again. */
+	/* No lock is needed, as the domain has no links and no worker will use it again. */
 	void (*domain_close)(struct domain *domain);
 	/* No lock is held for these three. After dereg() the provider leaves the memory alone. */
 	void (*describe)(struct domain *domain, FILE *out);
 	struct ibv_mr *(*reg)(struct domain *domain, void *addr, size_t size, int access);
+	/* For verbs, @domain is NULL if @mr came from ibv_reg_mr() and is in no known domain. */
 	int (*dereg)(struct domain *domain, struct ibv_mr *mr);
 
 	/* CM lock, optional. Make the queue on the device, and set domain.pub.srq. */

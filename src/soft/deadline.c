@@ -22,16 +22,16 @@ static uint64_t position(const struct soft_rx *rx)
 	return ((uint64_t)rx->messages << 32) + rx->bytes;
 }
 
-void soft_enforce_deadline(struct soft_link *sl, struct rx_deadline expired)
+void soft_enforce_deadline(struct soft_link *sl, struct rx_deadline deadline)
 {
 	struct soft_rx *rx = &sl->rx;
 
-	if (expired.for_receives) {
-		if (rx->stalled && rx->msn[QUEUE_SEND] == expired.position)
+	if (deadline.for_receives) {
+		if (rx->stalled && rx->msn[QUEUE_SEND] == deadline.position)
 			soft_rx_stop(
 				sl, ECONNRESET,
 				"the peer closed the connection, and its last messages found no receive");
-	} else if (incomplete(rx) && position(rx) - expired.position < MIN_GROWTH) {
+	} else if (incomplete(rx) && position(rx) - deadline.position < MIN_GROWTH) {
 		rx->stopped = true;
 		link_abandon(sl->link, "the peer did not finish a message in time");
 	}

@@ -5,7 +5,7 @@
 void soft_rx_stop(struct soft_link *sl, int err, const char *why)
 {
 	sl->rx.stopped = true;
-	link_fail(sl->link, err, "%s", why);
+	link_fail(sl->link, err, why);
 }
 
 int soft_fault_to_errno(enum fault fault)

@@ -170,7 +170,7 @@ static int take_reply(struct soft_link *sl)
 	return err ?: establish(sl);
 }
 
-static void reply_ready(struct watch *watch, uint32_t events)
+static void reply_ready_may_release(struct watch *watch, uint32_t events)
 {
 	struct soft_link *sl = soft_link_of(watch);
 	int err = soft_read_handshake(sl, true);
@@ -202,10 +202,10 @@ static int send_request(struct soft_link *sl)
 	};
 
 	return send_handshake(sl, &request)
-		       ?: tcp_watch(&sl->socket, sl->socket.loop, EPOLLIN, reply_ready);
+		       ?: tcp_watch(&sl->socket, sl->socket.loop, EPOLLIN, reply_ready_may_release);
 }
 
-static void connect_ready(struct watch *watch, uint32_t events)
+static void connect_ready_may_release(struct watch *watch, uint32_t events)
 {
 	struct soft_link *sl = soft_link_of(watch);
 	int err = tcp_connect_result(&sl->socket) ?: send_request(sl);
@@ -219,7 +219,9 @@ int soft_connect(struct link *link)
 	struct soft_link *sl = link->priv;
 	int err = tcp_connect(&sl->socket, &link->src, &link->dst);
 
-	return err ?: tcp_watch(&sl->socket, link->provider->cm, EPOLLOUT, connect_ready);
+	return err
+		       ?: tcp_watch(&sl->socket, link->provider->cm, EPOLLOUT,
+				    connect_ready_may_release);
 }
 
 int soft_resolve(struct link *link, uint16_t src_port)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Making and freeing a link, and the requests that any part of the provider can make of it. */
+/* Making and freeing a link, and the small changes to it that several files make. */
 #include <unistd.h>
 
 #include "soft.h"
@@ -37,6 +37,14 @@ void soft_link_free(struct soft_link *sl)
 	free(sl->tx.spill);
 	free(sl->tx.responses);
 	free(sl);
+}
+
+bool soft_reset_spill(struct soft_tx *tx)
+{
+	tx->spill = tx->spill ?: malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
+	tx->spill_head = 0;
+	tx->spill_tail = 0;
+	return tx->spill;
 }
 
 void soft_kick(struct soft_link *sl)

@@ -36,7 +36,7 @@ static void free_oldest(struct soft_listener *listener, const char *why)
 	log_and_free(list_pop(&listener->unfinished, struct handshake, node), why);
 }
 
-static void client_left(struct watch *watch, uint32_t events)
+static void client_left_and_release(struct watch *watch, uint32_t events)
 {
 	link_abort_and_release(soft_link_of(watch)->link, ECONNRESET);
 }
@@ -62,10 +62,10 @@ static void offer_or_free(struct soft_link *sl)
 	child->src = src;
 	child->dst = dst;
 	child->device = SOFT_DEVICE;
-	tcp_watch(&sl->socket, sl->socket.loop, EPOLLRDHUP, client_left);
+	tcp_watch(&sl->socket, sl->socket.loop, EPOLLRDHUP, client_left_and_release);
 }
 
-static void request_ready(struct watch *watch, uint32_t events)
+static void request_ready_may_free(struct watch *watch, uint32_t events)
 {
 	struct soft_link *sl = soft_link_of(watch);
 	int err = soft_read_handshake(sl, false);
@@ -77,7 +77,7 @@ static void request_ready(struct watch *watch, uint32_t events)
 			     err == EPROTO ? "it does not speak iWARP" : strerror(err));
 }
 
-static void request_expired(struct timer *timer)
+static void request_expired_and_free(struct timer *timer)
 {
 	log_and_free(container_of(timer, struct soft_link, timer)->handshake,
 		     "its request took too long");
@@ -90,7 +90,7 @@ static void client_accepted(struct acceptor *acceptor, int fd)
 
 	if (!sl)
 		return;
-	if (tcp_watch(&sl->socket, acceptor->loop, EPOLLIN, request_ready)) {
+	if (tcp_watch(&sl->socket, acceptor->loop, EPOLLIN, request_ready_may_free)) {
 		soft_link_free(sl);
 		return;
 	}
@@ -99,7 +99,8 @@ static void client_accepted(struct acceptor *acceptor, int fd)
 	sl->handshake->listener = listener;
 	list_append(&listener->unfinished, &sl->handshake->node);
 	listener->unfinished_count++;
-	timer_start(acceptor->loop, &sl->timer, link_timeout_ns(listener->link), request_expired);
+	timer_start(acceptor->loop, &sl->timer, link_timeout_ns(listener->link),
+		    request_expired_and_free);
 }
 
 /* Unfinished requests must also leave the process most of its descriptors. */

@@ -58,10 +58,10 @@ static void set_watch_flag(struct soft_link *sl, bool *flag, bool value)
 static void deadline_expired(struct timer *timer)
 {
 	struct soft_link *sl = container_of(timer, struct soft_link, timer);
-	struct rx_deadline expired = sl->rx.deadline;
+	struct rx_deadline deadline = sl->rx.deadline;
 
 	soft_advance(sl->link);
-	soft_enforce_deadline(sl, expired);
+	soft_enforce_deadline(sl, deadline);
 }
 
 static bool read_link(struct soft_link *sl)
@@ -227,8 +227,7 @@ uint64_t soft_advance(struct link *link)
 	read_link(sl);
 	write_link(sl, true);
 	lock(&link->lock);
-	/* A socket makes room only in large steps, so acknowledgements show a slow reader sooner.
-	 */
+	/* A socket makes room in large steps. Acknowledgements show a slow reader sooner. */
 	acknowledged = sl->tx.bytes - sl->carrier->ops->unacknowledged(sl->carrier);
 	/* Responses do not count as progress, since the peer could keep asking for ever. */
 	acknowledged = min(acknowledged, sl->tx.request_bytes);

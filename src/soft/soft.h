@@ -117,8 +117,7 @@ struct response {
 	};
 };
 
-/* The peer may reuse the depth of responses that are sent but not committed, so this is twice it.
- */
+/* The peer may send new reads while a thread is still writing the answers to its earlier ones. */
 #define RESPONSE_RING (2 * READ_DEPTH)
 
 /* What a frame that has been sent contributes to its request or response. */
@@ -139,8 +138,7 @@ struct soft_tx {
 	bool responding; /* the current message is a response, not a request */
 	uint32_t offset; /* of the current message's next frame */
 	uint32_t msn[QUEUE_COUNT];
-	/* If a frame goes out in part, its rest is copied here, so any other write starts a frame.
-	 */
+	/* The rest of a partly sent frame is copied here, so other writes start a frame. */
 	uint8_t *spill;
 	uint32_t spill_head, spill_tail;
 	struct frame_info spilled;
@@ -172,7 +170,7 @@ struct soft_link {
 	struct keys *keys;
 	bool crc;
 
-	/* The link lock guards this group. The two flags change under the poll lock too. */
+	/* The link lock guards this group. muted and polled change under the poll lock too. */
 	struct soft_tx tx;
 	bool muted; /* input is not watched, because the link is stalled */
 	bool polled; /* input is not watched, because the worker reads it in every pass */
@@ -212,6 +210,8 @@ static inline uint32_t read_size(const struct request *req)
 /* link.c. A new link takes over the socket @fd, and closes it if it cannot be made. */
 struct soft_link *soft_link_new(int fd);
 void soft_link_free(struct soft_link *sl);
+/* Empty the spill buffer, which has room for any frame. Returns false if there is no memory. */
+bool soft_reset_spill(struct soft_tx *tx);
 /* Have the worker read and write the link in its next pass. */
 void soft_kick(struct soft_link *sl);
 /* Watch the socket for what tx.blocked, muted and polled call for. This needs the link lock. */
@@ -220,16 +220,16 @@ void soft_update_events(struct soft_link *sl);
 void soft_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
 		    const uint8_t *read);
 
-/* batch.c and outbound.c have batch.h. tx.c follows, and needs the link lock. */
+/* tx.c, which builds on batch.c and outbound.c (see batch.h). The caller holds the link lock. */
 void soft_send_drops_lock(struct link *link);
 /* Complete the requests at the head of the send queue that are finished. */
 void soft_retire(struct link *link);
-/* Write the rest of a partly sent frame, and then any Terminate. 0, EAGAIN or the failure. */
+/* Write the rest of a partly sent frame, then any Terminate. EAGAIN means that some is left. */
 int soft_flush_for_close(struct soft_link *sl);
 
 /*
- * fault.c, respond.c and inbound.c work for rx.c, under the poll lock and the keys' read lock. A
- * false result stops the reading, because the link has stalled or failed.
+ * fault.c, respond.c and inbound.c work for rx.c, under the poll lock. Those that return bool also
+ * need the keys held, and return false to stop the reading because the link has stalled or failed.
  */
 
 /* fault.c. The inbound stream ends here, for the reason given. */
@@ -256,10 +256,10 @@ bool soft_frame_end(struct soft_link *sl);
 bool soft_read(struct soft_link *sl);
 void soft_rx_drop_buffer(struct soft_link *sl);
 
-/* deadline.c needs it too. After reading, time whatever the link is now waiting for. */
+/* deadline.c needs the poll lock. After reading, time whatever the link is now waiting for. */
 void soft_update_deadline(struct soft_link *sl, void (*expired)(struct timer *timer));
-/* Fail the link if it is no further than when the deadline @expired was set. */
-void soft_enforce_deadline(struct soft_link *sl, struct rx_deadline expired);
+/* Fail the link if it is no further than when @deadline, which has now passed, was set. */
+void soft_enforce_deadline(struct soft_link *sl, struct rx_deadline deadline);
 
 /* poll.c. @poller must be zeroed. */
 void soft_poller_init(struct soft_poller *poller);
@@ -275,14 +275,14 @@ void soft_srq_post(struct srq *srq);
 /* close.c */
 void soft_close(struct link *link);
 
-/* handshake.c needs the CM lock. Read more of the peer's frame: 0 once it is whole, else EAGAIN. */
+/* handshake.c needs the CM lock. Read the peer's frame; EAGAIN means that more is to come. */
 int soft_read_handshake(struct soft_link *sl, bool reply);
 void soft_refuse(struct soft_link *sl, const void *data, size_t size);
 int soft_resolve(struct link *link, uint16_t src_port);
 int soft_connect(struct link *link);
 int soft_accept(struct link *link);
 
-/* listen.c needs it too. */
+/* listen.c needs the CM lock. */
 int soft_listen(struct link *link);
 void soft_listener_free(struct soft_listener *listener);
 

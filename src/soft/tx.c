@@ -119,19 +119,10 @@ void soft_retire(struct link *link)
 	completions_end(&run, link);
 }
 
-/* Empty the spill buffer, which has room for any frame. Returns false if there is no memory. */
-static bool reset_spill(struct soft_tx *tx)
-{
-	tx->spill = tx->spill ?: malloc(MAX_HEADER_SIZE + MAX_PAYLOAD + MAX_TRAILER_SIZE);
-	tx->spill_head = 0;
-	tx->spill_tail = 0;
-	return tx->spill;
-}
-
 static int spill(struct soft_tx *tx, const struct batch *batch, uint32_t sent,
 		 const struct batch_frame *frame)
 {
-	if (!reset_spill(tx))
+	if (!soft_reset_spill(tx))
 		return ENOMEM;
 	batch_copy(batch, sent, frame->end, tx->spill);
 	tx->spill_tail = frame->end - sent;
@@ -222,7 +213,7 @@ int soft_flush_for_close(struct soft_link *sl)
 	if (err || !sl->terminate_size)
 		return err;
 	/* The Terminate goes through the spill buffer, since it too may go out only in part. */
-	if (!reset_spill(tx))
+	if (!soft_reset_spill(tx))
 		return ENOMEM;
 	tx->spill_tail = (uint32_t)frame_encode(tx->spill, &terminate, sl->terminate, sl->crc);
 	sl->terminate_size = 0;
@@ -240,8 +231,7 @@ static COLD void write_failed(struct soft_link *sl, int err)
 		link_fail_locked(link, err, "memory was deregistered while it was being sent");
 		return;
 	}
-	/* If the carrier is dead, reading finds that out, after the messages that it still holds.
-	 */
+	/* If the carrier is dead, reading finds that out after the messages that it holds. */
 	sl->tx.error = err;
 	if (err == ENOMEM || err == ENOBUFS || err == EFAULT)
 		link_fail_locked(link, err, "sendmsg: %s", strerror(err));

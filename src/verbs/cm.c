@@ -334,7 +334,7 @@ static int on_failure(struct link *link, const struct rdma_cm_event *event)
 	if (link->established) {
 		if (event->event == RDMA_CM_EVENT_DISCONNECTED)
 			take_completions(link);
-		link_fail(link, err, "%s", what);
+		link_fail(link, err, what);
 		return 0;
 	}
 	if (event->event == RDMA_CM_EVENT_REJECTED) {

@@ -68,7 +68,7 @@ static int cq_open(struct verbs_cq *cq, struct ibv_comp_channel *channel)
 	cq->cq = ibv_create_cq(channel->context, (int)cq->room, NULL, channel, vector);
 	if (!cq->cq)
 		return last_error();
-	/* A device that refuses this would keep the worker spinning, so that fails setting up. */
+	/* A queue that cannot be armed would keep its worker spinning, so it is not used. */
 	err = ibv_req_notify_cq(cq->cq, 0);
 	if (err)
 		return post_error(err);

@@ -97,8 +97,11 @@ static COLD void complete_failed(const struct ibv_wc *wc)
 static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
 {
 	/* A link stays in the table until its queue pair is gone and the queue has been drained. */
-	struct link *link = (*slot_of(cq, wc->qp_num))->link;
+	struct verbs_link *vl = *slot_of(cq, wc->qp_num);
+	struct link *link;
 
+	assume(vl);
+	link = vl->link;
 	if (likely(!wc->status)) {
 		uint32_t imm = be32toh(wc->imm_data);
 

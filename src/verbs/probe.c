@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A probe is an empty write, which needs neither a key nor a receive at the peer. A device gives up
- * by itself on a request that is not acknowledged, and tells that from one that waits for a
- * receive. So keepalive needs only a short enough ACK timeout, and a probe while no other request
- * is out.
+ * by itself on a request that is not acknowledged, but not on one that waits for a receive. So
+ * keepalive needs only a short enough ACK timeout, and a probe while no other request is out.
  */
 #include "verbs.h"
 

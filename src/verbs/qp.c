@@ -148,8 +148,7 @@ void verbs_qp_destroy(struct verbs_link *vl)
 		return;
 	if (link->srq && !link->established && !vl->unanswered)
 		flush_half_open(vl);
-	/* Some drivers discard a destroyed queue pair's completions, and others leave them there.
-	 */
+	/* Some drivers discard a destroyed queue pair's completions, and others keep them. */
 	verbs_cq_drain(vl->cq);
 	rdma_destroy_qp(vl->id);
 	verbs_cq_drain(vl->cq);

@@ -53,7 +53,7 @@ struct verbs_cq {
 	struct verbs_link *buckets[]; /* the links with shared receives, by qp_num */
 };
 
-/* The CM event that a link is waiting for. Events that come at any other time are stale. */
+/* The step of setting up that a link is in. An event that reports another's success is ignored. */
 enum verbs_step {
 	STEP_NONE,
 	STEP_RESOLVE,

@@ -216,6 +216,22 @@ TEST(p10_a_thread_may_wait_for_one)
 	assert_true(op_holds(in, 8, 3));
 }
 
+/* The receive belongs to the domain, so the reason of the connection must not become its result. */
+TEST(p10_a_thread_that_waits_for_one_outlasts_its_connection)
+{
+	struct pair p = pair_on(listen_shared(1), NULL);
+	struct job *job = job_start(run_wait_recv, ops_new(p.server, 1, 8));
+
+	job_await_sleep(job);
+	destroy(p.client);
+	eventually(p.server->disconnects);
+	assert_int_equal(msk_get_reason(p.server->t, NULL), ECONNRESET);
+	destroy(p.listener);
+	job_await_sleep(job);
+	destroy(p.server);
+	assert_int_equal(job_result(job), ECANCELED);
+}
+
 TEST(p10_a_deregistered_buffer_fails)
 {
 	struct end *listener = listen_shared(1);

@@ -37,6 +37,8 @@ static bool aborts(void (*act)(struct conn *conn))
 		prctl(PR_SET_DUMPABLE, 0);
 		close(STDERR_FILENO);
 		alarm(60);
+		/* cmocka's handler would have a child that crashes run the remaining cases. */
+		signal(SIGSEGV, SIG_DFL);
 		act(locked_transport());
 		_exit(0);
 	}

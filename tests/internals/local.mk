@@ -1,5 +1,6 @@
 # The parts of src/ that no call of the API can show: its heap, its assertions and its layers.
 if HAVE_CMOCKA
+check_LTLIBRARIES += tests/internals/libobjects.la
 check_PROGRAMS += tests/bin/heap tests/bin/assertions
 TESTS += tests/bin/heap tests/bin/assertions
 endif
@@ -8,11 +9,14 @@ tests_bin_heap_SOURCES = tests/internals/heap.c src/base/heap.c
 tests_bin_heap_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src
 tests_bin_heap_LDADD = $(CMOCKA_LIBS)
 
-# This links the library's own objects, to show that it is they that have the assertions.
+# This suite links the library's own objects, to show that it is they that have the assertions. It
+# takes them from an archive, as a static program would, so an object that nothing names is missed.
+tests_internals_libobjects_la_SOURCES =
+tests_internals_libobjects_la_DEPENDENCIES = $(libvahana_la_OBJECTS)
+tests_internals_libobjects_la_LIBADD = $(libvahana_la_OBJECTS) $(RDMACM_LIBS) $(IBVERBS_LIBS)
 tests_bin_assertions_SOURCES = tests/internals/assertions.c
 tests_bin_assertions_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src $(ASSERTION_CPPFLAGS)
-tests_bin_assertions_DEPENDENCIES = $(libvahana_la_OBJECTS)
-tests_bin_assertions_LDADD = $(libvahana_la_OBJECTS) $(CMOCKA_LIBS) $(RDMACM_LIBS) $(IBVERBS_LIBS)
+tests_bin_assertions_LDADD = tests/internals/libobjects.la $(CMOCKA_LIBS)
 
 TESTS += tests/internals/layers.sh
 PLAIN_TESTS += tests/internals/layers.sh
