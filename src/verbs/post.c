@@ -136,8 +136,9 @@ static ALWAYS_INLINE bool post_recv(struct link *link, struct ibv_recv_wr *wr)
 	assert_held(&link->lock);
 	wr->wr_id = wr_id(link, WR_RECV);
 	result = ibv_post_recv(vl->qp, wr, &bad);
+	/* Taking the link back from wr_id spares the compiler a saved register across the call. */
 	if (unlikely(result))
-		post_failed(link, "ibv_post_recv", result, 1);
+		post_failed(wr_object(wr->wr_id), "ibv_post_recv", result, 1);
 	return !result;
 }
 
