@@ -41,4 +41,38 @@ test_a_case_stops_at_its_first_failing_command() {
 	expect_results 'FAIL ERROR' <<<". '$here/tap.sh'; test_it() { false; true; }; run_tests"
 }
 
+# Each of the two suites ends only once the other has begun, and prints before and after that.
+test_suites_run_side_by_side_in_separate_networks_and_print_in_one_piece() {
+	local name other
+
+	"$here/isolate.sh" true || skip "NO NETWORK NAMESPACE CAN BE MADE"
+	for name in a:b b:a; do
+		other=${name#*:} name=${name%:*}
+		cat >"$name" <<-END
+			#!/bin/bash
+			. '$here/tap.sh'
+			test_1() { readlink /proc/self/ns/net >'$PWD/$name.net'; }
+			test_2() { wait_until test -s '$PWD/$other.net'; }
+			run_tests
+		END
+		chmod +x "$name"
+	done
+	VAHANA_JOBS=2 "$here/suites.sh" "$PWD" "$PWD/results" a b >out
+	(($(grep -c ^PASS: out) == 4))
+	(($(awk '{ print substr($3, 1, 1) }' out | uniq | wc -l) == 2))
+	expect_status 1 cmp -s a.net b.net
+}
+
+test_runners_that_share_their_results_run_each_suite_once() {
+	local runner
+
+	printf '#!/bin/sh\necho ran >>runs; echo 1..1; echo ok 1\n' >suite
+	chmod +x suite
+	"$here/suites.sh" "$PWD" "$PWD/results" suite &
+	runner=$!
+	"$here/suites.sh" "$PWD" "$PWD/results" suite
+	expect_exit 0 "$runner"
+	expect_one_line runs ran
+}
+
 run_tests "$@"

@@ -32,14 +32,28 @@ note() {
 	echo "# $*" >>"$scratch/notes"
 }
 
+# The ticker lets a case pause without starting sleep(1), which would keep the guest's CPU busy. It
+# pauses by reading a FIFO that nobody writes to, and then wakes whoever reads the other FIFO.
+#
+# A case must not use "read -t" itself. If the time is up before bash 5.2 begins to wait, as happens
+# on a busy machine, it sets its signal mask to rubbish, and may never hear of a job's end again.
+start_ticker() {
+	mkfifo "$scratch/.silence" "$scratch/.tick"
+	while [[ -p $scratch/.tick ]]; do
+		read -rt 0.02 <>"$scratch/.silence"
+		: >"$scratch/.tick"
+	done &>/dev/null 3>&- &
+	ticker=$!
+	disown
+}
+
 # wait_until COMMAND...
 wait_until() {
 	local deadline=$((SECONDS + patience))
 
 	until "$@"; do
 		((SECONDS < deadline)) || fail "gave up waiting for: $*"
-		# Nobody writes to it. In the guest, starting sleep(1) would keep a CPU busy.
-		read -rt 0.02 <>"$scratch/.silence" || true
+		read -r <"$scratch/.tick" || true
 	done
 }
 
@@ -142,8 +156,8 @@ run_tests() {
 	# shellcheck disable=SC2046 # function names are single words
 	(($#)) || set -- $(compgen -A function test_)
 	scratch=$(mktemp -d)
-	trap 'rm -rf "$scratch"' EXIT
-	mkfifo "$scratch/.silence"
+	start_ticker
+	trap 'kill -KILL "$ticker"; rm -rf "$scratch"' EXIT
 	echo "1..$#"
 	for name; do
 		mkdir "$scratch/case"
