@@ -34,7 +34,8 @@ tests_bin_contract_SOURCES = \
 	tests/contract/12-guest.c \
 	tests/contract/api.c \
 	tests/contract/child.c \
-	tests/contract/deadlines.c
+	tests/contract/deadlines.c \
+	tests/contract/selftest.c
 tests_bin_contract_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_contract_LDADD = $(SUITE_LIBS)
 tests_bin_contract_LDFLAGS = -no-install
