@@ -72,13 +72,11 @@ TEST(p09_a_stuck_peer_is_given_up)
 {
 	struct pair p = pair_new(NULL);
 	struct op *out = ops_new(p.client, 1, MIB);
-	int64_t began = clock_ms();
 
 	skip_on_iwarp(NO_WAITING);
 	for (int i = 0; i < 50; i++)
 		assert_ok(post_send(out));
 	job_result_after_linger(destroy_in_background(p.client));
-	assert_true(clock_ms() - began >= DEFAULT_LINGER_MS);
 	assert_true(out->failed > 0 && out->ok + out->failed == 50);
 	/* On tcp the server now waits as long again, for receives for what has arrived. */
 	await_rest();

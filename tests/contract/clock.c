@@ -25,6 +25,7 @@
 #define MAX_DESCRIPTORS 65536
 /* How soon a thread that waits on a futex with a deadline notices a leap. */
 #define FUTEX_SLICE (50 * MSEC)
+#define MAX_FUTEX_WAITS 64
 
 /* TSan would take the atomics here for synchronisation between threads, and overlook their races.
  */
@@ -46,6 +47,8 @@ static _Atomic(int64_t) leapt_to;
 /* The fake time for which each timerfd is armed, or 0. An entry may outlast its descriptor. */
 static _Atomic(int64_t) deadlines[MAX_DESCRIPTORS];
 static atomic_int descriptor_limit;
+/* The deadline of each thread that waits on a futex with one, and 0 in the places that are free. */
+static _Atomic(int64_t) futex_deadlines[MAX_FUTEX_WAITS];
 
 static UNWATCHED void *find_next(_Atomic(void *) *found, const char *name)
 {
@@ -162,20 +165,36 @@ UNWATCHED bool clock_timers_have_run(void)
 		if (deadline && deadline <= leapt_to && !timerfd_gettime(fd, &left))
 			return false;
 	}
+	for (int i = 0; i < MAX_FUTEX_WAITS; i++) {
+		int64_t deadline = futex_deadlines[i];
+
+		if (deadline && deadline <= leapt_to)
+			return false;
+	}
 	return true;
+}
+
+static UNWATCHED _Atomic(int64_t) *enter_futex_deadline(int64_t deadline)
+{
+	for (int i = 0; i < MAX_FUTEX_WAITS; i++)
+		if (atomic_compare_exchange_strong(&futex_deadlines[i], &(int64_t){ 0 }, deadline))
+			return &futex_deadlines[i];
+	abort();
 }
 
 static UNWATCHED long futex_wait_until(const long *args, int64_t deadline)
 {
-	for (;;) {
+	_Atomic(int64_t) *entry = enter_futex_deadline(deadline);
+	long result;
+
+	do {
 		int64_t ahead = offset, soon = now() + FUTEX_SLICE;
 		struct timespec at = real_time(deadline < soon ? deadline : soon, ahead);
-		long result =
-			NEXT(syscall)(SYS_futex, args[0], args[1], args[2], &at, args[4], args[5]);
 
-		if (!result || errno != ETIMEDOUT || now() >= deadline)
-			return result;
-	}
+		result = NEXT(syscall)(SYS_futex, args[0], args[1], args[2], &at, args[4], args[5]);
+	} while (result && errno == ETIMEDOUT && now() < deadline);
+	*entry = 0;
+	return result;
 }
 
 /* Like the C library's, it passes on six arguments, however many it was given. */

@@ -17,7 +17,7 @@
 int64_t clock_ms(void);
 /* Move the clock forward in one leap. Tests mostly want pass_time(), which waits for the timers. */
 void clock_skip(long ms);
-/* Whether the library has dealt with every timer that the last leap made due. */
+/* Whether the library has dealt with every deadline that the last leap made due. */
 bool clock_timers_have_run(void);
 
 #endif
