@@ -21,7 +21,7 @@
 #define MAX_POLLS_PER_OFFER 8192
 /* A thread that keeps the CPU for this many windows counts as a hog. */
 #define HOG_TIME 8
-/* A longer absence is a stopped process or a paused machine, and says nothing about hogs. */
+/* Losing the CPU for longer than this means a stopped process or a paused machine, not a hog. */
 #define MAX_HOG_TIME (100 * MSEC)
 #define MAX_HOGS 8
 #define OFFERS_TO_FORGET_HOGS 32

@@ -190,7 +190,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 	struct request *req = queue->free;
 	int err;
 
-	/* Callbacks leave the slots to sleepers, who would otherwise never get one. */
+	/* A callback leaves free slots to sleeping threads, which would otherwise never get one. */
 	if (req && !(this_worker && queue->sleepers)) {
 		queue->free = req->next;
 	} else {

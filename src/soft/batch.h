@@ -36,7 +36,7 @@ struct batch {
 
 enum batch_result {
 	BATCH_ADDED,
-	BATCH_FULL, /* some of the message may be in */
+	BATCH_FULL, /* the message's first frames may have been added */
 	BATCH_UNREACHABLE
 };
 

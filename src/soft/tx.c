@@ -136,7 +136,7 @@ static int write_batch(struct soft_link *sl, struct batch *batch, int *whole, ui
 	ssize_t result;
 	int count = 0;
 
-	/* Only memory out of reach leaves a batch empty. */
+	/* A batch is empty only if its first message's memory is no longer registered. */
 	if (unlikely(!batch->frame_count))
 		return EACCES;
 	result = sl->carrier->ops->write(sl->carrier, batch->iov, batch->iov_count);

@@ -13,7 +13,7 @@
 /* This is the kernel's queue of connection requests. The core keeps the listen backlog. */
 #define KERNEL_BACKLOG 1024
 #define RNR_RETRY_FOR_EVER 7
-/* 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
+/* This is 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
 #define MIN_RNR_TIMER 12
 
 /*

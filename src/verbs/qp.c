@@ -81,7 +81,7 @@ static void set_qp_state(struct verbs_link *vl, enum ibv_qp_state state)
 {
 	struct ibv_qp_attr attr = { .qp_state = state };
 
-	/* It fails only if the device has gone, and that stops the queue pair as well. */
+	/* This call fails only if the device has gone, which stops the queue pair as well. */
 	ibv_modify_qp(vl->qp, &attr, IBV_QP_STATE);
 }
 

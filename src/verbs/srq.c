@@ -85,7 +85,7 @@ void verbs_srq_detach(struct srq *srq)
 		return;
 	lock(&srq->lock);
 	if (ibv_destroy_srq(priv->srq)) {
-		/* The application has queue pairs of its own on it. */
+		/* The application has queue pairs of its own on the old SRQ, so that stays. */
 		ibv_destroy_srq(fresh);
 	} else {
 		priv->srq = fresh;
