@@ -39,10 +39,18 @@ start_endless_transfer() {
 	wait_until cmp -s -n 3MB started /dev/zero
 }
 
+# The kernel takes a killed process apart step by step. If the server's acknowledgement reaches its
+# device between two steps, that refuses or ignores it before it tells of the disconnect. These are
+# the reasons that msk_get_reason() documents for it.
 test_the_sender_is_killed() {
+	local status=0 allowed=$ECONNRESET
+
+	[[ $VAHANA_PROVIDER != verbs ]] || allowed+="|$EREMOTEIO|$ETIMEDOUT"
 	start_endless_transfer
 	kill -KILL "$client"
-	expect_exit $ECONNRESET "$server"
+	wait_until has_ended "$server"
+	wait "$server" || status=$?
+	[[ $status =~ ^($allowed)$ ]] || fail "the server's status is $status, not $allowed"
 	expect_text server.err "ended before the peer's data did"
 }
 
