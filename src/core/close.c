@@ -2,7 +2,7 @@
 /*
  * Any thread may give a transport its reason to end. The worker then takes it through the phases
  * from PHASE_RUNNING to PHASE_GONE. Where no callback is owed, the thread that destroys the
- * transport takes the last steps itself, so that a busy worker does not hold it up.
+ * transport takes it through the last ones, so that a busy worker does not hold it up.
  */
 #include <stdlib.h>
 
@@ -93,7 +93,7 @@ static bool ready_to_close(const struct conn *conn)
 	return conn_is_open(conn) && (conn->link.broken || !conn->link.sq.pending.head);
 }
 
-bool close_step_nested_drops_lock(struct conn *conn)
+bool close_resume_nested_drops_lock(struct conn *conn)
 {
 	bool stepped = true;
 
@@ -215,11 +215,11 @@ static void report_disconnect_drops_lock(struct conn *conn)
 		mark_destroying(conn);
 }
 
-void close_step_and_unlock_may_free(struct conn *conn)
+void close_resume_and_unlock_may_free(struct conn *conn)
 {
 	struct link *link = &conn->link;
 
-	close_step_nested_drops_lock(conn);
+	close_resume_nested_drops_lock(conn);
 	if (conn->phase == PHASE_FLUSHING && !link->done.head) {
 		if (link->established)
 			report_disconnect_drops_lock(conn);

@@ -19,9 +19,9 @@ void close_abort_and_release(struct conn *conn);
 
 /* Finish a destroy here if no callback is owed, and wait for it if the caller may block. */
 void close_await_destroy_drops_lock(struct conn *conn);
-/* On the worker, take the steps that run no callback. Returns true if draining or closing began. */
-bool close_step_nested_drops_lock(struct conn *conn);
-/* On the worker, take all the steps that are possible now, and end the turn. */
-void close_step_and_unlock_may_free(struct conn *conn);
+/* On the worker, go on without callbacks. Returns true if draining or closing has just begun. */
+bool close_resume_nested_drops_lock(struct conn *conn);
+/* On the worker, go through all the phases that are possible now, and end the turn. */
+void close_resume_and_unlock_may_free(struct conn *conn);
 
 #endif

@@ -42,21 +42,21 @@ struct conn {
 
 	/* The link lock guards this group, and pub.state and pub.stats too. */
 	bool fast_posts; /* see conn_update_fast_posts() */
-	bool is_sender; /* see drain.c */
+	bool is_sender; /* it is on its domain's list of senders; see drain.c */
 	int reason; /* the errno value that says why it ends, or 0 */
 	unsigned int sends_out; /* requests of the send queue that have not been called back */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
-	atomic_uint refs; /* taken without the lock */
+	atomic_uint refs; /* references are taken without the lock, and dropped under it */
 	struct step step;
 	uint32_t imm; /* for msk_get_imm() */
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
 	char reason_text[256];
 
 	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
-	struct list sender_node; /* see drain.c */
+	struct list sender_node; /* its place in the list of senders, under pd.senders_lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
-	struct list closed_srqs; /* those of which this was the last user; see shared.c */
+	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
 	struct keepalive keepalive; /* under the poll lock */
 	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */

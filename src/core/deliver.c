@@ -180,7 +180,7 @@ void deliver_turn_may_free(struct task *task)
 		deliver_due_drops_lock(conn, false);
 	link_send_drops_lock(link);
 	if (unlikely(conn->reason))
-		close_step_and_unlock_may_free(conn);
+		close_resume_and_unlock_may_free(conn);
 	else
 		conn_end_turn_and_unlock(conn, link->done.head);
 }
@@ -197,7 +197,7 @@ bool deliver_nested(struct task *task)
 	conn_lock(conn);
 	link_send_drops_lock(&conn->link);
 	if (conn->reason)
-		busy = close_step_nested_drops_lock(conn);
+		busy = close_resume_nested_drops_lock(conn);
 	/* Other threads only append to the list, so the place stays valid while the lock is off. */
 	while (*place) {
 		if (!request_waiter(*place)) {

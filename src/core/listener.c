@@ -228,7 +228,7 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 		shared_count_user(conn);
 	link_log(link, MSK_DEBUG_EVENT, "listening on %s", address_text(&link->src, text));
 	setup_ready(conn, MSK_LISTENING);
-	/* Listening is a step that can only fail, which makes the callback's last call. */
+	/* When listening ends, this step "fails", which gives the callback its last call. */
 	if (listener->callback)
 		setup_expect(conn, (struct step){ report_stop, listener->arg, false });
 	return 0;
