@@ -3,6 +3,7 @@ libvahana_la_SOURCES += \
 	src/base/address.c src/base/address.h \
 	src/base/bytes.h \
 	src/base/clock.h \
+	src/base/futex.c src/base/futex.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/list.h \
 	src/base/lock.c src/base/lock.h \

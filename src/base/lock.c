@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
+#include "futex.h"
 #include "lock.h"
 
 /* These spins take about a microsecond, which is enough if the holder makes no system call. */
@@ -11,17 +8,6 @@
 #ifdef VAHANA_ASSERTIONS
 __thread const void *held_locks[RANK_COUNT];
 #endif
-
-static int futex(atomic_uint *word, int op, unsigned int value, const struct timespec *at)
-{
-	int saved = errno, err = 0;
-
-	if (syscall(SYS_futex, word, op | FUTEX_PRIVATE_FLAG, value, at, NULL,
-		    FUTEX_BITSET_MATCH_ANY) < 0)
-		err = errno;
-	errno = saved;
-	return err;
-}
 
 void lock_contended(struct lock *l)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Connecting, and the exchange of MPA start-up frames. All of it runs under the CM lock. */
+/* The exchange of MPA start-up frames. All of it runs under the CM lock. */
 #include "soft.h"
 
 /* This reads no byte beyond the frame, because siw may send its first message right behind it. */
@@ -187,7 +187,7 @@ static void reply_ready_may_release(struct watch *watch, uint32_t events)
 		link_abort_and_release(sl->link, err);
 }
 
-static int send_request(struct soft_link *sl)
+int soft_send_request(struct soft_link *sl)
 {
 	const struct mpa_frame request = {
 		.crc = sl->link->options.crc,
@@ -203,39 +203,4 @@ static int send_request(struct soft_link *sl)
 
 	return send_handshake(sl, &request)
 		       ?: tcp_watch(&sl->socket, sl->socket.loop, EPOLLIN, reply_ready_may_release);
-}
-
-static void connect_ready_may_release(struct watch *watch, uint32_t events)
-{
-	struct soft_link *sl = soft_link_of(watch);
-	int err = tcp_connect_result(&sl->socket) ?: send_request(sl);
-
-	if (err)
-		link_abort_and_release(sl->link, err == ECONNRESET ? ECONNREFUSED : err);
-}
-
-int soft_connect(struct link *link)
-{
-	struct soft_link *sl = link->priv;
-	int err = tcp_connect(&sl->socket, &link->src, &link->dst);
-
-	return err
-		       ?: tcp_watch(&sl->socket, link->provider->cm, EPOLLOUT,
-				    connect_ready_may_release);
-}
-
-int soft_resolve(struct link *link, uint16_t src_port)
-{
-	int fd, err = tcp_bind_client(&link->dst, src_port, &link->src, &fd);
-	struct soft_link *sl;
-
-	if (err)
-		return err;
-	sl = soft_link_new(fd);
-	if (!sl)
-		return ENOMEM;
-	sl->link = link;
-	link->priv = sl;
-	link->device = SOFT_DEVICE;
-	return link_resolved(link);
 }

@@ -1,6 +1,7 @@
 libvahana_la_SOURCES += \
 	src/soft/batch.c src/soft/batch.h \
 	src/soft/close.c \
+	src/soft/connect.c src/soft/connect.h \
 	src/soft/deadline.c \
 	src/soft/fault.c \
 	src/soft/handshake.c \

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The software provider's domains and regions, and its table of operations. */
+#include "connect.h"
 #include "soft.h"
 
 static int soft_domain_open(struct domain *domain)

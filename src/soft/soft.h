@@ -13,7 +13,7 @@
 #include "keys.h"
 #include "provider/link.h"
 #include "provider/srq.h"
-#include "tcp/tcp.h"
+#include "tcp/close.h"
 
 /* Each side may have this many reads out at once. Flushes and atomics count as reads here. */
 #define READ_DEPTH 128
@@ -278,8 +278,7 @@ void soft_close(struct link *link);
 /* handshake.c needs the CM lock. Read the peer's frame; EAGAIN means that more is to come. */
 int soft_read_handshake(struct soft_link *sl, bool reply);
 void soft_refuse(struct soft_link *sl, const void *data, size_t size);
-int soft_resolve(struct link *link, uint16_t src_port);
-int soft_connect(struct link *link);
+int soft_send_request(struct soft_link *sl);
 int soft_accept(struct link *link);
 
 /* listen.c needs the CM lock. */

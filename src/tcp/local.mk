@@ -1,5 +1,6 @@
 libvahana_la_SOURCES += \
 	src/tcp/address.c \
+	src/tcp/close.c src/tcp/close.h \
 	src/tcp/keepalive.c \
 	src/tcp/socket.c \
 	src/tcp/tcp.h

@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Connecting, reading, writing, watching and closing a socket. */
+/* Connecting, reading, writing and watching a socket. */
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "tcp.h"
-
-#define DISCARD_SIZE (1 << 20)
 
 static int fd_of(struct carrier *carrier)
 {
@@ -73,6 +69,15 @@ int tcp_connect_result(struct tcp_socket *sock)
 	return getsockopt(sock->watch.fd, SOL_SOCKET, SO_ERROR, &err, &size) ? last_error() : err;
 }
 
+unsigned int tcp_segment_size(struct tcp_socket *sock)
+{
+	socklen_t size = sizeof(int);
+	int bytes = 0;
+
+	getsockopt(sock->watch.fd, IPPROTO_TCP, TCP_MAXSEG, &bytes, &size);
+	return (unsigned int)bytes;
+}
+
 /* Within one host nothing can congest, and BBR's pacing costs a fifth of the bandwidth. */
 void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst)
 {
@@ -114,36 +119,4 @@ void tcp_unwatch(struct tcp_socket *sock)
 		return;
 	loop_remove(sock->loop, &sock->watch);
 	sock->loop = NULL;
-}
-
-bool tcp_send_fin(struct tcp_socket *sock)
-{
-	return !shutdown(sock->watch.fd, SHUT_WR);
-}
-
-bool tcp_discard_input(struct tcp_socket *sock)
-{
-	/* With MSG_TRUNC, TCP needs no buffer, but the sanitizers' recv() would insist on one. */
-	ssize_t got = syscall(SYS_recvfrom, sock->watch.fd, NULL, (size_t)DISCARD_SIZE, MSG_TRUNC,
-			      NULL, NULL);
-
-	return got > 0 || (got < 0 && errno == EAGAIN);
-}
-
-void tcp_reset(struct tcp_socket *sock)
-{
-	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-
-	(void)connect(sock->watch.fd, &nowhere, sizeof(nowhere));
-}
-
-void tcp_close(struct tcp_socket *sock)
-{
-	tcp_unwatch(sock);
-	if (sock->watch.fd < 0)
-		return;
-	/* The shutdown tells the peer even if a forked child still holds the descriptor. */
-	shutdown(sock->watch.fd, SHUT_RDWR);
-	close(sock->watch.fd);
-	sock->watch.fd = -1;
 }

@@ -28,6 +28,8 @@ void tcp_set_option(int fd, int level, int name, int value);
 /* Begin to connect. Once the socket is writable, tcp_connect_result() tells how that went. */
 int tcp_connect(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst);
 int tcp_connect_result(struct tcp_socket *sock);
+/* Return how many bytes fit in one segment at present, or 0 if that cannot be told. */
+unsigned int tcp_segment_size(struct tcp_socket *sock);
 /* Choose the congestion control that suits the two ends. */
 void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst);
 
@@ -37,15 +39,6 @@ int tcp_watch(struct tcp_socket *sock, struct loop *loop, uint32_t events,
 /* Change the events alone. This needs no lock of the loop's, and does nothing if unwatched. */
 void tcp_set_events(struct tcp_socket *sock, uint32_t events);
 void tcp_unwatch(struct tcp_socket *sock);
-
-/* Queue a FIN behind all that has been written. Returns false if the connection is dead. */
-bool tcp_send_fin(struct tcp_socket *sock);
-/* Throw away what has arrived. Returns false once the peer has closed too. */
-bool tcp_discard_input(struct tcp_socket *sock);
-/* Reset the connection. A FIN would wait behind data that the peer does not take. */
-void tcp_reset(struct tcp_socket *sock);
-/* Closing a socket a second time does nothing. */
-void tcp_close(struct tcp_socket *sock);
 
 /* keepalive.c */
 void tcp_keepalive_start(struct tcp_socket *sock, int period_ms);

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* The operations with which a client finds and calls its server. They need the CM lock. */
+#ifndef VAHANA_SOFT_CONNECT_H
+#define VAHANA_SOFT_CONNECT_H
+
+#include "provider/link.h"
+
+int soft_resolve(struct link *link, uint16_t src_port);
+int soft_connect(struct link *link);
+
+#endif
