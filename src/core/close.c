@@ -12,6 +12,7 @@
 #include "hooks.h"
 #include "provider/srq.h"
 #include "shared.h"
+#include "uses.h"
 
 #define DRAIN_TICK (50 * MSEC)
 
@@ -173,10 +174,9 @@ static void release_drops_lock(struct conn *conn)
 	loop_lock(&conn->engine->cm);
 	release_link(&conn->link);
 	conn->hooks->released(conn);
-	if (conn->has_worker_load) {
-		drain_remove_sender(conn);
+	uses_clear(conn);
+	if (conn->has_worker_load)
 		conn->link.worker->load--;
-	}
 	shared_leave(conn);
 	loop_unlock(&conn->engine->cm);
 	conn_lock(conn);

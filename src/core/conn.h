@@ -36,13 +36,22 @@ struct keepalive {
 	unsigned int silent_ticks, unanswered_ticks;
 };
 
+#define NO_KEY UINT64_MAX
+
+/* The regions that a connection has sent from; see uses.c. */
+struct uses {
+	uint64_t latest; /* a key that is known to be in the table, or NO_KEY */
+	struct table table;
+	unsigned int in_flight; /* how many more than usual the table may hold for pending sends */
+};
+
 struct conn {
 	struct msk_trans pub;
 	struct link link;
 
 	/* The link lock guards this group, and pub.state and pub.stats too. */
 	bool fast_posts; /* see conn_update_fast_posts() */
-	bool is_sender; /* it is on its domain's list of senders; see drain.c */
+	struct uses uses;
 	int reason; /* the errno value that says why it ends, or 0 */
 	unsigned int sends_out; /* requests of the send queue that have not been called back */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
@@ -54,7 +63,7 @@ struct conn {
 	char reason_text[256];
 
 	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
-	struct list sender_node; /* its place in the list of senders, under pd.senders_lock */
+	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
 	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
 	struct keepalive keepalive; /* under the poll lock */

@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * A deregistration must find the connections that send from its region without looking at all the
- * idle ones. So a connection joins pd.senders when it sends, and stays until a deregistration finds
- * it idle. conn.is_sender stays set while a deregistration, under the CM lock, borrows the list.
- */
 #include "base/progress.h"
 #include "drain.h"
+#include "uses.h"
 
 /* Return the length of the send queue up to its last request that uses @mr, or any if NULL. */
 static unsigned int sends_ahead(struct conn *conn, const struct ibv_mr *mr)
@@ -20,6 +16,8 @@ static unsigned int sends_ahead(struct conn *conn, const struct ibv_mr *mr)
 	}
 	if (conn->link.broken)
 		last = 0;
+	if (mr && !last)
+		uses_remove(conn, mr->lkey);
 	conn_unlock(conn);
 	return last;
 }
@@ -45,40 +43,6 @@ void drain_give_up(struct conn *conn)
 		     conn->link.options.linger_ms);
 }
 
-void drain_add_sender(struct conn *conn)
-{
-	struct pd *pd = conn_pd(conn);
-
-	assert_held(&conn->link.lock);
-	conn->is_sender = true;
-	lock(&pd->senders_lock);
-	list_append(&pd->senders, &conn->sender_node);
-	unlock(&pd->senders_lock);
-}
-
-void drain_remove_sender(struct conn *conn)
-{
-	struct pd *pd = conn_pd(conn);
-
-	assert_cm_held(&conn->link);
-	lock(&pd->senders_lock);
-	list_remove(&conn->sender_node);
-	unlock(&pd->senders_lock);
-}
-
-/* Take the first connection off @senders, and list it in its domain again unless it is idle. */
-static struct conn *review_sender(struct list *senders)
-{
-	struct conn *conn = list_pop(senders, struct conn, sender_node);
-
-	conn_lock(conn);
-	conn->is_sender = false;
-	if (conn->sends_out)
-		drain_add_sender(conn);
-	conn_unlock(conn);
-	return conn;
-}
-
 /*
  * Push along every connection with a send from @mr, and give up those that have stalled too long.
  * Returns true if any is left. This thread polls for them itself, because their workers may be in a
@@ -87,15 +51,12 @@ static struct conn *review_sender(struct list *senders)
 static bool advance_senders(struct pd *pd, const struct ibv_mr *mr, struct progress *progress)
 {
 	uint64_t position = 0;
-	struct list senders;
 	bool waiting = false;
+	struct list users;
 
-	assert_held(&pd->engine->cm.lock);
-	lock(&pd->senders_lock);
-	list_take(&senders, &pd->senders);
-	unlock(&pd->senders_lock);
-	while (!list_empty(&senders)) {
-		struct conn *conn = review_sender(&senders);
+	uses_list(pd, mr->lkey, &users);
+	while (!list_empty(&users)) {
+		struct conn *conn = list_pop(&users, struct conn, user_node);
 
 		if (!sends_ahead(conn, mr))
 			continue;
@@ -107,7 +68,8 @@ static bool advance_senders(struct pd *pd, const struct ibv_mr *mr, struct progr
 		loop_unlock(&conn->link.worker->loop);
 		waiting |= sends_ahead(conn, mr) > 0;
 	}
-	progress_update(progress, position);
+	if (waiting)
+		progress_update(progress, position);
 	return waiting;
 }
 
@@ -121,6 +83,7 @@ void drain_region_drops_lock(struct pd *pd, const struct ibv_mr *mr)
 		struct timespec nap = to_timespec(pause);
 
 		loop_unlock(&pd->engine->cm);
+		worker_before_blocking();
 		nanosleep(&nap, NULL);
 		pause = min(2 * pause, MSEC);
 		loop_lock(&pd->engine->cm);

@@ -22,4 +22,5 @@ libvahana_la_SOURCES += \
 	src/core/shared.c src/core/shared.h \
 	src/core/threadless.c \
 	src/core/transport.c src/core/transport.h \
+	src/core/uses.c src/core/uses.h \
 	src/core/wait.c src/core/wait.h

@@ -36,7 +36,6 @@ struct pd *pd_new(struct engine *engine, struct list *pds)
 	if (!pd)
 		return NULL;
 	pd->engine = engine;
-	list_init(&pd->senders);
 	list_append(pds, &pd->node);
 	return pd;
 }
@@ -78,5 +77,6 @@ void pd_free(struct pd *pd)
 {
 	if (pd->domain.pd)
 		pd_close(pd);
+	table_reset(&pd->uses);
 	free(pd);
 }

@@ -3,6 +3,7 @@
 #ifndef VAHANA_CORE_PD_H
 #define VAHANA_CORE_PD_H
 
+#include "base/table.h"
 #include "provider/provider.h"
 
 struct engine;
@@ -12,9 +13,9 @@ struct pd {
 	struct engine *engine;
 	struct list node; /* in engine.pds */
 
-	/* This leaf lock guards the list, which drain.c explains. */
-	struct lock senders_lock;
-	struct list senders;
+	/* This leaf lock guards the table, which uses.c explains. */
+	struct lock uses_lock;
+	struct table uses;
 
 	/* The CM lock guards these. */
 	struct srq *srq;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Posting: the general path, and a fast path for the commonest sends and receives. */
-#include "drain.h"
 #include "provider/srq.h"
+#include "uses.h"
 
 #define MAX_MESSAGE (UINT32_C(1) << 31)
 
@@ -129,15 +129,10 @@ static ALWAYS_INLINE int fill(const struct conn *conn, const struct queue *queue
 	return 0;
 }
 
-/* A post to an idle send queue goes out at once, since there is nothing to batch it with. */
-static NOINLINE void send_first_drops_lock(struct conn *conn)
-{
-	if (unlikely(!conn->is_sender))
-		drain_add_sender(conn);
-	conn->link.provider->ops.send_drops_lock(&conn->link);
-}
-
-/* Tell the provider of a new request, or leave it for the worker to send with others. */
+/*
+ * Tell the provider of a new request, or leave it for the worker to send with others. A post to an
+ * idle send queue goes out at once, since there is nothing to batch it with.
+ */
 static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op)
 {
 	struct link *link = &conn->link;
@@ -145,9 +140,8 @@ static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op)
 	assert_held(&link->lock);
 	if (op == OP_RECV)
 		link->provider->ops.recv(link);
-	else if (++conn->sends_out == 1)
-		send_first_drops_lock(conn);
-	else if (this_worker != link->worker && !link->provider->ops.always_batch)
+	else if (++conn->sends_out == 1 ||
+		 (this_worker != link->worker && !link->provider->ops.always_batch))
 		link->provider->ops.send_drops_lock(link);
 	else
 		link_schedule(link);
@@ -200,6 +194,8 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 			return err;
 	}
 	err = fill(conn, queue, req, post);
+	if (!err && post->op != OP_RECV)
+		err = uses_add(conn, req);
 	if (err)
 		queue_put_slot(queue, req);
 	else
@@ -296,7 +292,10 @@ static NOINLINE int refuse_and_unlock(struct conn *conn, int err)
 	return err;
 }
 
-/* The fast path needs one element that is not empty, a free slot, and a live connection. */
+/*
+ * The fast path needs one element that is not empty, a free slot, and a live connection. A send
+ * must also be from the same region as the one before it.
+ */
 static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 				   ctx_callback_t err_callback, void *arg, enum op op)
 {
@@ -314,6 +313,8 @@ static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_cal
 	err = fill(conn, queue, req, POST(op, 1, NULL, 0));
 	if (unlikely(err))
 		return refuse_and_unlock(conn, err);
+	if (op != OP_RECV && unlikely(req->sge[0].lkey != conn->uses.latest))
+		return post_one_and_unlock(conn, data, callback, err_callback, arg, op);
 	queue->free = req->next;
 	queue_append(queue, req);
 	submit_drops_lock(conn, op);

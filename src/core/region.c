@@ -76,7 +76,6 @@ PUBLIC int msk_dereg_mr(struct ibv_mr *mr)
 		return providers_get(MSK_PROVIDER_VERBS).dereg(NULL, mr);
 	engine = pd->engine;
 
-	worker_before_blocking();
 	loop_lock(&engine->cm);
 	drain_region_drops_lock(pd, mr);
 	if (pd->srq)

@@ -60,6 +60,7 @@ void link_return_shared_recv(struct link *link, struct request *req)
 	bool fails;
 
 	assert_poll_held(link);
+	srq_mark_if_revoked(req);
 	srq_retire(req);
 	lock(&link->lock);
 	fails = req->status && !link->closed;

@@ -51,6 +51,7 @@ struct request {
 			struct list node; /* in srq.posted */
 			struct srq *srq; /* NULL unless the receive is a shared one */
 			uint32_t imm; /* with STATUS_IMMEDIATE */
+			uint32_t revocations; /* the value of srq.revocations at its post */
 		} recv;
 	};
 	uint32_t length; /* of all elements; for a receive that is done, of the message */

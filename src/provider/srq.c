@@ -3,6 +3,12 @@
 
 #include "srq.h"
 
+/* A region that has been deregistered. Its key may since have gone to another. */
+struct revocation {
+	struct table_node node;
+	uint32_t number;
+};
+
 static void offer(struct srq *srq)
 {
 	assert_held(&srq->lock);
@@ -37,13 +43,19 @@ void srq_restart(struct srq *srq)
 	offer(srq);
 }
 
-void srq_submit_locked(struct srq *srq, struct request *req)
+static void enqueue(struct srq *srq, struct request *req)
 {
-	req->recv.srq = srq;
 	list_append(&srq->posted, &req->recv.node);
 	srq->posted_count++;
 	queue_append(&srq->queue, req);
 	offer(srq);
+}
+
+void srq_submit_locked(struct srq *srq, struct request *req)
+{
+	req->recv.srq = srq;
+	req->recv.revocations = srq->revocations;
+	enqueue(srq, req);
 }
 
 void srq_retire(struct request *req)
@@ -70,7 +82,7 @@ void srq_repost(struct request *req)
 	if (req->status == STATUS_IMMEDIATE)
 		req->status = IBV_WC_SUCCESS;
 	lock(&srq->lock);
-	srq_submit_locked(srq, req);
+	enqueue(srq, req);
 	unlock(&srq->lock);
 }
 
@@ -90,14 +102,63 @@ void srq_wake_sleepers(struct srq *srq)
 	unlock(&srq->lock);
 }
 
+static bool revoked_since(struct srq *srq, uint32_t key, uint32_t since)
+{
+	for (struct table_node *node = table_find(&srq->revoked, key); node;
+	     node = table_next(node))
+		if ((int32_t)(container_of(node, struct revocation, node)->number - since) >= 0)
+			return true;
+	return false;
+}
+
+static void mark_if_revoked_locked(struct srq *srq, struct request *req)
+{
+	for (int i = 0; i < req->num_sge; i++)
+		if (req->sge[i].length &&
+		    revoked_since(srq, req->sge[i].lkey, req->recv.revocations))
+			req->status = IBV_WC_LOC_PROT_ERR;
+	req->recv.revocations = srq->revocations;
+}
+
+void srq_mark_if_revoked(struct request *req)
+{
+	struct srq *srq = req->recv.srq;
+
+	lock(&srq->lock);
+	mark_if_revoked_locked(srq, req);
+	unlock(&srq->lock);
+}
+
+static void free_revocation(struct table_node *node, void *arg)
+{
+	free(container_of(node, struct revocation, node));
+}
+
+static void forget_revocations(struct srq *srq)
+{
+	table_walk(&srq->revoked, free_revocation, NULL);
+	table_reset(&srq->revoked);
+}
+
+/* The receives are searched only once as many regions have gone, which spreads the cost. */
 void srq_revoke(struct srq *srq, const struct ibv_mr *mr)
 {
+	struct revocation *revocation = malloc(sizeof(*revocation));
 	struct request *req;
 
 	lock(&srq->lock);
-	list_for_each(req, &srq->posted, recv.node)
-		if (request_uses(req, mr))
-			req->status = IBV_WC_LOC_PROT_ERR;
+	if (revocation) {
+		revocation->number = srq->revocations++;
+		table_add(&srq->revoked, &revocation->node, mr->lkey);
+	}
+	if (!revocation || srq->revoked.count > srq->posted_count) {
+		list_for_each(req, &srq->posted, recv.node) {
+			mark_if_revoked_locked(srq, req);
+			if (request_uses(req, mr))
+				req->status = IBV_WC_LOC_PROT_ERR;
+		}
+		forget_revocations(srq);
+	}
 	unlock(&srq->lock);
 }
 
@@ -135,6 +196,7 @@ void srq_put(struct srq *srq)
 {
 	if (atomic_fetch_sub(&srq->refs, 1) != 1)
 		return;
+	forget_revocations(srq);
 	queue_free(&srq->queue);
 	free(srq);
 }

@@ -3,6 +3,7 @@
 #ifndef VAHANA_PROVIDER_SRQ_H
 #define VAHANA_PROVIDER_SRQ_H
 
+#include "base/table.h"
 #include "provider.h"
 #include "queue.h"
 
@@ -11,6 +12,8 @@ struct srq {
 	struct queue queue; /* its pending list has only receives that the provider has not taken */
 	struct list posted; /* those and the active ones, which complete in any order */
 	unsigned int posted_count;
+	struct table revoked; /* deregistered regions whose receives may not be marked yet */
+	uint32_t revocations;
 	bool closed;
 
 	atomic_uint refs;
@@ -41,7 +44,9 @@ void srq_retire(struct request *req);
 void srq_repost(struct request *req);
 void srq_put_slot(struct request *req);
 void srq_wake_sleepers(struct srq *srq);
-/* Mark the receives in @mr, so that they fail rather than being posted again. */
+/* From now on, srq_mark_if_revoked() marks the receives that have been posted in @mr. */
 void srq_revoke(struct srq *srq, const struct ibv_mr *mr);
+/* Give @req a status if its region is gone, so that it fails rather than being posted again. */
+void srq_mark_if_revoked(struct request *req);
 
 #endif
