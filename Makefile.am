@@ -29,6 +29,8 @@ include docs/local.mk
 include tests/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
+include tests/addresses/local.mk
+include tests/embedding/local.mk
 include tests/faults/local.mk
 include tests/soak/local.mk
 include tests/internals/local.mk

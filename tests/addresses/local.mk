@@ -1,0 +1,1 @@
+# Names with several addresses, and the client's own port.
