@@ -16,6 +16,7 @@ FUNCTION_PAGES = \
 	docs/man/msk_get_counters.3 \
 	docs/man/msk_get_src_addr.3 \
 	docs/man/msk_init.3 \
+	docs/man/msk_last_error.3 \
 	docs/man/msk_loop_new.3 \
 	docs/man/msk_make_rloc.3 \
 	docs/man/msk_pool_new.3 \

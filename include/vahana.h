@@ -297,7 +297,16 @@ int msk_pool_destroy(msk_pool_t **pool);
 void msk_rloc_encode(const msk_rloc_t *rloc, uint8_t bytes[MSK_RLOC_SIZE]);
 void msk_rloc_decode(msk_rloc_t *rloc, const uint8_t bytes[MSK_RLOC_SIZE]);
 
-/* Logging, counters and devices. */
+/* Errors, logging, counters and devices. */
+
+/**
+ * Tell why the calling thread's latest failed call failed. Like errno, the answer means something
+ * only after a failure: a call that succeeds does not clear it. With MSK_DEBUG_EVENT it is logged
+ * too, unless the failure is part of normal work, as EAGAIN is.
+ * @return one printable line, or "" if no call has failed; never NULL. The library owns the line,
+ * which is valid until this thread's next call to another function of the library, or its exit.
+ */
+const char *msk_last_error(void);
 
 /**
  * Receives one log @p line, which is printable, has no newline, and is valid during the call.

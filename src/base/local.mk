@@ -2,7 +2,9 @@ libvahana_la_SOURCES += \
 	src/base/acceptor.c src/base/acceptor.h \
 	src/base/address.c src/base/address.h \
 	src/base/bytes.h \
+	src/base/cancel.c src/base/cancel.h \
 	src/base/clock.h \
+	src/base/error.c src/base/error.h \
 	src/base/futex.c src/base/futex.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/list.h \

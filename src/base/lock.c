@@ -26,19 +26,23 @@ void lock_wake(struct lock *l)
 	futex(&l->word, FUTEX_WAKE, 1, NULL);
 }
 
-bool cond_wait(struct cond *cond, struct lock *l, const struct deadline *deadline)
+bool cond_sleep(struct cond *cond, unsigned int sequence, const struct deadline *deadline)
 {
-	unsigned int sequence = atomic_load(&cond->sequence);
 	int op = FUTEX_WAIT_BITSET, err;
 
 	if (deadline && deadline->clock == CLOCK_REALTIME)
 		op |= FUTEX_CLOCK_REALTIME;
-	cond->waiters++;
-	unlock(l);
 	err = futex(&cond->sequence, op, sequence, deadline ? &deadline->at : NULL);
-	lock(l);
 	/* The kernel gives EINVAL for a time before the epoch, and such a time has passed too. */
 	return err != ETIMEDOUT && err != EINVAL;
+}
+
+bool cond_wait(struct cond *cond, struct lock *l, const struct deadline *deadline)
+{
+	bool in_time = cond_sleep(cond, cond_enter_and_unlock(cond, l), deadline);
+
+	lock(l);
+	return in_time;
 }
 
 /* The waker lowers the count of waiters, so a thread that is slow to wake is woken only once. */

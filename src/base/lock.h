@@ -141,6 +141,18 @@ static inline void unlock(struct lock *l)
 bool cond_wait(struct cond *cond, struct lock *l, const struct deadline *deadline);
 void cond_wake(struct cond *cond, unsigned int count);
 
+/* These are the two halves of a wait. The first returns the @sequence for the second. */
+static inline unsigned int cond_enter_and_unlock(struct cond *cond, struct lock *l)
+{
+	unsigned int sequence = atomic_load(&cond->sequence);
+
+	cond->waiters++;
+	unlock(l);
+	return sequence;
+}
+
+bool cond_sleep(struct cond *cond, unsigned int sequence, const struct deadline *deadline);
+
 static inline void cond_signal(struct cond *cond)
 {
 	if (unlikely(cond->waiters))

@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <vahana.h>
 
-#include "lock.h"
+#include "cancel.h"
 #include "log.h"
 
 /* The lock is held during the log callback, so a callback that has been replaced has returned. */
@@ -98,6 +98,7 @@ static void log_output(const char *line, size_t size)
 
 void log_line(int bit, const void *who, const char *fmt, ...)
 {
+	CANCEL_GUARD(guard);
 	char text[400], line[512];
 	int saved = errno;
 	va_list args;
