@@ -6,6 +6,10 @@
 #include "loop.h"
 
 #define EVENT_BATCH 64
+/* Thousands of timers may be due at once, and traffic must not wait for them all. */
+#define TIMER_BATCH 32
+/* Timers that fall due in quick succession share a wake-up, and may be this much late for it. */
+#define TIMER_SLACK (2 * MSEC)
 
 /* Setting a timerfd also clears an expiry that has not been read, so nobody has to read it. */
 static void set_timerfd(struct loop *loop, uint64_t at)
@@ -21,13 +25,16 @@ static void timerfd_ready(struct watch *watch, uint32_t events)
 	struct loop *loop = container_of(watch, struct loop, timerfd);
 	uint64_t now = now_ns();
 
-	while (loop->timers && loop->timers->key <= now) {
+	for (int count = 0; loop->timers && loop->timers->key <= now; count++) {
 		struct timer *timer = container_of(loop->timers, struct timer, node);
 
+		/* The timerfd stays readable, which brings the loop back for the rest. */
+		if (count == TIMER_BATCH)
+			return;
 		timer_stop(timer);
 		timer->expired(timer);
 	}
-	set_timerfd(loop, loop->timers ? loop->timers->key : 0);
+	set_timerfd(loop, loop->timers ? max(loop->timers->key, now + TIMER_SLACK) : 0);
 }
 
 void loop_run_timers(struct loop *loop)
@@ -37,17 +44,29 @@ void loop_run_timers(struct loop *loop)
 		timerfd_ready(&loop->timerfd, EPOLLIN);
 }
 
-void timer_start(struct loop *loop, struct timer *timer, uint64_t delay,
-		 void (*expired)(struct timer *timer))
+static void start_at(struct loop *loop, struct timer *timer, uint64_t at,
+		     void (*expired)(struct timer *timer))
 {
 	assert_held(&loop->lock);
 	timer_stop(timer);
 	timer->loop = loop;
 	timer->expired = expired;
-	timer->node.key = now_ns() + delay;
+	timer->node.key = at;
 	heap_insert(&loop->timers, &timer->node);
 	if (!loop->timerfd_at || timer->node.key < loop->timerfd_at)
 		set_timerfd(loop, timer->node.key);
+}
+
+void timer_start(struct loop *loop, struct timer *timer, uint64_t delay,
+		 void (*expired)(struct timer *timer))
+{
+	start_at(loop, timer, now_ns() + delay, expired);
+}
+
+void timer_start_tick(struct loop *loop, struct timer *timer, uint64_t tick, unsigned int count,
+		      void (*expired)(struct timer *timer))
+{
+	start_at(loop, timer, ((now_ns() + tick / 2) / tick + count) * tick, expired);
 }
 
 /* The timerfd stays as it is: one needless wake-up costs less than a system call for each stop. */

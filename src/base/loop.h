@@ -71,6 +71,12 @@ void loop_run_timers(struct loop *loop);
 /* Have @expired called after @delay nanoseconds. Starting a timer that is running restarts it. */
 void timer_start(struct loop *loop, struct timer *timer, uint64_t delay,
 		 void (*expired)(struct timer *timer));
+/*
+ * The same after @count ticks, rounded to the nearest multiple of @tick on the clock. All timers
+ * with one @tick then share their wake-ups, and one that restarts itself does not drift.
+ */
+void timer_start_tick(struct loop *loop, struct timer *timer, uint64_t tick, unsigned int count,
+		      void (*expired)(struct timer *timer));
 void timer_stop(struct timer *timer);
 
 static inline bool timer_running(const struct timer *timer)

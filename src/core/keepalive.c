@@ -28,7 +28,7 @@ static void tick(struct timer *timer)
 	k->silent_ticks = result == PROBE_HEARD ? 0 : k->silent_ticks + 1;
 	k->unanswered_ticks = result == PROBE_UNANSWERED ? k->unanswered_ticks + 1 : 0;
 	if (k->silent_ticks < SILENT_TICKS || k->unanswered_ticks < UNANSWERED_TICKS)
-		timer_start(&link->worker->loop, timer, tick_ns(link), tick);
+		timer_start_tick(&link->worker->loop, timer, tick_ns(link), 1, tick);
 	else
 		link_abandon(link, "the peer's host has stopped answering (keepalive of %d ms)",
 			     link->options.keepalive_ms);
@@ -41,6 +41,6 @@ void keepalive_start(struct conn *conn)
 	if (!link->options.keepalive_ms)
 		return;
 	loop_lock(&link->worker->loop);
-	timer_start(&link->worker->loop, &conn->keepalive.timer, tick_ns(link), tick);
+	timer_start_tick(&link->worker->loop, &conn->keepalive.timer, tick_ns(link), 1, tick);
 	loop_unlock(&link->worker->loop);
 }

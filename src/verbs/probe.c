@@ -44,7 +44,9 @@ enum probe_result verbs_probe(struct link *link)
 	struct verbs_link *vl = link->priv;
 	bool iwarp = is_iwarp(vl->qp->context), heard;
 
-	verbs_cq_drain(vl->cq);
+	/* The answer may be waiting in the queue, if a callback has kept the worker from it. */
+	if (vl->probe_out)
+		verbs_cq_drain(vl->cq);
 	lock(&link->lock);
 	/* The probe may be queued behind other requests, whose completions count as answers. */
 	heard = !vl->probe_out || vl->completed_at_probe != link->trans->stats.tx_pkt;

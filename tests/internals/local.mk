@@ -1,8 +1,8 @@
-# The parts of src/ that no call of the API can show: its heap, its assertions and its layers.
+# The parts of src/ that no call of the API can show: its heap, timers, assertions and layers.
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/internals/libobjects.la
-check_PROGRAMS += tests/bin/heap tests/bin/assertions
-TESTS += tests/bin/heap tests/bin/assertions
+check_PROGRAMS += tests/bin/heap tests/bin/assertions tests/bin/timers
+TESTS += tests/bin/heap tests/bin/assertions tests/bin/timers
 endif
 
 tests_bin_heap_SOURCES = tests/internals/heap.c src/base/heap.c
@@ -17,6 +17,10 @@ tests_internals_libobjects_la_LIBADD = $(libvahana_la_OBJECTS) $(RDMACM_LIBS) $(
 tests_bin_assertions_SOURCES = tests/internals/assertions.c
 tests_bin_assertions_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src $(ASSERTION_CPPFLAGS)
 tests_bin_assertions_LDADD = tests/internals/libobjects.la $(CMOCKA_LIBS)
+
+tests_bin_timers_SOURCES = tests/internals/timers.c
+tests_bin_timers_CPPFLAGS = $(tests_bin_assertions_CPPFLAGS)
+tests_bin_timers_LDADD = $(tests_bin_assertions_LDADD)
 
 TESTS += tests/internals/layers.sh
 PLAIN_TESTS += tests/internals/layers.sh
