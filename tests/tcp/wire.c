@@ -22,6 +22,26 @@ static void crc_vectors(void **state)
 				 crc32c_portable(0, bytes, sizeof(bytes)));
 }
 
+/* The lengths span two of the largest blocks that are summed in three streams, and a remainder. */
+static void crc_at_every_length_and_alignment(void **state)
+{
+	static uint8_t bytes[26000];
+	uint32_t noise = 1;
+
+	for (size_t i = 0; i < sizeof(bytes); i++) {
+		noise = noise * 1664525 + 1013904223;
+		bytes[i] = (uint8_t)(noise >> 24);
+	}
+	for (size_t offset = 0; offset < 8; offset++) {
+		uint32_t start = noise * (uint32_t)offset, expected = start;
+
+		for (size_t size = 0; offset + size < sizeof(bytes); size++) {
+			assert_int_equal(crc32c(start, bytes + offset, size), expected);
+			expected = crc32c_portable(expected, bytes + offset + size, 1);
+		}
+	}
+}
+
 static void tagged_frames(void **state)
 {
 	struct segment seg = { .opcode = RDMAP_WRITE, .last = true, .stag = 1 };
@@ -93,9 +113,12 @@ static void start_up_frames(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(crc_vectors),	   cmocka_unit_test(tagged_frames),
-		cmocka_unit_test(untagged_frames), cmocka_unit_test(bad_headers),
+		cmocka_unit_test(crc_vectors),
+		cmocka_unit_test(tagged_frames),
+		cmocka_unit_test(untagged_frames),
+		cmocka_unit_test(bad_headers),
 		cmocka_unit_test(start_up_frames),
+		cmocka_unit_test(crc_at_every_length_and_alignment),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL) != 0;
