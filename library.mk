@@ -17,7 +17,8 @@ libvahana_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(ASSERTION_CPPFLAGS)
 # Packing two fields of a request into a vector takes more instructions than it saves.
 libvahana_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-tree-slp-vectorize
 libvahana_la_LIBADD = $(RDMACM_LIBS) $(IBVERBS_LIBS)
-libvahana_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
+# A thread of src/tcp/linger.c may outlast the last transport, so dlclose() must leave the code.
+libvahana_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
 	-Wl,--version-script=$(top_srcdir)/abi/vahana.map
 EXTRA_libvahana_la_DEPENDENCIES = abi/vahana.map
 EXTRA_DIST += abi

@@ -20,7 +20,6 @@ enum lock_rank {
 	RANK_LEAF, /* no other lock is taken under one of these */
 	RANK_SRQ, /* a shared receive queue */
 	RANK_LINK, /* a connection's queues and state */
-	RANK_KEYS, /* the software provider's table of memory keys */
 	RANK_POLL, /* a worker's event loop and pollers */
 	RANK_CM, /* an engine's event loop for connection management */
 	RANK_COUNT

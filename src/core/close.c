@@ -41,9 +41,9 @@ static void drain_tick(struct timer *timer)
 {
 	struct closing *closing = container_of(timer, struct closing, drain_timer);
 	struct conn *conn = closing->conn;
-	uint64_t stalled_for = progress_update(&closing->drain, drain_advance(conn, NULL));
 
-	if (stalled_for >= link_linger_ns(&conn->link))
+	if (progress_stalled(&closing->drain, drain_advance(conn, NULL),
+			     link_linger_ns(&conn->link)))
 		drain_give_up(conn);
 	else
 		timer_start(&conn->link.worker->loop, timer, DRAIN_TICK, drain_tick);

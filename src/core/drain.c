@@ -50,7 +50,7 @@ void drain_give_up(struct conn *conn)
  */
 static bool advance_senders(struct pd *pd, const struct ibv_mr *mr, struct progress *progress)
 {
-	uint64_t position = 0;
+	uint64_t position = 0, linger = UINT64_MAX;
 	bool waiting = false;
 	struct list users;
 
@@ -60,6 +60,7 @@ static bool advance_senders(struct pd *pd, const struct ibv_mr *mr, struct progr
 
 		if (!sends_ahead(conn, mr))
 			continue;
+		linger = min(linger, link_linger_ns(&conn->link));
 		loop_lock(&conn->link.worker->loop);
 		if (progress->stalled_for >= link_linger_ns(&conn->link))
 			drain_give_up(conn);
@@ -69,7 +70,7 @@ static bool advance_senders(struct pd *pd, const struct ibv_mr *mr, struct progr
 		waiting |= sends_ahead(conn, mr) > 0;
 	}
 	if (waiting)
-		progress_update(progress, position);
+		progress_stalled(progress, position, linger);
 	return waiting;
 }
 

@@ -6,11 +6,20 @@
 #define MPA_CRC 0x40
 #define MPA_REJECT 0x20
 #define MPA_ENHANCED 0x10
+/*
+ * The four low flags are reserved, and a receiver must ignore them. Vahana offers its extension
+ * with one and agrees with another, so that a peer which sends the flags back agrees to nothing.
+ */
+#define MPA_RESERVED 0x0f
+#define MPA_EXTENSION_OFFER 0x04
+#define MPA_EXTENSION_AGREED 0x02
 #define HIGH_FLAG 0x8000
 #define LOW_FLAG 0x4000
 
 /* A frame begins with a length, which counts neither itself nor the padding and the CRC. */
 #define LENGTH_SIZE 2
+/* However small the MSS, MPA lets a frame have this many bytes after its length. */
+#define MIN_SEGMENT_LIMIT 128
 #define DDP_TAGGED 0x80
 #define DDP_LAST 0x40
 #define DDP_VERSION 0x01
@@ -23,12 +32,19 @@
 #define ATOMIC_COMPARE_SWAP 2
 #define ATOMIC_OPERATION_MASK 0x0f
 
-#define TERMINATE_HAS_HEADER 0xc0
+#define TERMINATE_CONTROL_SIZE 4
+#define TERMINATE_HAS_LENGTH 0x80
+#define TERMINATE_HAS_HEADER 0x40
 #define TERMINATE_HAS_READ 0x20
 
 static const char *mpa_key(bool reply)
 {
 	return reply ? "MPA ID Rep Frame" : "MPA ID Req Frame";
+}
+
+static uint8_t extension_flag(bool reply)
+{
+	return reply ? MPA_EXTENSION_AGREED : MPA_EXTENSION_OFFER;
 }
 
 bool mpa_key_matches(const uint8_t *bytes, size_t size)
@@ -48,6 +64,7 @@ void mpa_parse_header(const uint8_t header[MPA_HEADER_SIZE], struct mpa_frame *f
 		.revision = header[17],
 		.size = get16(header + 18),
 	};
+	frame->extended = (header[16] & MPA_RESERVED) == extension_flag(frame->reply);
 }
 
 void mpa_parse_enhanced(const uint8_t block[MPA_ENHANCED_SIZE], struct mpa_frame *frame)
@@ -99,7 +116,8 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
 
 	memcpy(bytes, mpa_key(frame->reply), MPA_KEY_SIZE);
 	bytes[16] = (frame->markers ? MPA_MARKERS : 0) | (frame->crc ? MPA_CRC : 0) |
-		    (frame->reject ? MPA_REJECT : 0) | (frame->enhanced ? MPA_ENHANCED : 0);
+		    (frame->reject ? MPA_REJECT : 0) | (frame->enhanced ? MPA_ENHANCED : 0) |
+		    (frame->extended ? extension_flag(frame->reply) : 0);
 	bytes[17] = frame->revision;
 	if (frame->enhanced) {
 		put16(bytes + size, frame->ird | (frame->peer_to_peer ? HIGH_FLAG : 0) |
@@ -115,21 +133,33 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
 	return size;
 }
 
-/* A region may be open to many connections, so the Sends that would invalidate it are refused. */
-static bool opcode_served(uint8_t opcode)
+static uint32_t size_on_wire(uint32_t length)
 {
-	return opcode <= RDMAP_ATOMIC_RESPONSE && opcode != RDMAP_SEND_INVALIDATE &&
-	       opcode != RDMAP_SEND_SOLICITED_INVALIDATE;
+	uint32_t size = LENGTH_SIZE + length;
+
+	return size + (uint32_t)padding_size(size) + CRC_SIZE;
 }
 
 size_t frame_size(const uint8_t header[MAX_HEADER_SIZE])
 {
-	uint32_t size = LENGTH_SIZE + get16(header);
-
-	return size + padding_size(size) + CRC_SIZE;
+	return size_on_wire(get16(header));
 }
 
-bool frame_is_tagged(const uint8_t header[MAX_HEADER_SIZE])
+uint32_t frame_size_for_mss(uint32_t mss)
+{
+	return max(mss - mss % 4, size_on_wire(MIN_SEGMENT_LIMIT - LENGTH_SIZE));
+}
+
+bool frame_crc_matches(const uint8_t *frame)
+{
+	size_t covered = frame_size(frame) - CRC_SIZE;
+	uint8_t expected[CRC_SIZE];
+
+	put_crc(expected, crc32c(0, frame, covered));
+	return !memcmp(expected, frame + covered, CRC_SIZE);
+}
+
+bool frame_is_tagged(const uint8_t header[TAGGED_HEADER_SIZE])
 {
 	return header[2] & DDP_TAGGED;
 }
@@ -137,8 +167,7 @@ bool frame_is_tagged(const uint8_t header[MAX_HEADER_SIZE])
 bool segment_parse(const uint8_t header[MAX_HEADER_SIZE], struct segment *seg)
 {
 	bool tagged = frame_is_tagged(header);
-	int size =
-		LENGTH_SIZE + get16(header) - (tagged ? TAGGED_HEADER_SIZE : UNTAGGED_HEADER_SIZE);
+	int size = LENGTH_SIZE + get16(header) - (int)frame_header_size(header);
 
 	seg->opcode = header[3] & RDMAP_OPCODE_MASK;
 	seg->last = header[2] & DDP_LAST;
@@ -161,8 +190,12 @@ enum fault segment_decode(const uint8_t header[MAX_HEADER_SIZE], struct segment 
 		return tagged ? FAULT_TAGGED_VERSION : FAULT_UNTAGGED_VERSION;
 	if (unlikely((header[3] & RDMAP_VERSION_MASK) != RDMAP_VERSION))
 		return FAULT_RDMAP_VERSION;
-	if (unlikely(!opcode_served(seg->opcode) || is_tagged(seg->opcode) != tagged))
+	if (unlikely(seg->opcode > RDMAP_ATOMIC_RESPONSE || is_tagged(seg->opcode) != tagged))
 		return FAULT_OPCODE;
+	/* A region may be open to many connections, so no one of them may invalidate its key. */
+	if (unlikely(seg->opcode == RDMAP_SEND_INVALIDATE ||
+		     seg->opcode == RDMAP_SEND_SOLICITED_INVALIDATE))
+		return FAULT_INVALIDATE;
 	if (unlikely(!parsed))
 		return FAULT_STREAM;
 	return tagged || get32(header + 8) == queue_of(seg->opcode) ? FAULT_NONE : FAULT_QUEUE;
@@ -262,15 +295,13 @@ uint64_t atomic_result(const struct atomic_request *atomic, uint64_t word)
 size_t terminate_encode(uint8_t bytes[MAX_TERMINATE_SIZE], enum fault fault, const uint8_t *header,
 			const uint8_t *read)
 {
-	size_t size = 4;
+	size_t size = TERMINATE_CONTROL_SIZE;
 
 	put32(bytes, (uint32_t)fault << 16);
 	if (header) {
-		size_t length = header[2] & DDP_TAGGED ? TAGGED_HEADER_SIZE : UNTAGGED_HEADER_SIZE;
-
-		bytes[2] |= TERMINATE_HAS_HEADER;
-		memcpy(bytes + size, header, length);
-		size += length;
+		bytes[2] |= TERMINATE_HAS_LENGTH | TERMINATE_HAS_HEADER;
+		memcpy(bytes + size, header, frame_header_size(header));
+		size += frame_header_size(header);
 	}
 	if (header && read) {
 		bytes[2] |= TERMINATE_HAS_READ;
@@ -285,6 +316,19 @@ enum fault terminate_decode(const uint8_t *bytes, size_t size)
 	return size < 2 ? FAULT_STREAM : (enum fault)get16(bytes);
 }
 
+/* The quoted length need not be valid, so only the other members of @seg are of use. */
+bool terminate_quotes(const uint8_t *bytes, size_t size, struct segment *seg)
+{
+	const uint8_t *header = bytes + TERMINATE_CONTROL_SIZE;
+
+	if (size < TERMINATE_CONTROL_SIZE + TAGGED_HEADER_SIZE ||
+	    !(bytes[2] & TERMINATE_HAS_HEADER) ||
+	    size < TERMINATE_CONTROL_SIZE + frame_header_size(header))
+		return false;
+	segment_parse(header, seg);
+	return is_tagged(seg->opcode) == frame_is_tagged(header);
+}
+
 const char *fault_text(enum fault fault)
 {
 	switch (fault) {
@@ -296,6 +340,8 @@ const char *fault_text(enum fault fault)
 		return "an access out of bounds";
 	case FAULT_ACCESS:
 		return "an access that its region does not allow";
+	case FAULT_INVALIDATE:
+		return "a Send with Invalidate, but keys cannot be invalidated";
 	case FAULT_RDMAP_VERSION:
 	case FAULT_TAGGED_VERSION:
 	case FAULT_UNTAGGED_VERSION:

@@ -30,6 +30,7 @@ struct mpa_frame {
 	bool markers;
 	bool crc;
 	bool reject;
+	bool extended; /* Vahana's own: the sender takes frames of any size, whatever the MSS */
 	uint8_t revision;
 	bool enhanced; /* the private data begins with a block that holds the next four members */
 	bool peer_to_peer;
@@ -61,6 +62,8 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame);
 #define MAX_TRAILER_SIZE (3 + CRC_SIZE)
 /* The largest payload sent is whole cache lines, within the RFC's 64768 bytes for a segment. */
 #define MAX_PAYLOAD 64704
+/* The largest frame that a length field can describe. */
+#define MAX_FRAME_SIZE (2 + UINT16_MAX + MAX_TRAILER_SIZE)
 
 enum opcode {
 	RDMAP_WRITE,
@@ -92,6 +95,7 @@ enum fault {
 	FAULT_READ_KEY = 0x0100,
 	FAULT_READ_BOUNDS = 0x0101,
 	FAULT_ACCESS = 0x0102,
+	FAULT_INVALIDATE = 0x0109,
 	FAULT_RDMAP_VERSION = 0x0205,
 	FAULT_OPCODE = 0x0206,
 	FAULT_STREAM = 0x0207,
@@ -183,7 +187,17 @@ static inline size_t padding_size(uint32_t payload)
 
 /* Return the size on the wire, up to the end of the CRC, of the frame that begins with @header. */
 size_t frame_size(const uint8_t header[MAX_HEADER_SIZE]);
-bool frame_is_tagged(const uint8_t header[MAX_HEADER_SIZE]);
+bool frame_is_tagged(const uint8_t header[TAGGED_HEADER_SIZE]);
+
+static inline size_t frame_header_size(const uint8_t header[TAGGED_HEADER_SIZE])
+{
+	return frame_is_tagged(header) ? TAGGED_HEADER_SIZE : UNTAGGED_HEADER_SIZE;
+}
+
+/* Return the size of the largest frame that may be sent in TCP segments of @mss bytes. */
+uint32_t frame_size_for_mss(uint32_t mss);
+/* Return whether the whole frame at @frame ends with the CRC of its bytes. */
+bool frame_crc_matches(const uint8_t *frame);
 /* Returns false if the frame is of another DDP version, or is shorter than its own header. */
 bool segment_parse(const uint8_t header[MAX_HEADER_SIZE], struct segment *seg);
 enum fault segment_decode(const uint8_t header[MAX_HEADER_SIZE], struct segment *seg);
@@ -205,6 +219,8 @@ uint64_t atomic_result(const struct atomic_request *atomic, uint64_t word);
 size_t terminate_encode(uint8_t bytes[MAX_TERMINATE_SIZE], enum fault fault, const uint8_t *header,
 			const uint8_t *read);
 enum fault terminate_decode(const uint8_t *bytes, size_t size);
+/* Return whether a Terminate's payload quotes the header of a frame, and parse that into @seg. */
+bool terminate_quotes(const uint8_t *bytes, size_t size, struct segment *seg);
 /* Return a noun phrase that completes "the peer sent ...". */
 const char *fault_text(enum fault fault);
 

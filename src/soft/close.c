@@ -2,43 +2,64 @@
 /*
  * A send is complete once the socket has it, but closing a socket that has unread input resets the
  * connection and throws away all that is unsent. So a closing link lingers: it discards what comes
- * in until the peer has acknowledged everything, for as long as that makes progress.
+ * in until the peer has acknowledged everything, for as long as that makes progress. If the peer
+ * is slower than that, the link closes and its socket lingers on without it.
  */
 #include "soft.h"
+#include "tcp/linger.h"
 
 #define LINGER_TICK (10 * MSEC)
 /* A close from this side first takes this many turns of reading, for messages that have arrived. */
 #define LAST_READS 64
 
 /* Finish the outbound stream as far as the carrier lets it. Returns false if that is dead. */
-static bool finish_output(struct soft_link *sl)
+static bool finish_output_drops_lock(struct soft_link *sl)
 {
-	int err = soft_flush_for_close(sl);
-
-	if (err)
-		return err == EAGAIN;
+	if (sl->fin_sent || soft_flush_for_close_drops_lock(sl) == EAGAIN)
+		return true;
 	sl->fin_sent = true;
 	return tcp_send_fin(&sl->socket);
 }
 
-static bool keep_lingering(struct soft_link *sl)
+/* A reset tells the peer at once, but it would destroy any whole message that is still here. */
+static void stop_waiting(struct soft_link *sl)
+{
+	uint64_t unacknowledged = sl->carrier->ops->unacknowledged(sl->carrier);
+	uint8_t dismissal[MAX_DISMISSAL];
+
+	tcp_unwatch(&sl->socket);
+	if (sl->tx.bytes >= sl->tx.promised_bytes + unacknowledged || !sl->tx.promised_bytes) {
+		tcp_reset(&sl->socket);
+		return;
+	}
+	if ((sl->fin_sent || tcp_send_fin(&sl->socket)) && tcp_discard_input(&sl->socket))
+		tcp_linger(&sl->socket, dismissal,
+			   frame_encode(dismissal, &DISMISSAL, NULL, sl->crc));
+}
+
+static bool keep_lingering_drops_lock(struct soft_link *sl)
 {
 	struct link *link = sl->link;
 	unsigned int unacknowledged;
+	bool peer_open;
 
 	assert_held(&link->lock);
 	if (!link->abandoned) {
-		if ((!sl->fin_sent && !finish_output(sl)) || !tcp_discard_input(&sl->socket))
+		if (!finish_output_drops_lock(sl))
 			return false;
+		/* A peer that has sent its own FIN may still be waiting for responses. */
+		peer_open = tcp_discard_input(&sl->socket);
+		if (!peer_open)
+			tcp_unwatch(&sl->socket);
 		unacknowledged = sl->carrier->ops->unacknowledged(sl->carrier);
-		if (sl->fin_sent && unacknowledged <= 1)
+		if (sl->fin_sent && (unacknowledged <= 1 || !peer_open))
 			return false;
-		if (progress_update(&sl->linger, sl->tx.bytes - unacknowledged) <
-		    link_linger_ns(link))
+		if (!progress_stalled(&sl->linger, sl->tx.bytes - unacknowledged,
+				      link_linger_ns(link)))
 			return true;
 		link->abandoned = true;
 	}
-	tcp_reset(&sl->socket);
+	stop_waiting(sl);
 	return false;
 }
 
@@ -49,7 +70,7 @@ static void linger(struct timer *timer)
 	bool waiting;
 
 	lock(&link->lock);
-	waiting = sl->tx.busy || keep_lingering(sl);
+	waiting = sl->tx.busy || keep_lingering_drops_lock(sl);
 	if (!waiting)
 		tcp_unwatch(&sl->socket);
 	unlock(&link->lock);
@@ -85,6 +106,7 @@ void soft_close(struct link *link)
 	stop_reading(sl);
 	lock(&link->lock);
 	sl->closing = true;
+	soft_stop_backstop(sl);
 	if (sl->socket.loop)
 		tcp_watch(&sl->socket, sl->socket.loop, EPOLLIN, linger_ready);
 	unlock(&link->lock);

@@ -49,23 +49,57 @@ void soft_blame_request(struct link *link, struct request *req, enum ibv_wc_stat
 	unlock(&link->lock);
 }
 
+static struct request *request_for(struct soft_rx *rx, uint8_t opcode)
+{
+	return is_send(opcode) ? rx->receive : rx->read;
+}
+
+static bool stop_with_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
+				int err, const char *why)
+{
+	lock(&sl->link->lock);
+	soft_terminate(sl, fault, header, NULL);
+	unlock(&sl->link->lock);
+	soft_rx_stop(sl, err, why);
+	return false;
+}
+
 bool soft_sink_unreachable(struct soft_link *sl)
 {
 	struct soft_rx *rx = &sl->rx;
-	struct link *link = sl->link;
 
 	if (rx->seg.opcode == RDMAP_WRITE)
 		return soft_rx_fault(sl, FAULT_KEY);
-	soft_blame_request(link,
-			   is_tagged(rx->seg.opcode) || rx->seg.opcode == RDMAP_ATOMIC_RESPONSE
-				   ? rx->read
-				   : rx->receive,
-			   IBV_WC_LOC_PROT_ERR);
-	lock(&link->lock);
-	soft_terminate(sl, FAULT_LOCAL, NULL, NULL);
-	unlock(&link->lock);
-	soft_rx_stop(sl, EACCES, "a buffer is not registered for writing");
-	return false;
+	soft_blame_request(sl->link, request_for(rx, rx->seg.opcode), IBV_WC_LOC_PROT_ERR);
+	return stop_with_terminate(sl, FAULT_LOCAL, NULL, EACCES,
+				   "a buffer is not registered for writing");
+}
+
+/* If this receive went back to its queue, it would end one connection after another. */
+static void condemn_shared_receive(struct srq *srq, struct request *req)
+{
+	lock(&srq->lock);
+	req->status = IBV_WC_LOC_PROT_ERR;
+	unlock(&srq->lock);
+}
+
+bool soft_sink_faulted(struct soft_link *sl, uint8_t opcode, int err)
+{
+	const char *why = "registered memory cannot be written: " FAULT_CAUSES;
+	struct link *link = sl->link;
+
+	if (err != EFAULT)
+		return stop_with_terminate(sl, FAULT_LOCAL, NULL, err, strerror(err));
+	/* Several writes may have been placed at once, so the Terminate can quote none. */
+	if (opcode == RDMAP_WRITE)
+		return stop_with_terminate(sl, FAULT_ACCESS, NULL, err, why);
+	if (opcode == RDMAP_ATOMIC_REQUEST)
+		return stop_with_terminate(sl, FAULT_ACCESS, sl->rx.header, err, why);
+	if (is_send(opcode) && link->srq)
+		condemn_shared_receive(link->srq, sl->rx.receive);
+	else
+		soft_blame_request(link, request_for(&sl->rx, opcode), IBV_WC_LOC_PROT_ERR);
+	return stop_with_terminate(sl, FAULT_LOCAL, NULL, err, why);
 }
 
 bool soft_check_remote(struct soft_link *sl, const struct ibv_sge *range, int access)
@@ -73,7 +107,7 @@ bool soft_check_remote(struct soft_link *sl, const struct ibv_sge *range, int ac
 	bool read = access != IBV_ACCESS_REMOTE_WRITE;
 
 	/* An empty operation touches no memory, so its key may be anything and is not checked. */
-	switch (range->length ? keys_check(sl->keys, range, access) : REACH_OK) {
+	switch (range->length ? keys_check(&sl->poller->placement.pins, range, access) : REACH_OK) {
 	case REACH_OK:
 		return true;
 	case REACH_NO_KEY:

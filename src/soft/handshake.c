@@ -60,6 +60,7 @@ static int establish(struct soft_link *sl)
 	struct link *link = sl->link;
 	int err;
 
+	sl->extended = sl->handshake->frame.extended;
 	sl->tx.max_reads = reads_allowed(&sl->handshake->frame);
 	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
 	if (!sl->tx.max_reads)
@@ -80,6 +81,7 @@ static struct mpa_frame reply_to(const struct mpa_frame *request, const void *da
 	struct mpa_frame reply = {
 		.reply = true,
 		.crc = request->crc,
+		.extended = request->extended,
 		.revision = request->revision,
 		.enhanced = request->enhanced,
 		.peer_to_peer = request->peer_to_peer,
@@ -191,6 +193,7 @@ int soft_send_request(struct soft_link *sl)
 {
 	const struct mpa_frame request = {
 		.crc = sl->link->options.crc,
+		.extended = true,
 		.revision = 2,
 		.enhanced = true,
 		.peer_to_peer = true,

@@ -150,6 +150,7 @@ static void complete_read(struct soft_link *sl)
 	unlock(&link->lock);
 	rx->read = NULL;
 	rx->read_so_far = 0;
+	rx->reads_answered++;
 	rx->rtr_response_awaited = false;
 }
 
@@ -193,40 +194,21 @@ static bool end_immediate(struct soft_link *sl)
 static bool end_atomic_response(struct soft_link *sl)
 {
 	struct soft_rx *rx = &sl->rx;
+	struct placement *placement = &sl->poller->placement;
 	uint64_t earlier = get64(rx->control + 4);
-	struct iovec sink;
 
 	if (unlikely(rx->read || rx->rtr_response_awaited || !find_read(sl) ||
 		     rx->read->op < OP_FETCH_ADD))
 		return soft_rx_fault(sl, FAULT_OPCODE);
-	if (keys_map(sl->keys, rx->read->sge, 0, sizeof(earlier), IBV_ACCESS_LOCAL_WRITE, &sink) <
-	    0)
+	if (keys_map(&placement->pins, rx->read->sge, 0, sizeof(earlier), IBV_ACCESS_LOCAL_WRITE,
+		     placement->sink) < 0)
 		return soft_sink_unreachable(sl);
-	memcpy(sink.iov_base, &earlier, sizeof(earlier));
+	if (!soft_place(sl, 1, (const uint8_t *)&earlier, sizeof(earlier)) ||
+	    !soft_place_collected(sl))
+		return false;
 	rx->response_bytes += sizeof(earlier);
 	complete_read(sl);
 	return true;
-}
-
-/* siw encodes a Terminate's fault unlike the RFC, so the fault only shapes the error reported. */
-static bool end_terminate(struct soft_link *sl)
-{
-	enum fault fault = terminate_decode(sl->rx.control, sl->rx.seg.size);
-	bool denied = soft_fault_to_errno(fault) == EACCES;
-	struct link *link = sl->link;
-	struct request *read;
-
-	sl->rx.stopped = true;
-	sl->peer_gone = true;
-	lock(&link->lock);
-	read = sl->rx.rtr_response_awaited ? NULL : oldest_open_read(sl);
-	if (read && denied && fault < FAULT_KEY)
-		read->status = IBV_WC_REM_ACCESS_ERR;
-	link_fail_locked(link, denied ? EACCES : EREMOTEIO,
-			 "the peer says that we sent %s (code %04x)", fault_text(fault),
-			 (unsigned int)fault);
-	unlock(&link->lock);
-	return false;
 }
 
 bool soft_frame_begin(struct soft_link *sl)
@@ -284,7 +266,7 @@ bool soft_frame_end(struct soft_link *sl)
 	case RDMAP_READ_REQUEST:
 		return soft_serve_read(sl);
 	case RDMAP_TERMINATE:
-		return end_terminate(sl);
+		return soft_take_terminate(sl);
 	case RDMAP_IMMEDIATE:
 	case RDMAP_IMMEDIATE_SOLICITED:
 		return end_immediate(sl);

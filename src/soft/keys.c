@@ -4,81 +4,29 @@
 
 #include "keys.h"
 
-#define FIRST_BUCKETS 16
-
-int keys_init(struct keys *keys)
-{
-	pthread_rwlockattr_t attr;
-
-	keys->buckets = calloc(FIRST_BUCKETS, sizeof(struct region *));
-	if (!keys->buckets)
-		return ENOMEM;
-	keys->mask = FIRST_BUCKETS - 1;
-	/* Busy workers would otherwise keep a registration waiting for ever. */
-	pthread_rwlockattr_init(&attr);
-	pthread_rwlockattr_setkind_np(&attr, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-	pthread_rwlock_init(&keys->lock, &attr);
-	pthread_rwlockattr_destroy(&attr);
-	return 0;
-}
+/* This bit of region.pins says that a thread is waiting to free the region. */
+#define REMOVED (1U << 31)
+/* Messages often take turns between a few regions, such as one for headers and one for data. */
+#define RECENT_PINS 4
+#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
 
 void keys_fini(struct keys *keys)
 {
-	pthread_rwlock_destroy(&keys->lock);
-	free(keys->buckets);
+	table_reset(&keys->table);
 }
 
-/* Keys are random, so their low bits are all the hash that is needed. */
-static struct region **slot_of(const struct keys *keys, uint32_t key)
+static bool add_if_unused(struct keys *keys, struct region *region, uint32_t key)
 {
-	struct region **slot = &keys->buckets[key & keys->mask];
+	bool unused;
 
-	ASSERT(held_locks[RANK_KEYS] == keys);
-	while (*slot && (*slot)->mr.lkey != key)
-		slot = &(*slot)->next;
-	return slot;
-}
-
-static void insert(struct keys *keys, struct region *region)
-{
-	region->next = NULL;
-	*slot_of(keys, region->mr.lkey) = region;
-}
-
-/* If there is no memory for more buckets, the table works on with longer chains. */
-static void grow(struct keys *keys)
-{
-	struct region **old = keys->buckets, *region;
-	uint32_t count = keys->mask + 1;
-
-	keys->buckets = calloc(2 * (size_t)count, sizeof(struct region *));
-	if (!keys->buckets) {
-		keys->buckets = old;
-		return;
-	}
-	keys->mask = 2 * count - 1;
-	for (uint32_t i = 0; i < count; i++) {
-		while ((region = old[i])) {
-			old[i] = region->next;
-			insert(keys, region);
-		}
-	}
-	free(old);
-}
-
-static int draw_key(const struct keys *keys, uint32_t *key)
-{
-	do {
-		if (getrandom(key, sizeof(*key), 0) != sizeof(*key))
-			return last_error();
-	} while (!*key || *slot_of(keys, *key));
-	return 0;
-}
-
-static void hold_for_writing(struct keys *keys)
-{
-	lock_note_taken(keys, RANK_KEYS);
-	pthread_rwlock_wrlock(&keys->lock);
+	region->mr.lkey = key;
+	region->mr.rkey = key;
+	lock(&keys->lock);
+	unused = key && !table_find(&keys->table, key);
+	if (unused)
+		table_add(&keys->table, &region->node, key);
+	unlock(&keys->lock);
+	return unused;
 }
 
 struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access)
@@ -89,20 +37,12 @@ struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t
 
 	if (!region)
 		return null_with_errno(ENOMEM);
-	hold_for_writing(keys);
-	err = draw_key(keys, &key);
-	if (!err) {
-		region->mr = (struct ibv_mr){
-			.pd = pd, .addr = addr, .length = size, .lkey = key, .rkey = key
-		};
-		region->access = access;
-		insert(keys, region);
-		if (++keys->count > keys->mask)
-			grow(keys);
-	}
-	keys_release(keys);
-	if (!err)
-		return &region->mr;
+	*region = (struct region){ .mr = { .pd = pd, .addr = addr, .length = size },
+				   .access = access };
+	while (getrandom(&key, sizeof(key), 0) == sizeof(key))
+		if (add_if_unused(keys, region, key))
+			return &region->mr;
+	err = last_error();
 	free(region);
 	return null_with_errno(err);
 }
@@ -111,16 +51,68 @@ void keys_remove(struct keys *keys, struct ibv_mr *mr)
 {
 	struct region *region = container_of(mr, struct region, mr);
 
-	hold_for_writing(keys);
-	*slot_of(keys, mr->lkey) = region->next;
-	keys->count--;
-	keys_release(keys);
+	lock(&keys->lock);
+	table_remove(&keys->table, &region->node);
+	region->pins |= REMOVED;
+	while (region->pins != REMOVED)
+		cond_wait(&keys->unpinned, &keys->lock, NULL);
+	unlock(&keys->lock);
 	free(region);
 }
 
-enum reach keys_check(const struct keys *keys, const struct ibv_sge *range, int access)
+static struct region *pin_new(struct pins *pins, uint32_t key)
 {
-	const struct region *region = *slot_of(keys, range->lkey);
+	struct keys *keys = pins->keys;
+	struct region *region = NULL;
+	struct table_node *node;
+
+	ASSERT(pins->count < MAX_PINS);
+	if (!pins->count)
+		pins->now = trust_clock();
+	lock(&keys->lock);
+	node = table_find(&keys->table, key);
+	if (likely(node)) {
+		region = container_of(node, struct region, node);
+		region->pins++;
+		pins->at[pins->count++] = region;
+	}
+	unlock(&keys->lock);
+	return region;
+}
+
+static inline struct region *pin(struct pins *pins, uint32_t key)
+{
+	for (unsigned int back = 1; back <= min(pins->count, RECENT_PINS); back++)
+		if (likely(pins->at[pins->count - back]->node.key == key))
+			return pins->at[pins->count - back];
+	return pin_new(pins, key);
+}
+
+void pins_note_copy(struct pins *pins, int err)
+{
+	struct region *doubted = pins->doubted;
+
+	pins->doubted = NULL;
+	if (!err && doubted)
+		trust_confirm(&doubted->trust, &doubted->mr, doubted->access);
+	for (unsigned int i = 0; unlikely(err == EFAULT) && i < pins->count; i++)
+		trust_withdraw(&pins->at[i]->trust);
+}
+
+void pins_release(struct pins *pins)
+{
+	pins->doubted = NULL;
+	while (pins->count) {
+		if (likely(--pins->at[--pins->count]->pins != REMOVED))
+			continue;
+		lock(&pins->keys->lock);
+		cond_broadcast(&pins->keys->unpinned);
+		unlock(&pins->keys->lock);
+	}
+}
+
+static inline enum reach reach(const struct region *region, const struct ibv_sge *range, int access)
+{
 	uint64_t offset;
 
 	if (unlikely(!region))
@@ -133,20 +125,34 @@ enum reach keys_check(const struct keys *keys, const struct ibv_sge *range, int 
 	return REACH_OK;
 }
 
-int keys_map(const struct keys *keys, const struct ibv_sge *sge, uint32_t offset, uint32_t size,
+enum reach keys_check(struct pins *pins, const struct ibv_sge *range, int access)
+{
+	return reach(pin(pins, range->lkey), range, access);
+}
+
+int keys_map(struct pins *pins, const struct ibv_sge *sge, uint32_t offset, uint32_t size,
 	     int access, struct iovec *iov)
 {
+	/* The program cannot know when a peer reads or writes, and may be changing the mapping. */
+	bool posted = !(access & REMOTE_ACCESS);
 	int count = 0;
 
+	pins->trusted = posted;
 	for (; size; sge++) {
+		struct region *region;
 		uint32_t length;
 
 		if (offset >= sge->length) {
 			offset -= sge->length;
 			continue;
 		}
-		if (unlikely(keys_check(keys, sge, access) != REACH_OK))
+		region = pin(pins, sge->lkey);
+		if (unlikely(reach(region, sge, access) != REACH_OK))
 			return -1;
+		if (posted && unlikely(!trust_holds(&region->trust, pins->now))) {
+			pins->trusted = false;
+			pins->doubted = region;
+		}
 		length = min(size, sge->length - offset);
 		iov[count++] = (struct iovec){ (void *)(uintptr_t)(sge->addr + offset), length };
 		size -= length;

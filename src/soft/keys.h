@@ -1,29 +1,43 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A domain's regions, by key. As on a device, a key is checked each time that it is used. Whoever
- * touches registered memory holds the table's lock for reading meanwhile, so the memory of a region
- * that has been removed is left alone.
+ * touches a region pins it meanwhile, and its removal waits for that. The table's own lock is held
+ * only to look up, add or unlink, so registering and deregistering hold up no other traffic.
  */
 #ifndef VAHANA_SOFT_KEYS_H
 #define VAHANA_SOFT_KEYS_H
 
-#include <pthread.h>
 #include <sys/uio.h>
-#include <infiniband/verbs.h>
 
-#include "base/lock.h"
+#include "base/table.h"
+#include "provider/queue.h"
+#include "trust.h"
 
 struct region {
 	struct ibv_mr mr;
 	int access;
-	struct region *next;
+	struct table_node node;
+	atomic_uint pins;
+	struct trust trust;
 };
 
+/* It starts zeroed. */
 struct keys {
-	pthread_rwlock_t lock;
-	struct region **buckets;
-	uint32_t mask;
-	uint32_t count;
+	struct lock lock;
+	struct cond unpinned;
+	struct table table;
+};
+
+#define MAX_PINS (2 * QUEUE_MAX_SGE)
+
+/* The regions that one thread has pinned, for one turn of reading or writing. */
+struct pins {
+	struct keys *keys;
+	unsigned int count;
+	uint64_t now; /* trust_clock() when the first of them was pinned */
+	bool trusted; /* the CPU may touch all that keys_map() described last */
+	struct region *doubted; /* the last one with a posted buffer that was left to the kernel */
+	struct region *at[MAX_PINS];
 };
 
 enum reach {
@@ -33,30 +47,27 @@ enum reach {
 	REACH_ACCESS
 };
 
-int keys_init(struct keys *keys);
 void keys_fini(struct keys *keys);
 struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access);
 void keys_remove(struct keys *keys, struct ibv_mr *mr);
 
-static inline void keys_hold(struct keys *keys)
+/* Return whether another frame can be checked and mapped. */
+static inline bool pins_have_room(const struct pins *pins)
 {
-	lock_note_taken(keys, RANK_KEYS);
-	pthread_rwlock_rdlock(&keys->lock);
+	return pins->count <= MAX_PINS - QUEUE_MAX_SGE;
 }
 
-static inline void keys_release(struct keys *keys)
-{
-	lock_note_released(keys, RANK_KEYS);
-	pthread_rwlock_unlock(&keys->lock);
-}
+/* The kernel has copied all that was left to it, with the result @err. */
+void pins_note_copy(struct pins *pins, int err);
+void pins_release(struct pins *pins);
 
-/* The caller holds the table for these two. */
-enum reach keys_check(const struct keys *keys, const struct ibv_sge *range, int access);
+/* These two pin the regions that they find. */
+enum reach keys_check(struct pins *pins, const struct ibv_sge *range, int access);
 /*
  * Describe @size bytes from @offset of a scatter list in @iov, which has room for one entry for
  * each element. Returns how many it took, or -1 if one of the elements is out of reach.
  */
-int keys_map(const struct keys *keys, const struct ibv_sge *sge, uint32_t offset, uint32_t size,
+int keys_map(struct pins *pins, const struct ibv_sge *sge, uint32_t offset, uint32_t size,
 	     int access, struct iovec *iov);
 
 #endif

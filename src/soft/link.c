@@ -4,6 +4,9 @@
 
 #include "soft.h"
 
+/* The MSS follows the path's MTU, so it is asked for again after this long. */
+#define MSS_LIFETIME (10 * MSEC)
+
 struct soft_link *soft_link_new(int fd)
 {
 	struct soft_link *sl = calloc(1, sizeof(*sl));
@@ -22,6 +25,7 @@ struct soft_link *soft_link_new(int fd)
 	list_init(&handshake->node);
 	list_init(&sl->srq_waiter_node);
 	list_init(&sl->kicked_node);
+	sl->rx.discards_msn = 1;
 	for (int queue = 0; queue < QUEUE_COUNT; queue++) {
 		sl->rx.msn[queue] = 1;
 		sl->tx.msn[queue] = 1;
@@ -45,6 +49,22 @@ bool soft_reset_spill(struct soft_tx *tx)
 	tx->spill_head = 0;
 	tx->spill_tail = 0;
 	return tx->spill;
+}
+
+/* Cards drop a connection on which a frame is longer than a TCP segment. */
+uint32_t soft_max_frame(struct soft_link *sl)
+{
+	struct soft_tx *tx = &sl->tx;
+	uint64_t now;
+
+	if (likely(sl->extended))
+		return MAX_FRAME_SIZE;
+	now = clock_ns(CLOCK_MONOTONIC_COARSE);
+	if (now >= tx->max_frame_until) {
+		tx->max_frame = frame_size_for_mss(tcp_segment_size(&sl->socket));
+		tx->max_frame_until = now + MSS_LIFETIME;
+	}
+	return tx->max_frame;
 }
 
 void soft_kick(struct soft_link *sl)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A listening socket, and its clients until their MPA request has arrived in full. */
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/acceptor.h"
 #include "soft.h"
+#include "tcp/share.h"
 
 /* Beyond this many unfinished requests the oldest goes, so that they cannot keep others out. */
 #define MAX_UNFINISHED 1024
@@ -77,10 +77,15 @@ static void request_ready_may_free(struct watch *watch, uint32_t events)
 			     err == EPROTO ? "it does not speak iWARP" : strerror(err));
 }
 
-static void request_expired_and_free(struct timer *timer)
+/* The request may have come in time, while this thread was busy with something else. */
+static void request_expired_may_free(struct timer *timer)
 {
-	log_and_free(container_of(timer, struct soft_link, timer)->handshake,
-		     "its request took too long");
+	struct soft_link *sl = container_of(timer, struct soft_link, timer);
+
+	if (soft_read_handshake(sl, false))
+		log_and_free(sl->handshake, "its request took too long");
+	else
+		offer_or_free(sl);
 }
 
 static void client_accepted(struct acceptor *acceptor, int fd)
@@ -100,17 +105,7 @@ static void client_accepted(struct acceptor *acceptor, int fd)
 	list_append(&listener->unfinished, &sl->handshake->node);
 	listener->unfinished_count++;
 	timer_start(acceptor->loop, &sl->timer, link_timeout_ns(listener->link),
-		    request_expired_and_free);
-}
-
-/* Unfinished requests must also leave the process most of its descriptors. */
-static int unfinished_limit(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return MAX_UNFINISHED;
-	return (int)min(files.rlim_cur / 4 + 1, MAX_UNFINISHED);
+		    request_expired_may_free);
 }
 
 int soft_listen(struct link *link)
@@ -131,7 +126,7 @@ int soft_listen(struct link *link)
 		return err;
 	}
 	listener->link = link;
-	listener->unfinished_limit = unfinished_limit();
+	listener->unfinished_limit = (int)descriptor_share(MAX_UNFINISHED);
 	list_init(&listener->unfinished);
 	link->priv = listener;
 	link->device = SOFT_DEVICE;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The poller decides which of a worker's links to read and write, and when. */
-#include "soft.h"
+#include "batch.h"
 
 /* The hot link gets this many empty reads between two looks at the others. */
 #define HOT_TRIES 8
@@ -24,6 +24,7 @@ void soft_srq_post(struct srq *srq)
 	struct soft_domain *domain = soft_domain_of(srq->domain);
 	struct workers *workers = srq->domain->provider->workers;
 
+	atomic_store_explicit(&domain->srq_fed, true, memory_order_relaxed);
 	if (!domain->srq_wanted)
 		return;
 	domain->srq_wanted = false;
@@ -54,14 +55,30 @@ static void set_watch_flag(struct soft_link *sl, bool *flag, bool value)
 	unlock(&sl->link->lock);
 }
 
-/* A callback may have kept the worker from reading, so the link gets a turn before it is judged. */
-static void deadline_expired(struct timer *timer)
+/*
+ * For each message that the program takes from a peer that has gone, a queue full of answers may
+ * be discarded. The limit keeps a program that only sends from succeeding for ever.
+ */
+static COLD void allow_discards(struct soft_link *sl)
 {
-	struct soft_link *sl = container_of(timer, struct soft_link, timer);
-	struct rx_deadline deadline = sl->rx.deadline;
+	struct soft_rx *rx = &sl->rx;
 
-	soft_advance(sl->link);
-	soft_enforce_deadline(sl, deadline);
+	if (rx->discards_msn == rx->msn[QUEUE_SEND])
+		return;
+	rx->discards_msn = rx->msn[QUEUE_SEND];
+	lock(&sl->link->lock);
+	sl->tx.discards = sl->link->sq.depth;
+	unlock(&sl->link->lock);
+	write_link(sl, false);
+}
+
+static COLD void follow_departed_peer(struct soft_link *sl)
+{
+	/* No event will tell of the rest of what it has sent. */
+	if (!sl->rx.stalled)
+		soft_kick(sl);
+	else
+		allow_discards(sl);
 }
 
 static bool read_link(struct soft_link *sl)
@@ -76,10 +93,9 @@ static bool read_link(struct soft_link *sl)
 	}
 	if (unlikely(sl->muted) && !sl->rx.stalled)
 		set_watch_flag(sl, &sl->muted, false);
-	/* No event will tell of the rest of what a departed peer has sent. */
-	if (unlikely(sl->peer_gone) && !sl->rx.stalled && !sl->rx.stopped)
-		soft_kick(sl);
-	soft_update_deadline(sl, deadline_expired);
+	if (unlikely(sl->peer_gone) && !sl->rx.stopped)
+		follow_departed_peer(sl);
+	soft_update_deadlines(sl);
 	return moved;
 }
 
@@ -87,6 +103,7 @@ static bool read_link(struct soft_link *sl)
 static void note_peer_gone(struct soft_link *sl)
 {
 	sl->peer_gone = true;
+	sl->rx.receive_count.ticks = 0;
 	lock(&sl->link->lock);
 	tcp_unwatch(&sl->socket);
 	unlock(&sl->link->lock);
@@ -248,7 +265,7 @@ int soft_hand_to_worker(struct soft_link *sl)
 	poller_add_user(worker, &sl->poller->poller);
 	err = tcp_watch(&sl->socket, &worker->loop, EPOLLIN | EPOLLRDHUP, link_ready);
 	if (!err)
-		soft_update_deadline(sl, deadline_expired);
+		soft_update_deadlines(sl);
 	loop_unlock(&worker->loop);
 	return err;
 }
@@ -262,14 +279,16 @@ void soft_stop_polling(struct soft_link *sl)
 		poller->hot = NULL;
 	if (poller->last_ready == sl)
 		poller->last_ready = NULL;
+	timer_stop(&sl->receive_timer);
 	list_remove(&sl->srq_waiter_node);
 	lock(&poller->kick_lock);
 	list_remove(&sl->kicked_node);
 	unlock(&poller->kick_lock);
 }
 
-void soft_poller_init(struct soft_poller *poller)
+void soft_poller_init(struct soft_poller *poller, struct keys *keys)
 {
+	poller->placement.pins.keys = keys;
 	poller->poller = (struct poller){ .poll = soft_poll, .arm = soft_arm };
 	list_init(&poller->srq_waiters);
 	list_init(&poller->kicked);
@@ -279,4 +298,5 @@ void soft_poller_fini(struct soft_poller *poller)
 {
 	while (poller->spare_count)
 		free(poller->spares[--poller->spare_count]);
+	batch_free_spares(poller);
 }

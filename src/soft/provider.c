@@ -8,12 +8,10 @@ static int soft_domain_open(struct domain *domain)
 	int count = domain->provider->workers->count;
 	struct soft_domain *priv = calloc(1, sizeof(*priv) + count * sizeof(struct soft_poller));
 
-	if (!priv || keys_init(&priv->keys)) {
-		free(priv);
+	if (!priv)
 		return ENOMEM;
-	}
 	for (int i = 0; i < count; i++)
-		soft_poller_init(&priv->pollers[i]);
+		soft_poller_init(&priv->pollers[i], &priv->keys);
 	domain->pd = &priv->pd;
 	domain->priv = priv;
 	return 0;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Checking and carrying out the peer's reads and atomic operations, and queueing the responses. */
+#include "copy.h"
 #include "soft.h"
 
 /* Returns ENOBUFS if the peer has asked for more at once than the read depth allows. */
@@ -41,6 +42,7 @@ bool soft_serve_read(struct soft_link *sl)
 		.source = { .addr = read.source_offset,
 			    .length = read.size,
 			    .lkey = read.source_stag },
+		.msn = sl->rx.seg.msn,
 		.tag = read.sink_stag,
 		.sink_offset = read.sink_offset,
 	};
@@ -61,6 +63,8 @@ bool soft_serve_atomic(struct soft_link *sl)
 			       IBV_ACCESS_REMOTE_ATOMIC))
 		return false;
 	word = (_Atomic uint64_t *)(uintptr_t)atomic.offset;
+	if (!word_is_writable((void *)word))
+		return soft_sink_faulted(sl, RDMAP_ATOMIC_REQUEST, EFAULT);
 	response.tag = atomic.id;
 	response.earlier = *word;
 	while (!atomic_compare_exchange_weak(word, &response.earlier,

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Cutting the carrier's bytes into frames, and putting each payload in its place. Small frames come
- * many to a read, through a staging buffer. A large payload is read straight to where it belongs.
+ * many to a read, through a staging buffer. A large payload is read straight to where it belongs,
+ * unless it has a CRC, which must be checked first.
  */
 #include "soft.h"
 
@@ -25,8 +26,9 @@ static bool borrow_buffer(struct soft_link *sl)
 
 	if (rx->buffer)
 		return true;
-	rx->buffer =
-		poller->spare_count ? poller->spares[--poller->spare_count] : malloc(STAGING_SIZE);
+	/* Headers are copied at their largest size, even from the buffer's very end. */
+	rx->buffer = poller->spare_count ? poller->spares[--poller->spare_count]
+					 : malloc(STAGING_SIZE + MAX_HEADER_SIZE);
 	if (!rx->buffer)
 		return false;
 	memcpy(rx->buffer, rx->carry, sizeof(rx->carry));
@@ -60,14 +62,17 @@ static void return_buffer(struct soft_link *sl)
 	soft_rx_drop_buffer(sl);
 }
 
-/* Describe in @iov where the next @size bytes of the payload go, as keys_map() does. */
-static int map_sink(struct soft_link *sl, uint32_t size, struct iovec *iov)
+/* Describe in placement.sink where the next @size bytes of the payload go, as keys_map() does. */
+static int map_sink(struct soft_link *sl, uint32_t size)
 {
+	struct placement *placement = &sl->poller->placement;
 	struct soft_rx *rx = &sl->rx;
 
 	if (likely(rx->sink))
-		return keys_map(sl->keys, rx->sink, rx->sink_offset, size, rx->sink_access, iov);
-	*iov = (struct iovec){ rx->control + rx->sink_offset, size };
+		return keys_map(&placement->pins, rx->sink, rx->sink_offset, size, rx->sink_access,
+				placement->sink);
+	placement->sink[0] = (struct iovec){ rx->control + rx->sink_offset, size };
+	placement->pins.trusted = true;
 	return 1;
 }
 
@@ -77,24 +82,60 @@ static void placed(struct soft_rx *rx, uint32_t size)
 	rx->left -= size;
 }
 
-static bool take_header(struct soft_link *sl)
+static bool finish_placing(struct soft_link *sl)
+{
+	struct placement *placement = &sl->poller->placement;
+	bool succeeded = likely(!placement->size) || soft_place_collected(sl);
+
+	pins_release(&placement->pins);
+	return succeeded;
+}
+
+static bool has_header(const struct soft_rx *rx)
+{
+	return staged(rx) >= MAX_HEADER_SIZE ||
+	       (staged(rx) >= TAGGED_HEADER_SIZE && frame_is_tagged(rx->buffer + rx->head));
+}
+
+/* With CRC nothing is believed of a frame but its length, until all of it has been checked. */
+static bool can_begin_frame(const struct soft_link *sl)
+{
+	const struct soft_rx *rx = &sl->rx;
+
+	return has_header(rx) &&
+	       (likely(!sl->crc) || staged(rx) >= frame_size(rx->buffer + rx->head));
+}
+
+static enum fault decode_header(struct soft_link *sl)
 {
 	struct soft_rx *rx = &sl->rx;
-	enum fault fault;
-	size_t size;
 
+	if (unlikely(sl->crc) && !rx->verified && !frame_crc_matches(rx->buffer + rx->head))
+		return FAULT_CRC;
+	rx->verified = true;
 	memcpy(rx->header, rx->buffer + rx->head, MAX_HEADER_SIZE);
-	fault = segment_decode(rx->header, &rx->seg);
+	return segment_decode(rx->header, &rx->seg);
+}
+
+static bool take_header(struct soft_link *sl)
+{
+	struct placement *placement = &sl->poller->placement;
+	struct soft_rx *rx = &sl->rx;
+	enum fault fault = decode_header(sl);
+
 	if (unlikely(fault != FAULT_NONE))
 		return soft_rx_fault(sl, fault);
+	/* A frame of another kind may depend on what came before it, as a read does on a write. */
+	if (unlikely((placement->size && placement->opcode != rx->seg.opcode) ||
+		     !pins_have_room(&placement->pins)) &&
+	    !finish_placing(sl))
+		return false;
 	if (!soft_frame_begin(sl))
 		return false;
-	size = header_size(rx->seg.opcode);
-	if (sl->crc)
-		rx->crc = crc32c(0, rx->header, size);
-	rx->head += (uint32_t)size;
+	rx->head += (uint32_t)header_size(rx->seg.opcode);
 	rx->left = rx->seg.size;
 	rx->large = rx->left >= DIRECT_SIZE;
+	rx->verified = false;
 	rx->in_frame = true;
 	return true;
 }
@@ -103,17 +144,13 @@ static bool take_payload(struct soft_link *sl)
 {
 	struct soft_rx *rx = &sl->rx;
 	uint32_t size = min(rx->left, staged(rx));
-	struct iovec iov[QUEUE_MAX_SGE];
-	int count = map_sink(sl, size, iov);
+	int count = map_sink(sl, size);
 
 	if (unlikely(count < 0))
 		return soft_sink_unreachable(sl);
-	if (sl->crc)
-		rx->crc = crc32c(rx->crc, rx->buffer + rx->head, size);
-	for (int i = 0; i < count; i++) {
-		memcpy(iov[i].iov_base, rx->buffer + rx->head, iov[i].iov_len);
-		rx->head += (uint32_t)iov[i].iov_len;
-	}
+	if (!soft_place(sl, count, rx->buffer + rx->head, size))
+		return false;
+	rx->head += size;
 	placed(rx, size);
 	return true;
 }
@@ -126,15 +163,11 @@ static uint32_t trailer_size(const struct soft_rx *rx)
 static bool take_trailer(struct soft_link *sl)
 {
 	struct soft_rx *rx = &sl->rx;
-	const uint8_t *trailer = rx->buffer + rx->head;
-	size_t padding = padding_size(rx->seg.size);
-	uint8_t expected[CRC_SIZE];
 
-	if (sl->crc) {
-		put_crc(expected, crc32c(rx->crc, trailer, padding));
-		if (memcmp(expected, trailer + padding, CRC_SIZE) != 0)
-			return soft_rx_fault(sl, FAULT_CRC);
-	}
+	/* A message must be in its place before it completes. A write has no completion. */
+	if (unlikely(sl->poller->placement.size) && rx->seg.last && rx->seg.opcode != RDMAP_WRITE &&
+	    !soft_place_collected(sl))
+		return false;
 	rx->head += trailer_size(rx);
 	rx->in_frame = false;
 	return soft_frame_end(sl);
@@ -147,7 +180,7 @@ static bool take_staged(struct soft_link *sl)
 
 	for (;;) {
 		if (!rx->in_frame) {
-			if (staged(rx) < MAX_HEADER_SIZE)
+			if (!can_begin_frame(sl))
 				return true;
 			if (!take_header(sl))
 				return false;
@@ -161,41 +194,59 @@ static bool take_staged(struct soft_link *sl)
 	}
 }
 
-static void checksum_placed(struct soft_rx *rx, const struct iovec *iov, size_t size)
+/*
+ * Return how much to read beyond a large payload. If another large one is likely, the read stops
+ * after its header, since staged payload may cost a system call to place.
+ */
+static size_t look_ahead(const struct soft_rx *rx)
 {
-	for (; size; iov++) {
-		size_t length = min(size, iov->iov_len);
+	size_t wanted = (rx->in_frame ? trailer_size(rx) : 0) + header_size(rx->seg.opcode);
 
-		rx->crc = crc32c(rx->crc, iov->iov_base, length);
-		size -= length;
-	}
+	if ((rx->seg.last && rx->seg.opcode != RDMAP_WRITE) || staged(rx) >= wanted)
+		return LOOK_AHEAD;
+	return wanted - staged(rx);
 }
 
 /* With nothing staged, read the rest of the payload into place, and a little of what follows. */
 static ssize_t read_direct(struct soft_link *sl, size_t *asked)
 {
+	struct iovec *iov = sl->poller->placement.sink;
 	struct soft_rx *rx = &sl->rx;
-	struct iovec iov[QUEUE_MAX_SGE + 1];
-	int count = map_sink(sl, rx->left, iov);
+	int count = map_sink(sl, rx->left);
 	uint32_t payload;
 	ssize_t got;
 
 	if (unlikely(count < 0)) {
 		soft_sink_unreachable(sl);
-		errno = EAGAIN;
 		return -1;
 	}
-	iov[count] = (struct iovec){ rx->buffer, LOOK_AHEAD };
-	*asked = rx->left + LOOK_AHEAD;
+	iov[count] = (struct iovec){ rx->buffer, look_ahead(rx) };
+	*asked = rx->left + iov[count].iov_len;
 	got = sl->carrier->ops->read(sl->carrier, iov, count + 1);
+	if (unlikely(got < 0 && errno == EFAULT)) {
+		pins_note_copy(&sl->poller->placement.pins, EFAULT);
+		soft_sink_faulted(sl, rx->seg.opcode, EFAULT);
+	}
 	if (got <= 0)
 		return got;
 	payload = min((uint32_t)got, rx->left);
-	if (sl->crc)
-		checksum_placed(rx, iov, payload);
 	placed(rx, payload);
 	rx->tail = (uint32_t)got - payload;
 	return got;
+}
+
+/* What is staged beyond a large frame would have to be moved to the front of the buffer. */
+static size_t staged_read_size(const struct soft_link *sl)
+{
+	const struct soft_rx *rx = &sl->rx;
+	size_t room = STAGING_SIZE - rx->tail;
+
+	if (unlikely(sl->crc) && has_header(rx)) {
+		size_t size = frame_size(rx->buffer);
+
+		return size < STAGING_SIZE / 4 ? room : min(room, size - rx->tail + LOOK_AHEAD);
+	}
+	return rx->large ? look_ahead(rx) : room;
 }
 
 static ssize_t read_staged(struct soft_link *sl, size_t *asked)
@@ -203,7 +254,7 @@ static ssize_t read_staged(struct soft_link *sl, size_t *asked)
 	struct soft_rx *rx = &sl->rx;
 	ssize_t got;
 
-	*asked = rx->large ? rx->left + LOOK_AHEAD : STAGING_SIZE - rx->tail;
+	*asked = staged_read_size(sl);
 	got = carrier_read(sl->carrier, rx->buffer + rx->tail, *asked);
 	if (got > 0)
 		rx->tail += (uint32_t)got;
@@ -221,7 +272,7 @@ static COLD void stream_ended(struct soft_link *sl, int err)
 	sl->peer_gone = true;
 	if (err && err != ECONNRESET && err != EPIPE)
 		soft_rx_stop(sl, err, strerror(err));
-	else if (sl->rx.in_frame || sl->rx.receive)
+	else if (sl->rx.in_frame || sl->rx.receive || staged(&sl->rx))
 		soft_rx_stop(sl, ECONNRESET, "the peer closed the connection in mid-message");
 	else
 		soft_rx_stop(sl, ECONNRESET, "the peer closed the connection");
@@ -229,12 +280,9 @@ static COLD void stream_ended(struct soft_link *sl, int err)
 
 static bool parse(struct soft_link *sl)
 {
-	bool needs_more;
+	bool needs_more = take_staged(sl);
 
-	keys_hold(sl->keys);
-	needs_more = take_staged(sl);
-	keys_release(sl->keys);
-	return needs_more;
+	return finish_placing(sl) && needs_more;
 }
 
 /* Returns true if another read is likely to find more, and the link could take that. */
@@ -245,16 +293,11 @@ static bool read_once(struct soft_link *sl)
 	ssize_t got;
 
 	move_staged(rx, rx->buffer);
-	if (rx->left >= DIRECT_SIZE) {
-		keys_hold(sl->keys);
-		got = read_direct(sl, &asked);
-		keys_release(sl->keys);
-	} else {
-		got = read_staged(sl, &asked);
-	}
+	got = rx->large && rx->left ? read_direct(sl, &asked) : read_staged(sl, &asked);
 	if (got <= 0) {
-		if (unlikely(!got || errno != EAGAIN))
+		if (unlikely(!got || errno != EAGAIN) && !rx->stopped)
 			stream_ended(sl, got ? errno : 0);
+		finish_placing(sl);
 		return false;
 	}
 	rx->bytes += (uint64_t)got;

@@ -19,15 +19,40 @@
 #define READ_DEPTH 128
 /* Responses come in order, so one tag serves as the sink of all reads. */
 #define SINK_STAG 1
-#define STAGING_SIZE 65536
+/* With CRC, a frame must fit whole. */
+#define STAGING_SIZE MAX_FRAME_SIZE
 #define SPARE_BUFFERS 8
+#define SPARE_BATCHES 4
 /* An engine's links all share one domain, so any value but NULL can name their device. */
 #define SOFT_DEVICE ((void *)1)
+
+/*
+ * A FIN cannot pass a closed window, so a link whose program posts no receives cannot tell whether
+ * its peer has closed. In the end it sends this empty write. A peer that has closed answers with a
+ * reset, and any other takes no notice.
+ */
+#define DISMISSAL \
+	((const struct segment){ .opcode = RDMAP_WRITE, .last = true, .stag = 1, .offset = ~0ULL })
+
+#define FAULT_CAUSES "it is unmapped, protected, or beyond what its file can hold"
 
 /* These are the values of request.stage for a read. */
 enum {
 	READ_ASKED = 1,
 	READ_ANSWERED
+};
+
+/* The memory that a turn of reading puts payloads in. It is empty between turns. */
+struct placement {
+	struct pins pins;
+	struct iovec sink[QUEUE_MAX_SGE + 1]; /* of the current frame, and one for reading ahead */
+
+	/* Payloads that have been collected for the kernel to place; see place.c. */
+	uint8_t opcode;
+	uint32_t size;
+	int count;
+	struct iovec to[2 * QUEUE_MAX_SGE];
+	uint8_t bytes[32768];
 };
 
 /* A domain has one poller for each worker, which serves the domain's links on that worker. */
@@ -41,8 +66,10 @@ struct soft_poller {
 	struct list srq_waiters; /* links that wait for a shared receive */
 	uint8_t *spares[SPARE_BUFFERS]; /* unused staging buffers */
 	int spare_count;
+	struct placement placement;
 
 	/* Any thread may use these. */
+	_Atomic(struct batch *) batches[SPARE_BATCHES]; /* unused ones, or NULL */
 	atomic_bool srq_refilled;
 	atomic_bool any_kicked;
 	struct lock kick_lock; /* a leaf lock, for the list */
@@ -54,13 +81,14 @@ struct soft_domain {
 	struct ibv_pd pd; /* only its address matters */
 	struct keys keys;
 	bool srq_wanted; /* under the SRQ lock: a link has found no shared receive */
+	atomic_bool srq_fed; /* the program has posted a shared receive */
 	struct soft_poller pollers[];
 };
 
-/* What a link's timer is waiting for, and how far the stream was when it started. */
-struct rx_deadline {
-	bool for_receives; /* for a departed peer's last messages, rather than for more bytes */
+/* For how many ticks of a timer the stream has not got far enough from a position. */
+struct deadline_count {
 	uint64_t position;
+	unsigned int ticks;
 };
 
 /* The state of the inbound stream, under the poll lock. */
@@ -74,11 +102,11 @@ struct soft_rx {
 	uint8_t carry[MAX_HEADER_SIZE];
 
 	/* The current frame. */
+	bool verified; /* its CRC is right; this is set before in_frame */
 	bool in_frame;
 	struct segment seg;
 	uint8_t header[MAX_HEADER_SIZE];
 	uint32_t left; /* bytes of its payload that are still to come */
-	uint32_t crc;
 	const struct ibv_sge *sink; /* where the payload goes, or NULL for rx.control */
 	uint32_t sink_offset;
 	int sink_access;
@@ -91,6 +119,7 @@ struct soft_rx {
 	uint32_t received;
 	struct request *read;
 	uint32_t read_so_far;
+	uint32_t reads_answered;
 	bool in_write;
 	bool rtr_awaited;
 	bool rtr_response_awaited;
@@ -103,13 +132,16 @@ struct soft_rx {
 	uint64_t bytes;
 	uint64_t response_bytes;
 	uint32_t messages;
-	struct rx_deadline deadline;
+	struct deadline_count message_count, receive_count;
+	unsigned int longest_pause; /* between two receives, in ticks */
+	uint32_t discards_msn; /* the message for which tx.discards was last renewed */
 };
 
 /* An answer that this side owes to a read or an atomic operation of the peer's. */
 struct response {
 	struct ibv_sge source;
 	bool atomic;
+	uint32_t msn; /* of the read's request */
 	uint32_t tag; /* the read's sink tag, or the atomic request's id */
 	union {
 		uint64_t sink_offset;
@@ -131,8 +163,13 @@ struct soft_tx {
 	bool busy; /* a thread is writing without the lock, and owns the next group meanwhile */
 	bool blocked; /* the carrier is full */
 	bool gated; /* a server may send nothing until it has had a frame from the client */
-	int error; /* the carrier is dead, but what it has received is still delivered */
+	bool one_by_one; /* a batch has faulted, so each has one frame until the culprit is found */
+	int error; /* nothing more can be written, but what has been received is still delivered */
+	unsigned int discards; /* sends and writes that may yet succeed though the peer has gone */
+	uint32_t max_frame; /* see soft_max_frame() */
+	uint64_t max_frame_until;
 	uint64_t bytes;
+	uint64_t promised_bytes; /* the value of bytes at the end of the last whole message */
 	uint64_t request_bytes; /* the value of bytes when this side's requests last waited */
 
 	bool responding; /* the current message is a response, not a request */
@@ -160,6 +197,14 @@ struct handshake {
 	struct list node;
 };
 
+/* The CM thread's watch on a message that has gone out in part; see tx.c. */
+struct backstop {
+	bool armed; /* under the link lock: the watch is in the CM's loop, or the timer runs */
+	struct watch watch;
+	struct timer timer;
+	uint64_t bytes; /* tx.bytes when the timer started */
+};
+
 struct soft_link {
 	struct link *link; /* NULL until a client's request is complete */
 	struct tcp_socket socket; /* on a worker, its watch changes under the link lock too */
@@ -169,6 +214,8 @@ struct soft_link {
 	struct soft_poller *poller;
 	struct keys *keys;
 	bool crc;
+	bool extended; /* both ends have agreed on Vahana's extension of MPA */
+	struct backstop backstop;
 
 	/* The link lock guards this group. muted and polled change under the poll lock too. */
 	struct soft_tx tx;
@@ -181,6 +228,7 @@ struct soft_link {
 
 	/* The poll lock guards this group. */
 	struct soft_rx rx;
+	struct timer receive_timer;
 	bool idle_wakeup; /* input was reported while stalled, and nothing has moved since */
 	bool peer_gone; /* the peer will send no more than the carrier holds */
 	bool closing; /* set under the link lock too */
@@ -207,11 +255,27 @@ static inline uint32_t read_size(const struct request *req)
 	return req->op == OP_FLUSH ? 1 : req->length;
 }
 
+/* Return whether @req, with @ahead unsent requests before it, may go out now. */
+static inline bool soft_request_ready(const struct soft_link *sl, const struct request *req,
+				      unsigned int ahead)
+{
+	if (!req || ahead == queue_room(&sl->link->sq))
+		return false;
+	return req->op < OP_READ || req->stage || sl->tx.reads_out < sl->tx.max_reads;
+}
+
+static inline bool soft_has_requests(const struct soft_link *sl)
+{
+	return soft_request_ready(sl, sl->link->sq.unsent, 0) && likely(!sl->link->broken);
+}
+
 /* link.c. A new link takes over the socket @fd, and closes it if it cannot be made. */
 struct soft_link *soft_link_new(int fd);
 void soft_link_free(struct soft_link *sl);
 /* Empty the spill buffer, which has room for any frame. Returns false if there is no memory. */
 bool soft_reset_spill(struct soft_tx *tx);
+/* Return the size of the largest frame that the peer takes. This needs the link lock. */
+uint32_t soft_max_frame(struct soft_link *sl);
 /* Have the worker read and write the link in its next pass. */
 void soft_kick(struct soft_link *sl);
 /* Watch the socket for what tx.blocked, muted and polled call for. This needs the link lock. */
@@ -220,16 +284,29 @@ void soft_update_events(struct soft_link *sl);
 void soft_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
 		    const uint8_t *read);
 
-/* tx.c, which builds on batch.c and outbound.c (see batch.h). The caller holds the link lock. */
+/*
+ * turn.c, which builds on batch.c and outbound.c (see batch.h). The caller holds the link lock, and
+ * no other thread is writing. All three return 0, EAGAIN if the carrier is full, or the failure.
+ */
+int soft_flush_spill(struct soft_link *sl);
+/* These two need an empty spill buffer. The first writes one batch of requests or of responses. */
+int soft_write_turn_drops_lock(struct soft_link *sl);
+int soft_write_frame(struct soft_link *sl, const struct segment *seg, const void *payload);
+
+/* tx.c. The caller holds the link lock, except for soft_dismiss_peer(). */
 void soft_send_drops_lock(struct link *link);
 /* Complete the requests at the head of the send queue that are finished. */
 void soft_retire(struct link *link);
-/* Write the rest of a partly sent frame, then any Terminate. EAGAIN means that some is left. */
-int soft_flush_for_close(struct soft_link *sl);
+/* Write the last frame's rest, the responses and any Terminate. EAGAIN means that some is left. */
+int soft_flush_for_close_drops_lock(struct soft_link *sl);
+/* This needs the CM lock too. */
+void soft_stop_backstop(struct soft_link *sl);
+/* Send DISMISSAL, unless other output is under way. */
+void soft_dismiss_peer(struct soft_link *sl);
 
 /*
- * fault.c, respond.c and inbound.c work for rx.c, under the poll lock. Those that return bool also
- * need the keys held, and return false to stop the reading because the link has stalled or failed.
+ * The files from fault.c to inbound.c work for rx.c, under the poll lock. Those functions that
+ * return bool return false to stop the reading, because the link has stalled or failed.
  */
 
 /* fault.c. The inbound stream ends here, for the reason given. */
@@ -241,8 +318,30 @@ int soft_fault_to_errno(enum fault fault);
 void soft_blame_request(struct link *link, struct request *req, enum ibv_wc_status status);
 /* The memory that the current frame should go to is not registered for that. */
 bool soft_sink_unreachable(struct soft_link *sl);
+/* Copying the payload of a frame with @opcode to its place has failed with @err. */
+bool soft_sink_faulted(struct soft_link *sl, uint8_t opcode, int err) COLD;
 /* Check that the peer may access @range. */
 bool soft_check_remote(struct soft_link *sl, const struct ibv_sge *range, int access);
+
+/* place.c. Have @size @bytes put in the first @count entries of placement.sink, now or later. */
+bool soft_place_by_kernel(struct soft_link *sl, int count, const uint8_t *bytes, uint32_t size);
+/* Finish what that has put off. */
+bool soft_place_collected(struct soft_link *sl);
+
+/* Put @size @bytes where keys_map() has just described, in @count entries of placement.sink. */
+static inline bool soft_place(struct soft_link *sl, int count, const uint8_t *bytes, uint32_t size)
+{
+	const struct placement *placement = &sl->poller->placement;
+
+	if (unlikely(!placement->pins.trusted))
+		return soft_place_by_kernel(sl, count, bytes, size);
+	for (const struct iovec *to = placement->sink; count--; bytes += to++->iov_len)
+		memcpy(to->iov_base, bytes, to->iov_len);
+	return true;
+}
+
+/* terminate.c. The Terminate is in rx.control. */
+bool soft_take_terminate(struct soft_link *sl) COLD;
 
 /* respond.c. The peer's request is in rx.control. */
 bool soft_serve_read(struct soft_link *sl);
@@ -257,12 +356,10 @@ bool soft_read(struct soft_link *sl);
 void soft_rx_drop_buffer(struct soft_link *sl);
 
 /* deadline.c needs the poll lock. After reading, time whatever the link is now waiting for. */
-void soft_update_deadline(struct soft_link *sl, void (*expired)(struct timer *timer));
-/* Fail the link if it is no further than when @deadline, which has now passed, was set. */
-void soft_enforce_deadline(struct soft_link *sl, struct rx_deadline deadline);
+void soft_update_deadlines(struct soft_link *sl);
 
 /* poll.c. @poller must be zeroed. */
-void soft_poller_init(struct soft_poller *poller);
+void soft_poller_init(struct soft_poller *poller, struct keys *keys);
 void soft_poller_fini(struct soft_poller *poller);
 /* Move a link whose handshake is over from the CM's loop to its worker's. */
 int soft_hand_to_worker(struct soft_link *sl);

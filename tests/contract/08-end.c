@@ -134,7 +134,5 @@ TEST(p08_a_peer_that_posts_no_receive_is_told)
 	assert_ok(post_send(ops_new(p.client, 1, 8)));
 	job_result_after_linger(destroy_in_background(p.client));
 	/* On tcp the message has arrived, and it is the server that waits, for a receive. */
-	await_rest();
-	pass_time(DEFAULT_LINGER_MS);
-	eventually(p.server->disconnects);
+	pass_time_until_told(p.server);
 }

@@ -78,10 +78,8 @@ TEST(p09_a_stuck_peer_is_given_up)
 		assert_ok(post_send(out));
 	job_result_after_linger(destroy_in_background(p.client));
 	assert_true(out->failed > 0 && out->ok + out->failed == 50);
-	/* On tcp the server now waits as long again, for receives for what has arrived. */
-	await_rest();
-	pass_time(DEFAULT_LINGER_MS);
-	eventually(p.server->disconnects);
+	/* On tcp the server now waits for receives for what has arrived. */
+	pass_time_until_told(p.server);
 }
 
 TEST(p09_returns_after_the_last_callback)

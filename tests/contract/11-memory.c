@@ -153,10 +153,8 @@ TEST(p11_stuck_sends_cost_their_connection)
 		assert_ok(post_send(out));
 	assert_ok(job_result_after_linger(job_start(run_dereg, out)));
 	eventually(p.client->disconnects);
-	/* On tcp the server now waits as long again, for receives for what has arrived. */
-	await_rest();
-	pass_time(DEFAULT_LINGER_MS);
-	eventually(p.server->disconnects);
+	/* On tcp the server now waits for receives for what has arrived. */
+	pass_time_until_told(p.server);
 	assert_true(out->failed > 0);
 }
 

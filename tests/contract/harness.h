@@ -28,6 +28,8 @@
 #define MAX_FD 1024
 #define PATIENCE_MS 30000
 #define DEFAULT_LINGER_MS 2000
+/* How long a tcp connection waits for a receive before it looks for the end, at that linger. */
+#define RECEIVE_PATIENCE_MS (5 * DEFAULT_LINGER_MS)
 /* A deadline for the library that outlasts any test, so that only the fake clock reaches it. */
 #define FAR_OFF_MS 600000
 #define KIB ((size_t)1024)
@@ -147,6 +149,8 @@ void job_await_sleep(struct job *job);
 /* The result of a job that may have to wait out the default linger, which the fake clock hastens.
  */
 int job_result_after_linger(struct job *job);
+/* Let time pass until @end, which has messages but no receives, has heard that its peer is gone. */
+void pass_time_until_told(struct end *end);
 /* A job: msk_wait_recv() on the struct op in @arg. */
 int run_wait_recv(void *arg);
 /* A job: msk_accept_one() on a transport, for its errno. */

@@ -91,6 +91,16 @@ void pass_time(long ms)
 	}
 }
 
+/* One period of patience may go by before it asks the peer, and one after the peer's answer. */
+void pass_time_until_told(struct end *end)
+{
+	for (int i = 0; i < 6 && !end->disconnects; i++) {
+		await_rest();
+		pass_time(RECEIVE_PATIENCE_MS / 2);
+	}
+	eventually(end->disconnects);
+}
+
 /*
  * The linger begins some time after the job has first slept. If that is late, the leaps come too
  * early, and the job takes up to its real 2 s: that is slower, but no less right.

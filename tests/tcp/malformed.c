@@ -156,7 +156,8 @@ TEST(frames_that_are_out_of_place)
 		{ { RDMAP_SEND, true, 4, { 0 }, 0 }, FAULT_SEQUENCE },
 		{ { RDMAP_SEND, true, 4, { 1 }, UINT32_MAX - 1 }, FAULT_OFFSET },
 		{ { RDMAP_SEND, true, 17, { 1 }, 0 }, FAULT_TOO_LONG },
-		{ { RDMAP_SEND_INVALIDATE, true, 4, { 1 }, 0 }, FAULT_OPCODE },
+		{ { RDMAP_SEND_INVALIDATE, true, 4, { 1 }, 0 }, FAULT_INVALIDATE },
+		{ { RDMAP_SEND_SOLICITED_INVALIDATE, true, 4, { 1 }, 0 }, FAULT_INVALIDATE },
 		{ { 15, true, 4, { 1 }, 0 }, FAULT_OPCODE },
 		{ { RDMAP_READ_REQUEST, true, READ_REQUEST_SIZE - 1, { 1 }, 0 }, FAULT_STREAM },
 		{ { RDMAP_READ_REQUEST, false, READ_REQUEST_SIZE, { 1 }, 0 }, FAULT_STREAM },
@@ -198,8 +199,13 @@ TEST(frames_with_one_byte_spoilt)
 		uint8_t frame[32];
 		size_t size = frame_encode(
 			frame, &(struct segment){ RDMAP_SEND, true, 4, { 1 }, 0 }, junk, true);
+		size_t covered;
 
 		frame[table[i].at] ^= table[i].flip;
+		/* The CRC is checked first, so a header is only judged if its sum is right. */
+		covered = frame_size(frame) - CRC_SIZE;
+		if (table[i].fault != FAULT_CRC)
+			put_crc(frame + covered, crc32c(0, frame, covered));
 		raw_bytes(s.raw, frame, size);
 		assert_terminated(&s, table[i].fault, EPROTO);
 		assert_int_equal(s.raw->end->t->stats.rx_pkt, 0);

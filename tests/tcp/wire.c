@@ -84,7 +84,7 @@ static void bad_headers(void **state)
 	assert_int_equal(fault_with(2, 0x42), FAULT_UNTAGGED_VERSION);
 	assert_int_equal(fault_with(2, 0xc1), FAULT_OPCODE);
 	assert_int_equal(fault_with(3, 0x83), FAULT_RDMAP_VERSION);
-	assert_int_equal(fault_with(3, 0x44), FAULT_OPCODE);
+	assert_int_equal(fault_with(3, 0x44), FAULT_INVALIDATE);
 	assert_int_equal(fault_with(3, 0x4f), FAULT_OPCODE);
 	assert_int_equal(fault_with(11, 1), FAULT_QUEUE);
 }
