@@ -29,6 +29,18 @@ socklen_t address_size(const sockaddr_union_t *addr)
 	return addr->sa.sa_family == AF_INET ? sizeof(addr->sa_in) : sizeof(addr->sa_int6);
 }
 
+bool address_equal(const sockaddr_union_t *a, const sockaddr_union_t *b)
+{
+	return !memcmp(a, b, address_size(a));
+}
+
+bool address_is_loopback(const sockaddr_union_t *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return ntohl(addr->sa_in.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return IN6_IS_ADDR_LOOPBACK(&addr->sa_int6.sin6_addr);
+}
+
 /* Both families keep the port in the same place. */
 uint16_t address_port(const sockaddr_union_t *addr)
 {
@@ -58,11 +70,23 @@ bool address_unusable(int err)
 	       err == EHOSTUNREACH;
 }
 
+static bool listed(const struct address_list *list, const sockaddr_union_t *addr)
+{
+	for (int i = 0; i < list->count; i++)
+		if (address_equal(&list->at[i], addr))
+			return true;
+	return false;
+}
+
 static void add_family(struct address_list *list, const struct addrinfo *info, int family)
 {
-	for (; info && list->count < (int)ARRAY_SIZE(list->at); info = info->ai_next)
-		if (info->ai_family == family)
-			address_copy(&list->at[list->count++], info->ai_addr);
+	sockaddr_union_t addr;
+
+	for (; info; info = info->ai_next) {
+		address_copy(&addr, info->ai_addr);
+		if (addr.sa.sa_family == family && !listed(list, &addr))
+			list->at[list->count++] = addr;
+	}
 }
 
 /* On a host without IPv6, a listener on "::" falls back to the IPv4 wildcard. */
@@ -76,6 +100,24 @@ static void add_wildcard_fallback(struct address_list *list)
 	list->at[list->count++] = (sockaddr_union_t){
 		.sa_in = { .sin_family = AF_INET, .sin_port = address_port(only) },
 	};
+}
+
+/* A listener takes the first address that it can use, and some clients try no other. */
+static struct address_list *make_list(const struct addrinfo *found)
+{
+	struct address_list *list;
+	size_t room = 1; /* for the fallback */
+
+	for (const struct addrinfo *info = found; info; info = info->ai_next)
+		room++;
+	list = calloc(1, sizeof(*list) + room * sizeof(list->at[0]));
+	if (!list)
+		return NULL;
+	add_family(list, found, AF_INET);
+	add_family(list, found, AF_INET6);
+	list->named = list->count;
+	add_wildcard_fallback(list);
+	return list;
 }
 
 static int lookup_error(int code)
@@ -92,7 +134,7 @@ static int lookup_error(int code)
 	}
 }
 
-int address_lookup(const char *node, const char *port, struct address_list *list, const char **why)
+int address_lookup(const char *node, const char *port, struct address_list **list, const char **why)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
 	struct addrinfo *found;
@@ -110,12 +152,15 @@ int address_lookup(const char *node, const char *port, struct address_list *list
 		*why = gai_strerror(code);
 		return lookup_error(code);
 	}
-	/* A client commits to one address, and more servers listen on IPv4 alone than on IPv6. */
-	list->count = 0;
-	add_family(list, found, AF_INET);
-	add_family(list, found, AF_INET6);
-	add_wildcard_fallback(list);
+	*list = make_list(found);
 	freeaddrinfo(found);
+	*why = "out of memory";
+	if (!*list)
+		return ENOMEM;
+	if ((*list)->count)
+		return 0;
+	free(*list);
+	*list = NULL;
 	*why = "the name has no IP address";
-	return list->count ? 0 : ENXIO;
+	return ENXIO;
 }

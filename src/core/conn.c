@@ -2,6 +2,7 @@
 /* A transport's phase, its reason for ending, and its references. */
 #include <stdlib.h>
 
+#include "base/error.h"
 #include "conn.h"
 #include "provider/srq.h"
 
@@ -72,6 +73,8 @@ void conn_end_step_drops_lock(struct conn *conn, int err)
 	if (!step.callback)
 		return;
 	conn->step = (struct step){ 0 };
+	if (err)
+		error_copy(conn->long_reason ?: conn->reason_text);
 	conn_unlock(conn);
 	assert_no_locks();
 	step.callback(&conn->pub, err, step.arg);
@@ -86,7 +89,10 @@ static void conn_free(struct conn *conn)
 		srq_put(conn->link.srq);
 	queue_free(&conn->link.sq);
 	queue_free(&conn->link.rq);
+	privport_forget(&conn->link);
 	free(conn->link.peer_data);
+	free(conn->long_reason);
+	free(conn->attempts);
 	free(conn->setup);
 	free(conn->listener);
 	free(conn->closing);

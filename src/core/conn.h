@@ -31,6 +31,13 @@ struct step {
 	bool succeeded;
 };
 
+/* A client's current step of setting up, under the CM lock; see dial.c. */
+struct dial {
+	struct timer timer; /* ends the current address's share of the time */
+	uint64_t share; /* how long that is */
+	uint64_t deadline; /* of the whole step, or 0 between steps */
+};
+
 struct keepalive {
 	struct timer timer;
 	unsigned int silent_ticks, unanswered_ticks;
@@ -61,12 +68,15 @@ struct conn {
 	uint32_t imm; /* for msk_get_imm() */
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
 	char reason_text[256];
+	char *long_reason; /* the whole sentence if that has been cut off in reason_text, or NULL */
 
 	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
 	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
 	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
 	struct keepalive keepalive; /* under the poll lock */
+	struct attempts *attempts; /* its name's addresses, under the CM lock; NULL for a child */
+	struct dial dial;
 	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
 	void *admin; /* for the hooks, under the CM lock */

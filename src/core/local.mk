@@ -1,8 +1,11 @@
 libvahana_la_SOURCES += \
+	src/core/attempts.c src/core/attempts.h \
 	src/core/close.c src/core/close.h \
 	src/core/conn.c src/core/conn.h \
+	src/core/connect.c \
 	src/core/deliver.c src/core/deliver.h \
 	src/core/destroy.c \
+	src/core/dial.c src/core/dial.h \
 	src/core/drain.c src/core/drain.h \
 	src/core/engine.c src/core/engine.h \
 	src/core/hooks.h \

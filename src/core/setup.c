@@ -7,23 +7,23 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "attempts.h"
+#include "base/cancel.h"
+#include "base/error.h"
 #include "close.h"
 #include "deliver.h"
+#include "dial.h"
 #include "hooks.h"
 #include "keepalive.h"
 #include "setup.h"
 #include "shared.h"
 
-#define PRIVPORT_FIRST 1023
-#define PRIVPORT_LAST 513
-
 /* The CM lock guards it. */
 struct setup {
 	struct conn *conn;
-	struct timer timer; /* the deadline of the current step */
+	struct timer timer; /* the deadline of a child's handshake */
 	struct cond step_ended;
 	void (*on_abort)(struct conn *conn);
-	bool privport;
 	bool finalize_called;
 };
 
@@ -50,7 +50,7 @@ int setup_init(struct conn *conn, const struct msk_trans_attr *attr)
 	if (!conn->setup)
 		return ENOMEM;
 	conn->setup->conn = conn;
-	conn->setup->privport = attr->privport;
+	conn->link.wants_privport = attr->privport;
 	conn->link.task.run = setup_turn_may_free;
 	conn->link.task.run_nested = deliver_nested;
 	return 0;
@@ -98,52 +98,80 @@ void setup_abort_and_release(struct conn *conn, bool with_data)
 
 	assert_held(&conn->engine->cm.lock);
 	timer_stop(&setup->timer);
+	dial_stop(conn);
 	if (setup->on_abort)
 		setup->on_abort(conn);
 	if (!with_data)
 		conn->link.local_data_size = 0;
 	close_abort_and_release(conn);
+	privport_forget(&conn->link);
 	cond_broadcast(&setup->step_ended);
+}
+
+/* A list of addresses can make the sentence too long for reason_text, so all of it is kept too. */
+static void set_name_reason(struct conn *conn, int err, const char *cause)
+{
+	const struct msk_trans *pub = &conn->pub;
+	char raw[112], before[sizeof(conn->reason_text)], after[64];
+	size_t length;
+
+	snprintf(raw, sizeof(raw),
+		 "cannot %s %.64s port %.16s: ", pub->server ? "listen on" : "connect to",
+		 pub->node, pub->port);
+	snprintf(after, sizeof(after), " (provider %s; see VAHANA_PROVIDER)",
+		 msk_provider_name(engine_choice(conn->engine)));
+	conn_set_reason(conn, err, "%s%s%s", raw, cause, after);
+
+	log_escape(before, sizeof(before), raw);
+	length = strlen(before) + strlen(cause) + strlen(after);
+	if (length <= strlen(conn->reason_text))
+		return;
+	conn->long_reason = malloc(length + 1);
+	if (conn->long_reason)
+		snprintf(conn->long_reason, length + 1, "%s%s%s", before, cause, after);
 }
 
 static void explain_and_release(struct conn *conn, int err, const char *cause)
 {
-	const char *provider = msk_provider_name(engine_choice(conn->engine));
-	const struct msk_trans *pub = &conn->pub;
 	char peer[ADDRESS_TEXT_SIZE];
 
 	conn_lock(conn);
 	/* The worker may have given flushed receives as the reason, but those are an effect. */
 	conn->reason = 0;
-	if (pub->server == MSK_SERVER_CHILD)
+	if (conn->pub.server == MSK_SERVER_CHILD)
 		conn_set_reason(conn, err, "cannot accept %s: %s",
 				address_text(&conn->link.dst, peer), cause);
 	else
-		conn_set_reason(conn, err, "cannot %s %.64s port %.16s: %s (provider %s; see %s)",
-				pub->server ? "listen on" : "connect to", pub->node, pub->port,
-				cause, provider, "VAHANA_PROVIDER");
+		set_name_reason(conn, err, cause);
 	conn_unlock(conn);
 	setup_abort_and_release(conn, false);
 }
 
+static void give_up_and_release(struct conn *conn, int err)
+{
+	const struct attempts *attempts = conn->attempts;
+	char cause[CAUSE_SIZE], *list = NULL;
+
+	if (attempts && attempts->several && attempts->current->err)
+		list = attempts_describe(attempts);
+	attempt_cause(cause, err, conn->link.failed_step);
+	explain_and_release(conn, err, list ?: cause);
+	free(list);
+}
+
 void setup_fail_and_release(struct link *link, int err)
 {
-	const char *step = link->failed_step;
-	char cause[160];
+	struct conn *conn = conn_of_link(link);
 
-	snprintf(cause, sizeof(cause), "%s%s%s", step ?: "", step ? ": " : "", strerror(err));
-	explain_and_release(conn_of_link(link), err, cause);
+	if (link_is_client(link))
+		err = dial_recover(conn, err);
+	if (err)
+		give_up_and_release(conn, err);
 }
 
 static void step_expired_and_release(struct timer *timer)
 {
 	setup_fail_and_release(&container_of(timer, struct setup, timer)->conn->link, ETIMEDOUT);
-}
-
-static void start_deadline(struct conn *conn)
-{
-	timer_start(&conn->engine->cm, &conn->setup->timer, link_timeout_ns(&conn->link),
-		    step_expired_and_release);
 }
 
 int setup_attach_pd(struct conn *conn)
@@ -205,7 +233,9 @@ int setup_on_resolved(struct link *link)
 {
 	struct conn *conn = conn_of_link(link);
 
-	timer_stop(&conn->setup->timer);
+	if (conn->phase == PHASE_HANDSHAKE)
+		return dial_again(conn);
+	dial_stop(conn);
 	return setup_open(conn, MSK_ROUTE_RESOLVED);
 }
 
@@ -215,6 +245,7 @@ void setup_on_established(struct link *link)
 	char peer[ADDRESS_TEXT_SIZE];
 
 	timer_stop(&conn->setup->timer);
+	dial_stop(conn);
 	link_log(link, MSK_DEBUG_EVENT, "connected with %s", address_text(&link->dst, peer));
 	keepalive_start(conn);
 	conn_lock(conn);
@@ -243,26 +274,6 @@ static int start_provider(struct conn *conn)
 	return 0;
 }
 
-static int try_addresses(struct conn *conn, const struct address_list *list,
-			 int (*try_address)(struct conn *, const sockaddr_union_t *))
-{
-	int err = 0;
-
-	for (int i = 0; i < list->count; i++) {
-		conn->link.failed_step = NULL;
-		err = try_address(conn, &list->at[i]);
-		if (conn->link.priv || !address_unusable(err))
-			break;
-	}
-	return err;
-}
-
-static void await_end_of_phase_drops_lock(struct conn *conn, enum phase phase)
-{
-	while (conn->phase == phase)
-		cond_wait(&conn->setup->step_ended, &conn->engine->cm.lock, NULL);
-}
-
 /* End a call that holds a reference and the CM lock. Unless it @succeeded, return the reason. */
 static int put_and_unlock(struct conn *conn, bool succeeded)
 {
@@ -270,79 +281,115 @@ static int put_and_unlock(struct conn *conn, bool succeeded)
 
 	loop_unlock(&conn->engine->cm);
 	conn_lock(conn);
-	err = succeeded ? 0 : conn->reason;
+	err = succeeded ? 0 : error_quiet(conn->reason, conn->long_reason ?: conn->reason_text);
 	conn_put_and_unlock(conn);
 	return err;
 }
 
-int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
-		struct step step)
+/* End a call like that, which the transport is in no state for. */
+static int refuse_put_and_unlock(struct conn *conn, const char *action, const char *why)
 {
-	struct address_list list;
+	error_record(&conn->pub, "cannot %s: %s", action,
+		     conn->phase > PHASE_RUNNING ? "the transport has failed or been closed" : why);
+	put_and_unlock(conn, true);
+	return EINVAL;
+}
+
+static void cancelled_put_and_unlock(void *arg)
+{
+	struct conn *conn = arg;
+
+	close_request(conn, false);
+	if (conn->phase < PHASE_RUNNING)
+		setup_abort_and_release(conn, false);
+	put_and_unlock(conn, true);
+}
+
+static void await_end_of_phase_drops_lock(struct conn *conn, enum phase phase,
+					  struct cancel_guard guard)
+{
+	while (conn->phase == phase)
+		cond_wait_cancellable(&conn->setup->step_ended, &conn->engine->cm.lock, NULL, guard,
+				      cancelled_put_and_unlock, conn);
+}
+
+/* Look up the name and start the engine. On success the caller has a reference and the CM lock. */
+static int begin_and_lock(struct conn *conn, struct step step)
+{
+	struct attempts *attempts = NULL;
 	const char *why;
 	int err;
 
 	conn_get(conn);
 	if (!step.callback)
 		worker_before_blocking();
-	err = address_lookup(conn->pub.node, conn->pub.port, &list, &why);
+	err = attempts_new(conn->pub.node, conn->pub.port, &attempts, &why);
 	loop_lock(&conn->engine->cm);
 	if (conn->phase != PHASE_NEW) {
-		put_and_unlock(conn, true);
-		return EINVAL;
+		free(attempts);
+		return refuse_put_and_unlock(conn, conn->pub.server ? "listen" : "connect",
+					     "that has been done already");
 	}
 	if (err) {
 		explain_and_release(conn, err, why);
-		return put_and_unlock(conn, false);
+	} else {
+		conn->attempts = attempts;
+		begin_step(conn, PHASE_RESOLVING);
+		err = start_provider(conn);
+		if (err)
+			give_up_and_release(conn, err);
 	}
-	begin_step(conn, PHASE_RESOLVING);
-	err = start_provider(conn);
-	if (err) {
-		setup_fail_and_release(&conn->link, err);
-		return put_and_unlock(conn, false);
-	}
-	setup_expect(conn, step);
-	err = try_addresses(conn, &list, try_address);
 	if (err)
-		setup_fail_and_release(&conn->link, err);
-	if (!step.callback)
-		await_end_of_phase_drops_lock(conn, PHASE_RESOLVING);
-	return put_and_unlock(conn, step.callback || conn->phase == PHASE_READY);
-}
-
-static int try_resolve(struct conn *conn, const sockaddr_union_t *addr)
-{
-	struct link *link = &conn->link;
-	int err = EADDRINUSE;
-
-	link->dst = *addr;
-	start_deadline(conn);
-	if (!conn->setup->privport)
-		return link->provider->ops.resolve(link, 0);
-	for (uint16_t port = PRIVPORT_FIRST; port >= PRIVPORT_LAST && err == EADDRINUSE; port--) {
-		err = link->provider->ops.resolve(link, htons(port));
-		if (link->priv)
-			return err;
-	}
-	if (err == EADDRINUSE || err == EACCES)
-		link_blame(link, "binding a privileged port", err);
+		put_and_unlock(conn, false);
+	else
+		setup_expect(conn, step);
 	return err;
 }
 
-PUBLIC int msk_connect(msk_trans_t *trans)
+/* A port that is taken ends the search, or two servers could listen under one name unawares. */
+static int listen_on_first_usable(struct conn *conn,
+				  int (*try_address)(struct conn *, const sockaddr_union_t *))
 {
-	if (!trans || trans->server != MSK_CLIENT)
-		return EINVAL;
-	if (conn_of(trans)->engine->threadless)
-		return ENOTSUP;
-	return setup_begin(conn_of(trans), try_resolve, (struct step){ 0 });
+	struct link *link = &conn->link;
+	int err;
+
+	do {
+		link->failed_step = NULL;
+		err = try_address(conn, &conn->attempts->current->addr);
+		if (!err)
+			return 0;
+		attempts_note(conn->attempts, err, link->failed_step);
+	} while (!link->priv && address_unusable(err) && attempts_next(conn->attempts));
+	return err;
 }
 
-PUBLIC int msk_start_connect(msk_trans_t *trans, msk_setup_callback_t callback, void *arg)
+int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
+		struct step step)
 {
-	if (!trans || trans->server != MSK_CLIENT || !callback)
-		return EINVAL;
-	return setup_begin(conn_of(trans), try_resolve, (struct step){ callback, arg, false });
+	CANCEL_GUARD(guard);
+	int err = begin_and_lock(conn, step);
+
+	if (err)
+		return err;
+	err = listen_on_first_usable(conn, try_address);
+	if (err)
+		give_up_and_release(conn, err);
+	return put_and_unlock(conn, step.callback || !err);
+}
+
+int setup_resolve(struct conn *conn, struct step step)
+{
+	CANCEL_GUARD(guard);
+	int err = begin_and_lock(conn, step);
+
+	if (err)
+		return err;
+	err = dial_resolve(conn);
+	if (err)
+		setup_fail_and_release(&conn->link, err);
+	if (!step.callback)
+		await_end_of_phase_drops_lock(conn, PHASE_RESOLVING, guard);
+	return put_and_unlock(conn, step.callback || conn->phase == PHASE_READY);
 }
 
 /* Resolving is not over until its callback, if it has one, has begun. */
@@ -372,13 +419,23 @@ static bool report_failure_later(struct conn *conn, struct step step)
 	return true;
 }
 
-static int finalize(struct conn *conn, struct step step)
+static int start_handshake(struct conn *conn)
 {
 	struct link *link = &conn->link;
+
+	if (link_is_client(link))
+		return dial_connect(conn);
+	link->failed_step = NULL;
+	timer_start(&conn->engine->cm, &conn->setup->timer, link_timeout_ns(link),
+		    step_expired_and_release);
+	return link->provider->ops.accept(link);
+}
+
+int setup_finalize(struct conn *conn, struct step step)
+{
+	CANCEL_GUARD(guard);
 	int err;
 
-	if (!step.callback && conn->engine->threadless)
-		return ENOTSUP;
 	conn_get(conn);
 	if (!step.callback)
 		worker_before_blocking();
@@ -386,44 +443,19 @@ static int finalize(struct conn *conn, struct step step)
 	/* If the client left while its request waited, that is no mistake of the caller's. */
 	if (conn->pub.server == MSK_SERVER_CHILD && conn_state(conn) == MSK_ERROR)
 		return put_and_unlock(conn, step.callback && report_failure_later(conn, step));
-	if (!ready_to_finalize(conn)) {
-		put_and_unlock(conn, true);
-		return EINVAL;
-	}
+	if (!ready_to_finalize(conn))
+		return refuse_put_and_unlock(conn, "finalize",
+					     conn->phase > PHASE_READY
+						     ? "that has been done already"
+						     : "the server's address is not resolved yet");
 
 	begin_step(conn, PHASE_HANDSHAKE);
 	conn->setup->finalize_called = true;
 	setup_expect(conn, step);
-	link->failed_step = NULL;
-	start_deadline(conn);
-	if (link_is_client(link))
-		err = link->provider->ops.connect(link);
-	else
-		err = link->provider->ops.accept(link);
+	err = start_handshake(conn);
 	if (err)
-		setup_fail_and_release(link, err);
+		setup_fail_and_release(&conn->link, err);
 	if (!step.callback)
-		await_end_of_phase_drops_lock(conn, PHASE_HANDSHAKE);
-	return put_and_unlock(conn, step.callback || link->established);
-}
-
-PUBLIC int msk_finalize_connect(msk_trans_t *trans)
-{
-	if (!trans || trans->server != MSK_CLIENT)
-		return EINVAL;
-	return finalize(conn_of(trans), (struct step){ 0 });
-}
-
-PUBLIC int msk_finalize_accept(msk_trans_t *trans)
-{
-	if (!trans || trans->server != MSK_SERVER_CHILD)
-		return EINVAL;
-	return finalize(conn_of(trans), (struct step){ 0 });
-}
-
-PUBLIC int msk_start_finalize(msk_trans_t *trans, msk_setup_callback_t callback, void *arg)
-{
-	if (!trans || trans->server > 0 || !callback)
-		return EINVAL;
-	return finalize(conn_of(trans), (struct step){ callback, arg, false });
+		await_end_of_phase_drops_lock(conn, PHASE_HANDSHAKE, guard);
+	return put_and_unlock(conn, step.callback || conn->link.established);
 }

@@ -9,11 +9,16 @@
 int setup_init(struct conn *conn, const struct msk_trans_attr *attr);
 
 /*
- * Look up node and port, start the engine, and call @try_address, with the CM lock, until one
- * address works. Then wait for the outcome, unless @step has a callback to tell it to.
+ * These three are the steps. Each waits for the outcome, unless @step has a callback to tell it to,
+ * and that wait is a cancellation point. A failure leaves the calling thread its sentence.
  */
+
+/* Look up a listener's name, and call @try_address, with the CM lock, until an address works. */
 int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
 		struct step step);
+/* Look up a client's name, and find the route to one of its addresses. */
+int setup_resolve(struct conn *conn, struct step step);
+int setup_finalize(struct conn *conn, struct step step);
 
 /* The caller holds the CM lock for the rest. */
 
@@ -33,6 +38,7 @@ void setup_abort_and_release(struct conn *conn, bool with_data);
 /* These are handlers for struct link_events. */
 int setup_on_resolved(struct link *link);
 void setup_on_established(struct link *link);
+/* A client that has another address to try goes on with that instead. */
 void setup_fail_and_release(struct link *link, int err);
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "base/address.h"
 #include "base/log.h"
+#include "privport.h"
 #include "provider.h"
 #include "queue.h"
 
@@ -57,6 +58,10 @@ struct link {
 	void *device; /* the provider's name for the link's device, once there is one */
 	const char *failed_step; /* see link_blame() */
 	sockaddr_union_t src, dst;
+	bool wants_privport; /* a client is to have a privileged port */
+	bool port_promised; /* the application knows the port in src, so that may not change */
+	bool several_addresses; /* dst is not the only address that the core may try */
+	struct privport privport;
 	void *peer_data; /* the private data that the peer has sent */
 	size_t peer_data_size;
 	size_t local_data_size;
@@ -99,6 +104,12 @@ static inline int link_blame(struct link *link, const char *step, int err)
 	return err;
 }
 
+/* A client could not have the port again that it had for an earlier address. */
+static inline int link_blame_promise(struct link *link, int err)
+{
+	return link_blame(link, "keeping the port that the program was given", err);
+}
+
 /* The handshake has shown that the peer would answer no read, flush or atomic operation. */
 static inline void link_disable_reads(struct link *link)
 {
@@ -124,7 +135,10 @@ static inline void link_expose(struct link *link, struct rdma_cm_id *cm_id, stru
 	link->events->expose(link, cm_id, qp);
 }
 
-/* The route is known. The core makes the queues and calls open(), or returns why it cannot. */
+/*
+ * The route is known. The core calls open(), or returns why it cannot. If the application is
+ * finalizing already, because an earlier address has failed, it calls connect() too.
+ */
 static inline int link_resolved(struct link *link)
 {
 	return link->events->resolved(link);
@@ -135,7 +149,10 @@ static inline void link_established(struct link *link)
 	link->events->established(link);
 }
 
-/* Setting up has failed. This calls release(), so the caller must not hold the poll lock. */
+/*
+ * Setting up has failed. This calls release(), or for a client with more addresses retreat() and
+ * resolve(), so the caller must not hold the poll lock.
+ */
 static inline void link_abort_and_release(struct link *link, int err)
 {
 	link->events->abort_and_release(link, err);

@@ -25,7 +25,7 @@ static void default_srq_close(struct srq *srq)
 {
 }
 
-static int default_open(struct link *link)
+static int default_link_op(struct link *link)
 {
 	return 0;
 }
@@ -39,6 +39,7 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.stop = all.stop ?: default_stop;
 	all.srq_open = all.srq_open ?: default_srq_open;
 	all.srq_close = all.srq_close ?: default_srq_close;
-	all.open = all.open ?: default_open;
+	all.reserve_port = all.reserve_port ?: default_link_op;
+	all.open = all.open ?: default_link_op;
 	return all;
 }

@@ -62,11 +62,22 @@ struct provider_ops {
 	/*
 	 * CM lock. These two set link.priv. If one fails and leaves that set, release() follows.
 	 * listen() binds to link.src, updates it, and from then on calls link_connect_request().
-	 * resolve() finds the route to link.dst from @src_port, or from any port if that is 0. It
-	 * then sets link.src and link.device and calls link_resolved(), now or later.
+	 * resolve() finds the route to link.dst. It then sets link.src and link.device and calls
+	 * link_resolved(), now or later. The port in link.src may stay 0 unless link.port_promised.
 	 */
 	int (*listen)(struct link *link);
-	int (*resolve)(struct link *link, uint16_t src_port);
+	int (*resolve)(struct link *link);
+	/* CM lock, optional. Fix the port in link.src of a client that has yet to connect(). */
+	int (*reserve_port)(struct link *link);
+	/* CM lock. link.dst is slow. If a request is out, begin to find out whether it has arrived.
+	 */
+	void (*scout)(struct link *link);
+	/*
+	 * CM lock, and the poll lock if the link has a worker. Leave link.dst, which has failed or
+	 * is @silent, but keep link.priv and the receives for another resolve(). If a server's
+	 * program has answered, or may be about to, change nothing and return false.
+	 */
+	bool (*retreat)(struct link *link, bool silent);
 	/* CM and poll locks, optional. The link has its domain and worker: prepare for receives. */
 	int (*open)(struct link *link);
 	/* CM lock. Start the handshake, which ends in link_established() or a failure. */

@@ -5,7 +5,10 @@
 
 #include "provider/link.h"
 
-int soft_resolve(struct link *link, uint16_t src_port);
+int soft_resolve(struct link *link);
+int soft_reserve_port(struct link *link);
 int soft_connect(struct link *link);
+void soft_scout(struct link *link);
+bool soft_retreat(struct link *link, bool silent);
 
 #endif

@@ -68,6 +68,7 @@ static int establish(struct soft_link *sl)
 	if (link->options.keepalive_ms)
 		tcp_keepalive_start(&sl->socket, link->options.keepalive_ms);
 	tcp_tune(&sl->socket, &link->src, &link->dst);
+	scout_free(&sl->handshake->scout);
 	free(sl->handshake);
 	sl->handshake = NULL;
 	err = soft_hand_to_worker(sl);

@@ -37,6 +37,8 @@ void soft_link_free(struct soft_link *sl)
 {
 	timer_stop(&sl->timer);
 	tcp_close(&sl->socket);
+	if (sl->handshake)
+		scout_free(&sl->handshake->scout);
 	free(sl->handshake);
 	free(sl->tx.spill);
 	free(sl->tx.responses);

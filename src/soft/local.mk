@@ -17,6 +17,7 @@ libvahana_la_SOURCES += \
 	src/soft/provider.c \
 	src/soft/respond.c \
 	src/soft/rx.c \
+	src/soft/scout.c src/soft/scout.h \
 	src/soft/soft.h \
 	src/soft/terminate.c \
 	src/soft/trust.c src/soft/trust.h \

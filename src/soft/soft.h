@@ -13,6 +13,7 @@
 #include "keys.h"
 #include "provider/link.h"
 #include "provider/srq.h"
+#include "scout.h"
 #include "tcp/close.h"
 
 /* Each side may have this many reads out at once. Flushes and atomics count as reads here. */
@@ -194,6 +195,7 @@ struct handshake {
 	struct mpa_frame frame; /* the peer's */
 	struct soft_link *sl;
 	struct soft_listener *listener; /* while the client's request is incomplete */
+	struct scout *scout; /* a client's, if its request has long been unanswered */
 	struct list node;
 };
 

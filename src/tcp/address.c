@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Binding sockets, and finding out their addresses. */
+/* Binding and connecting sockets, and finding out their addresses. */
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "tcp.h"
+
+#ifndef IP_LOCAL_PORT_RANGE
+#define IP_LOCAL_PORT_RANGE 51 /* since Linux 6.3 */
+#endif
 
 static int get_address(int fd, bool peer, sockaddr_union_t *addr)
 {
@@ -20,31 +25,32 @@ int tcp_addresses(const struct tcp_socket *sock, sockaddr_union_t *src, sockaddr
 	return get_address(sock->watch.fd, false, src) ?: get_address(sock->watch.fd, true, dst);
 }
 
-static int bind_new(sockaddr_union_t *addr, bool listener, int *fd)
+int tcp_open(const sockaddr_union_t *dst, int *fd)
 {
-	int err;
+	*fd = socket(dst->sa.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	return *fd < 0 ? last_error() : 0;
+}
 
-	*fd = socket(addr->sa.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (*fd < 0)
-		return last_error();
-	if (listener)
-		tcp_set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1);
-	if (listener && addr->sa.sa_family == AF_INET6)
+int tcp_bind_listener(sockaddr_union_t *addr, int *fd)
+{
+	int err = tcp_open(addr, fd);
+
+	if (err)
+		return err;
+	tcp_set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	if (addr->sa.sa_family == AF_INET6)
 		tcp_set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
 	err = bind(*fd, &addr->sa, address_size(addr)) ? last_error()
 						       : get_address(*fd, false, addr);
 	if (err)
 		close(*fd);
+	else
+		tcp_tune_listener(*fd);
 	return err;
 }
 
-int tcp_bind_listener(sockaddr_union_t *addr, int *fd)
-{
-	return bind_new(addr, true, fd);
-}
-
 /* Connecting a datagram socket finds the route and sends nothing. */
-static int source_for(const sockaddr_union_t *dst, sockaddr_union_t *src)
+int tcp_route(const sockaddr_union_t *dst, sockaddr_union_t *src)
 {
 	int fd = socket(dst->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
 
@@ -52,15 +58,72 @@ static int source_for(const sockaddr_union_t *dst, sockaddr_union_t *src)
 		return last_error();
 	err = connect(fd, &dst->sa, address_size(dst)) ? last_error() : get_address(fd, false, src);
 	close(fd);
+	if (!err)
+		address_set_port(src, 0);
 	return err;
 }
 
-int tcp_bind_client(const sockaddr_union_t *dst, uint16_t port, sockaddr_union_t *src, int *fd)
+/* The application may be reading an address that it has been promised, so that is not rewritten. */
+static int update_source(struct tcp_socket *sock, sockaddr_union_t *src)
 {
-	int err = source_for(dst, src);
+	sockaddr_union_t now = *src;
+	int err = get_address(sock->watch.fd, false, &now);
 
-	if (err)
-		return err;
-	address_set_port(src, port);
-	return bind_new(src, false, fd);
+	if (!address_equal(src, &now))
+		*src = now;
+	return err;
+}
+
+int tcp_bind(struct tcp_socket *sock, sockaddr_union_t *src, uint16_t port, bool share)
+{
+	sockaddr_union_t addr = *src;
+
+	address_set_port(&addr, port);
+	tcp_set_option(sock->watch.fd, SOL_SOCKET, SO_REUSEADDR, share);
+	if (bind(sock->watch.fd, &addr.sa, address_size(&addr)))
+		return last_error();
+	sock->call = CALL_TRIED;
+	return update_source(sock, src);
+}
+
+/* bind() cannot share a port with others' connections. connect() can, if it is left no choice. */
+int tcp_rebind(struct tcp_socket *sock, sockaddr_union_t *src)
+{
+	uint32_t port = ntohs(address_port(src)), range = port << 16 | port;
+	int err = tcp_bind(sock, src, address_port(src), true);
+
+	if (err == EADDRINUSE && port >= IPPORT_RESERVED &&
+	    !setsockopt(sock->watch.fd, IPPROTO_IP, IP_LOCAL_PORT_RANGE, &range, sizeof(range)))
+		return 0;
+	return err;
+}
+
+/*
+ * With Fast Open, connect() chooses the port as usual, but leaves the SYN to the first write. That
+ * write is empty here and there is no cookie, so the wire shows an ordinary handshake.
+ */
+bool tcp_hold_syn(struct tcp_socket *sock)
+{
+	const int fd = sock->watch.fd, on = 1;
+
+	return !setsockopt(fd, IPPROTO_TCP, TCP_FASTOPEN_NO_COOKIE, &on, sizeof(on)) &&
+	       !setsockopt(fd, IPPROTO_TCP, TCP_FASTOPEN_CONNECT, &on, sizeof(on));
+}
+
+int tcp_send_syn(struct tcp_socket *sock)
+{
+	if (send(sock->watch.fd, "", 0, MSG_NOSIGNAL) && errno != EINPROGRESS && errno != EAGAIN)
+		return last_error();
+	return 0;
+}
+
+int tcp_connect(struct tcp_socket *sock, sockaddr_union_t *src, const sockaddr_union_t *dst)
+{
+	sock->call = CALL_TRIED;
+	/* The port can then be bound for other destinations, also while this is in TIME_WAIT. */
+	tcp_set_option(sock->watch.fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	tcp_tune_client(sock, src, dst);
+	if (connect(sock->watch.fd, &dst->sa, address_size(dst)) && errno != EINPROGRESS)
+		return errno == EADDRNOTAVAIL ? EADDRINUSE : last_error();
+	return update_source(sock, src);
 }

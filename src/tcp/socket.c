@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Connecting, reading, writing and watching a socket. */
+/* Reading, writing, tuning and watching a socket. */
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "tcp.h"
+
+#define CONGESTION_NAME_SIZE 16
 
 static int fd_of(struct carrier *carrier)
 {
@@ -47,18 +50,9 @@ void tcp_init(struct tcp_socket *sock, int fd)
 
 	sock->carrier.ops = &ops;
 	sock->watch.fd = fd;
+	sock->call = CALL_UNUSED;
 	/* The writer batches by itself, and unlike the kernel it knows when a batch ends. */
 	tcp_set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-}
-
-int tcp_connect(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst)
-{
-	/* If this socket got the very port it is to call, TCP would connect it to itself. */
-	if (!memcmp(src, dst, address_size(dst)))
-		return ECONNREFUSED;
-	if (connect(sock->watch.fd, &dst->sa, address_size(dst)) && errno != EINPROGRESS)
-		return last_error();
-	return 0;
 }
 
 int tcp_connect_result(struct tcp_socket *sock)
@@ -78,14 +72,73 @@ unsigned int tcp_segment_size(struct tcp_socket *sock)
 	return (unsigned int)bytes;
 }
 
-/* Within one host nothing can congest, and BBR's pacing costs a fifth of the bandwidth. */
-void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst)
+static bool get_congestion(int fd, char name[CONGESTION_NAME_SIZE + 1])
+{
+	socklen_t size = CONGESTION_NAME_SIZE;
+
+	memset(name, 0, CONGESTION_NAME_SIZE + 1);
+	return !getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &size);
+}
+
+static bool set_congestion(int fd, const char *name)
+{
+	return !setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, (socklen_t)strlen(name));
+}
+
+/* Get the system's congestion control, if this process may change a socket back to it. */
+static bool get_default_congestion(char name[CONGESTION_NAME_SIZE + 1])
+{
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	bool allowed;
+
+	if (fd < 0)
+		return false;
+	allowed =
+		get_congestion(fd, name) && set_congestion(fd, "reno") && set_congestion(fd, name);
+	close(fd);
+	return allowed;
+}
+
+static bool within_host(const sockaddr_union_t *src, const sockaddr_union_t *dst)
 {
 	sockaddr_union_t peer = *dst;
 
 	address_set_port(&peer, address_port(src));
-	if (!memcmp(src, &peer, address_size(src)))
-		setsockopt(sock->watch.fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+	return address_equal(src, &peer) || address_is_loopback(src) || address_is_loopback(dst);
+}
+
+/*
+ * Within one host nothing can congest, and BBR's pacing costs a fifth of the bandwidth. BBR turns
+ * that on when TCP's handshake ends, and nothing turns it off. So a listener's sockets begin with
+ * Reno, and those of remote clients change back. Other algorithms stay as they are, because some
+ * have a part in the handshake.
+ */
+void tcp_tune_listener(int fd)
+{
+	char name[CONGESTION_NAME_SIZE + 1];
+
+	if (get_default_congestion(name) && !strncmp(name, "bbr", strlen("bbr")))
+		set_congestion(fd, "reno");
+}
+
+void tcp_tune_client(struct tcp_socket *sock, const sockaddr_union_t *src,
+		     const sockaddr_union_t *dst)
+{
+	if (within_host(src, dst))
+		set_congestion(sock->watch.fd, "reno");
+}
+
+void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst)
+{
+	char name[CONGESTION_NAME_SIZE + 1];
+	int fd = sock->watch.fd;
+
+	if (sock->call != CALL_UNUSED)
+		return;
+	if (within_host(src, dst))
+		set_congestion(fd, "reno");
+	else if (get_congestion(fd, name) && !strcmp(name, "reno") && get_default_congestion(name))
+		set_congestion(fd, name);
 }
 
 int tcp_watch(struct tcp_socket *sock, struct loop *loop, uint32_t events,

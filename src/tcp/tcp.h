@@ -7,30 +7,56 @@
 #include "provider/carrier.h"
 #include "provider/provider.h"
 
+/* How far a client's socket is. One that a listener has accepted stays at the first. */
+enum tcp_call {
+	CALL_UNUSED,
+	CALL_TRIED, /* it has been bound or connected, so another try needs a new socket */
+	CALL_BOUND, /* to the port from which it must call */
+	CALL_HELD, /* it has its port for this destination, and only the SYN is held back */
+	CALL_ANSWERED
+};
+
 struct tcp_socket {
 	struct carrier carrier;
 	struct watch watch; /* its fd is -1 once the socket is closed */
+	enum tcp_call call;
 	struct loop *loop; /* where it is watched, or NULL */
 	uint32_t events; /* what it is watched for */
 	uint32_t segments_at_probe;
 };
 
-/* address.c. These two bind a new socket, update *@addr or *@src, and set *@fd. */
+/* address.c. Bind a new socket, update *@addr, and set *@fd. */
 int tcp_bind_listener(sockaddr_union_t *addr, int *fd);
-/* Bind to the local address that leads to @dst, and to @port unless that is 0. */
-int tcp_bind_client(const sockaddr_union_t *dst, uint16_t port, sockaddr_union_t *src, int *fd);
+/* Find the local address that leads to @dst. Its port is 0. */
+int tcp_route(const sockaddr_union_t *dst, sockaddr_union_t *src);
+/* Make a socket that can call @dst. */
+int tcp_open(const sockaddr_union_t *dst, int *fd);
+/* Bind to *@src and @port, which may be 0, and update *@src. With @share, others may bind too. */
+int tcp_bind(struct tcp_socket *sock, sockaddr_union_t *src, uint16_t port, bool share);
+/* Have the socket call from the port of @src, which other connections may be using. */
+int tcp_rebind(struct tcp_socket *sock, sockaddr_union_t *src);
+/* Have tcp_connect() only take a port, until tcp_send_syn(). Returns false if the host cannot. */
+bool tcp_hold_syn(struct tcp_socket *sock);
+/*
+ * Begin to connect, and update *@src. EADDRINUSE means that there is no port for @dst. Once the
+ * socket is writable, tcp_connect_result() tells how that went.
+ */
+int tcp_connect(struct tcp_socket *sock, sockaddr_union_t *src, const sockaddr_union_t *dst);
+int tcp_send_syn(struct tcp_socket *sock);
 int tcp_addresses(const struct tcp_socket *sock, sockaddr_union_t *src, sockaddr_union_t *dst);
 
 /* socket.c. @sock must be zeroed, and takes over @fd. */
 void tcp_init(struct tcp_socket *sock, int fd);
 /* Set an int option that the socket also works without. */
 void tcp_set_option(int fd, int level, int name, int value);
-/* Begin to connect. Once the socket is writable, tcp_connect_result() tells how that went. */
-int tcp_connect(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst);
 int tcp_connect_result(struct tcp_socket *sock);
 /* Return how many bytes fit in one segment at present, or 0 if that cannot be told. */
 unsigned int tcp_segment_size(struct tcp_socket *sock);
-/* Choose the congestion control that suits the two ends. */
+/* Choose the congestion control that suits the two ends: before listening, and for a connection. */
+void tcp_tune_listener(int fd);
+void tcp_tune_client(struct tcp_socket *sock, const sockaddr_union_t *src,
+		     const sockaddr_union_t *dst);
+/* This is for an established connection, and leaves a client's alone. */
 void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockaddr_union_t *dst);
 
 /* Add the socket to @loop, or if it is there already, change its events and its handler. */

@@ -16,101 +16,6 @@
 /* This is 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
 #define MIN_RNR_TIMER 12
 
-/*
- * The kernel can miss a neighbour that answers very fast, and then looks again only when its
- * timeout expires. So address resolution is given the timeout in short slices.
- */
-#define RESOLVE_SLICE_MS 500
-
-struct verbs_cm {
-	struct rdma_event_channel *channel;
-	struct watch watch;
-};
-
-static struct verbs_link *wrap_id(struct rdma_cm_id *id)
-{
-	struct verbs_link *vl = calloc(1, sizeof(*vl));
-
-	if (!vl)
-		return NULL;
-	vl->id = id;
-	id->context = vl;
-	return vl;
-}
-
-void verbs_release(struct link *link)
-{
-	struct verbs_link *vl = link->priv;
-
-	assert_cm_held(link);
-	if (vl->unanswered)
-		rdma_reject(vl->id, link->local_data, (uint8_t)link->local_data_size);
-	verbs_qp_destroy(vl);
-	if (vl->ipv4_id)
-		rdma_destroy_id(vl->ipv4_id);
-	rdma_destroy_id(vl->id);
-	link_expose(link, NULL, NULL);
-	link->priv = NULL;
-	free(vl);
-}
-
-static void attach(struct verbs_link *vl, struct link *link)
-{
-	vl->link = link;
-	link->priv = vl;
-	link_expose(link, vl->id, NULL);
-}
-
-static int create_id(struct link *link)
-{
-	struct verbs_cm *cm = link->provider->priv;
-	struct verbs_link *vl;
-	struct rdma_cm_id *id;
-
-	if (rdma_create_id(cm->channel, &id, NULL, link->trans->conn_type))
-		return link_blame(link, "rdma_create_id", last_error());
-	vl = wrap_id(id);
-	if (!vl) {
-		rdma_destroy_id(id);
-		return ENOMEM;
-	}
-	attach(vl, link);
-	return 0;
-}
-
-static int blame(struct link *link, const char *step, int err)
-{
-	/* On RoCE and iWARP, no device serves a loopback address either. */
-	return link_blame(link, err == ENODEV ? "no RDMA device serves that address" : step, err);
-}
-
-/* Undo create_id() after @step has failed with errno. */
-static int blame_and_release(struct link *link, const char *step)
-{
-	int err = last_error();
-
-	verbs_release(link);
-	return blame(link, step, err);
-}
-
-static void learn_source(struct verbs_link *vl)
-{
-	address_copy(&vl->link->src, rdma_get_local_addr(vl->id));
-	vl->link->device = vl->id->verbs;
-}
-
-/* Where a wildcard is involved, the kernel reports a busy port as a bad address. */
-static int bind_id(struct rdma_cm_id *id, sockaddr_union_t addr)
-{
-	if (!rdma_bind_addr(id, &addr.sa))
-		return 0;
-	if (errno == EADDRNOTAVAIL) {
-		address_set_port(&addr, 0);
-		errno = rdma_bind_addr(id, &addr.sa) ? EADDRNOTAVAIL : EADDRINUSE;
-	}
-	return -1;
-}
-
 /* On iWARP, the kernel turns away the IPv4 clients of a listener on "::". */
 static bool needs_ipv4_id(const sockaddr_union_t *addr)
 {
@@ -127,12 +32,21 @@ static int listen_on_ipv4(struct verbs_link *vl)
 		return -1;
 	vl->ipv4_id = id;
 	address_set_port(&any, rdma_get_src_port(vl->id));
-	return bind_id(id, any) ?: rdma_listen(id, KERNEL_BACKLOG);
+	return verbs_bind_id(id, any) ?: rdma_listen(id, KERNEL_BACKLOG);
+}
+
+/* Undo verbs_create_id() after a call has failed with errno. */
+static int blame_and_release(struct link *link)
+{
+	int err = last_error();
+
+	verbs_release(link);
+	return verbs_blame(link, NULL, err);
 }
 
 int verbs_listen(struct link *link)
 {
-	int err = create_id(link), split = needs_ipv4_id(&link->src);
+	int err = verbs_create_id(link), split = needs_ipv4_id(&link->src);
 	struct verbs_link *vl = link->priv;
 
 	if (err)
@@ -140,32 +54,10 @@ int verbs_listen(struct link *link)
 	/* If the option cannot be set, the system's default decides, and one id has to do. */
 	if (rdma_set_option(vl->id, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, &split, sizeof(split)))
 		split = false;
-	if (bind_id(vl->id, link->src) || rdma_listen(vl->id, KERNEL_BACKLOG) ||
+	if (verbs_bind_id(vl->id, link->src) || rdma_listen(vl->id, KERNEL_BACKLOG) ||
 	    (split && listen_on_ipv4(vl)))
-		return blame_and_release(link, NULL);
-	learn_source(vl);
-	return 0;
-}
-
-static int resolve_address(struct verbs_link *vl)
-{
-	vl->step = STEP_RESOLVE;
-	return rdma_resolve_addr(vl->id, NULL, &vl->link->dst.sa, RESOLVE_SLICE_MS);
-}
-
-int verbs_resolve(struct link *link, uint16_t src_port)
-{
-	sockaddr_union_t any = { .sa_stor.ss_family = link->dst.sa.sa_family };
-	int err = create_id(link);
-	struct verbs_link *vl = link->priv;
-
-	if (err)
-		return err;
-	address_set_port(&any, src_port);
-	if (src_port && bind_id(vl->id, any))
-		return blame_and_release(link, "rdma_bind_addr");
-	if (resolve_address(vl))
-		return blame_and_release(link, "rdma_resolve_addr");
+		return blame_and_release(link);
+	verbs_learn_source(vl);
 	return 0;
 }
 
@@ -206,6 +98,7 @@ int verbs_connect(struct link *link)
 
 	if (err)
 		return err;
+	param.flow_control = link->several_addresses; /* see refusal.c */
 	vl->step = STEP_HANDSHAKE;
 	return rdma_connect(vl->id, &param) ? last_error() : 0;
 }
@@ -236,24 +129,25 @@ int verbs_accept(struct link *link)
 static void on_connect_request(const struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *param = &event->param.conn;
-	struct verbs_link *listener = event->listen_id->context, *vl = wrap_id(event->id);
+	struct verbs_link *listener = event->listen_id->context, *vl = verbs_wrap_id(event->id);
 	struct link *child = NULL;
 
 	if (vl)
 		child = link_connect_request(listener->link, param->private_data,
 					     param->private_data_len);
 	if (!child) {
-		rdma_reject(event->id, NULL, 0);
+		verbs_refuse(event->id, verbs_asks_for_mark(param), NULL, 0);
 		rdma_destroy_id(event->id);
 		free(vl);
 		return;
 	}
-	attach(vl, child);
+	verbs_attach(vl, child);
 	vl->unanswered = true;
+	vl->wants_mark = verbs_asks_for_mark(param);
 	vl->offered_responder_resources = param->responder_resources;
 	vl->offered_initiator_depth = param->initiator_depth;
 	vl->offered_retry_count = param->retry_count;
-	learn_source(vl);
+	verbs_learn_source(vl);
 	address_copy(&child->dst, rdma_get_peer_addr(vl->id));
 }
 
@@ -281,6 +175,8 @@ static int on_established(struct verbs_link *vl, const struct rdma_cm_event *eve
 	struct link *link = vl->link;
 	int err = take_reply_data(link, event);
 
+	verbs_scout_stop(vl);
+	vl->answer_final = true;
 	if (err)
 		return err;
 	vl->step = STEP_NONE;
@@ -337,8 +233,10 @@ static int on_failure(struct link *link, const struct rdma_cm_event *event)
 		link_fail(link, err, what);
 		return 0;
 	}
+	verbs_request_failed(link->priv, event);
 	if (event->event == RDMA_CM_EVENT_REJECTED) {
 		take_reply_data(link, event);
+		verbs_erase_mark(link);
 		what = NULL;
 	}
 	return link_blame(link, what, err);
@@ -353,18 +251,19 @@ static int on_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		if (vl->step == STEP_RESOLVE &&
 		    rdma_resolve_route(vl->id, (int)link->trans->timeout))
-			return blame(link, "rdma_resolve_route", last_error());
+			return verbs_blame(link, "rdma_resolve_route", last_error());
 		return 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		if (vl->step != STEP_RESOLVE)
 			return 0;
 		vl->step = STEP_NONE;
-		learn_source(vl);
+		verbs_learn_source(vl);
 		return link_resolved(link);
 	case RDMA_CM_EVENT_ESTABLISHED:
 		return vl->step == STEP_HANDSHAKE ? on_established(vl, event) : 0;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		if (vl->step == STEP_RESOLVE && event->status == -ETIMEDOUT && !resolve_address(vl))
+		if (vl->step == STEP_RESOLVE && event->status == -ETIMEDOUT &&
+		    !verbs_resolve_address(vl))
 			return 0;
 		return on_failure(link, event);
 	case RDMA_CM_EVENT_ROUTE_ERROR:
@@ -383,6 +282,10 @@ static void on_event_may_release(struct verbs_link *vl, const struct rdma_cm_eve
 {
 	int err;
 
+	if (event->id == vl->scout) {
+		verbs_scout_event(vl, event);
+		return;
+	}
 	link_log(vl->link, MSK_DEBUG_SETUP, "%s, status %d", rdma_event_str(event->event),
 		 event->status);
 	err = on_event(vl, event);

@@ -53,6 +53,16 @@ static int create_qp(struct verbs_link *vl, struct ibv_srq *srq)
 	}
 }
 
+/* Post the receives that verbs_qp_withdraw() has kept, and those that have come since. */
+static void post_kept_receives(struct link *link)
+{
+	lock(&link->lock);
+	link->rq.active = 0;
+	if (link->rq.unsent)
+		verbs_recv_all(link);
+	unlock(&link->lock);
+}
+
 int verbs_open(struct link *link)
 {
 	struct verbs_link *vl = link->priv;
@@ -73,6 +83,8 @@ int verbs_open(struct link *link)
 	}
 	if (srq)
 		verbs_track_qp(vl);
+	else
+		post_kept_receives(link);
 	link_expose(link, vl->id, vl->qp);
 	return 0;
 }
@@ -151,10 +163,31 @@ void verbs_qp_destroy(struct verbs_link *vl)
 	/* Some drivers discard a destroyed queue pair's completions, and others keep them. */
 	verbs_cq_drain(vl->cq);
 	rdma_destroy_qp(vl->id);
+	vl->qp = NULL;
 	verbs_cq_drain(vl->cq);
 	if (link->srq) {
 		verbs_untrack_qp(vl);
 		verbs_srq_detach(link->srq);
 	}
 	verbs_cq_unreserve(vl);
+}
+
+void verbs_qp_withdraw(struct verbs_link *vl)
+{
+	struct link *link = vl->link;
+
+	/* While the queue seems to have no room, posts leave the queue pair alone. */
+	lock(&link->lock);
+	link->rq.active = link->rq.depth;
+	unlock(&link->lock);
+
+	verbs_qp_destroy(vl);
+
+	/* A rejection has flushed the receives, which is not their fault. */
+	lock(&link->lock);
+	for (struct request *req = link->rq.pending.head; req; req = req->next)
+		req->status = IBV_WC_SUCCESS;
+	link->rq.unsent = link->rq.pending.head;
+	vl->written_off = 0;
+	unlock(&link->lock);
 }

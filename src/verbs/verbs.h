@@ -31,6 +31,11 @@ enum wr_kind {
 /* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
 #define RETRY_COUNT 6
 
+struct verbs_cm {
+	struct rdma_event_channel *channel;
+	struct watch watch;
+};
+
 struct verbs_domain {
 	struct ibv_device_attr attr;
 	struct ibv_context *
@@ -64,12 +69,16 @@ struct verbs_link {
 	struct ibv_qp *qp;
 	uint32_t max_inline;
 	struct link *link;
-	struct rdma_cm_id *id;
+	struct rdma_cm_id *id; /* NULL while a client is between two addresses */
 	struct rdma_cm_id *ipv4_id; /* for a listener on "::" that needs a second id */
 
 	/* The CM lock guards this group. */
 	enum verbs_step step;
+	struct rdma_cm_id *scout; /* see scout.c */
+	bool scout_unanswered; /* a scout has been sent, and the host has shown no sign of life */
+	bool answer_final; /* a client has had an answer that rules out trying another address */
 	bool unanswered; /* a connection request that has been neither accepted nor refused */
+	bool wants_mark; /* its client has more addresses to try; see refusal.c */
 	uint8_t offered_responder_resources;
 	uint8_t offered_initiator_depth;
 	uint8_t offered_retry_count;
@@ -156,6 +165,8 @@ void verbs_cq_free_all(struct verbs_domain *domain);
 int verbs_open(struct link *link);
 void verbs_close(struct link *link);
 void verbs_qp_destroy(struct verbs_link *vl);
+/* Destroy a client's queue pair, but keep its receives for the one that verbs_open() makes next. */
+void verbs_qp_withdraw(struct verbs_link *vl);
 
 /* probe.c */
 enum probe_result verbs_probe(struct link *link);
@@ -166,13 +177,44 @@ void verbs_speak_first(struct link *link);
 int verbs_set_ack_timeout(struct verbs_link *vl);
 int verbs_accept_with_retries(struct verbs_link *vl, struct rdma_conn_param *param);
 
+/* scout.c. The result is in scout_unanswered. */
+void verbs_scout_start(struct link *link);
+void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event);
+void verbs_scout_stop(struct verbs_link *vl);
+
+/* refusal.c. The first two are for a server, and the others for a client that is rejected. */
+bool verbs_asks_for_mark(const struct rdma_conn_param *request);
+void verbs_refuse(struct rdma_cm_id *id, bool wants_mark, const void *data, size_t size);
+bool verbs_program_refused(const struct verbs_link *vl, const struct rdma_cm_event *event);
+/* Leave link.peer_data as the server's program gave it. */
+void verbs_erase_mark(struct link *link);
+
+/* id.c */
+struct verbs_link *verbs_wrap_id(struct rdma_cm_id *id);
+void verbs_attach(struct verbs_link *vl, struct link *link);
+/* Give the link an id, and link.priv too if it has none. */
+int verbs_create_id(struct link *link);
+/* Destroy the id, if there is one, and all that depends on it. */
+void verbs_destroy_id(struct verbs_link *vl);
+void verbs_release(struct link *link);
+int verbs_blame(struct link *link, const char *step, int err);
+void verbs_learn_source(struct verbs_link *vl);
+/* Like rdma_bind_addr(), this fails with -1 and errno. */
+int verbs_bind_id(struct rdma_cm_id *id, sockaddr_union_t addr);
+
+/* resolve.c */
+int verbs_resolve(struct link *link);
+/* Start a slice of address resolution. This too fails with -1 and errno. */
+int verbs_resolve_address(struct verbs_link *vl);
+/* Set answer_final from the @event that has ended a step. */
+void verbs_request_failed(struct verbs_link *vl, const struct rdma_cm_event *event);
+bool verbs_retreat(struct link *link, bool silent);
+
 /* cm.c */
 int verbs_cm_start(struct provider *provider);
 void verbs_cm_stop(struct provider *provider);
 int verbs_listen(struct link *link);
-int verbs_resolve(struct link *link, uint16_t src_port);
 int verbs_connect(struct link *link);
 int verbs_accept(struct link *link);
-void verbs_release(struct link *link);
 
 #endif

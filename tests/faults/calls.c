@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Each call of a whole life fails in turn. */
+#include "addresses/resolver.h"
 #include "bystander.h"
 #include "inject.h"
 #include "life.h"
@@ -93,4 +94,10 @@ TEST(each_call_fails_by_callback_with_shared_receives_on_the_bystanders_threads)
 TEST(each_call_fails_in_a_loop)
 {
 	fail_each_call((struct style){ .loop = true, .shared = true }, false, 4);
+}
+
+TEST(each_call_fails_on_the_way_to_a_second_address)
+{
+	need_two_addresses();
+	fail_each_call((struct style){ .second_address = second_address() }, false, 0);
 }

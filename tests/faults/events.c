@@ -4,6 +4,7 @@
  * that has been destroyed gets no more: so where the first is fatal to it, there is no second.
  */
 #include "additions/steps.h"
+#include "addresses/resolver.h"
 #include "bystander.h"
 #include "inject.h"
 
@@ -266,6 +267,24 @@ static void play_all(enum rdma_cm_event_type type, int status)
 	}
 	assert_ok(ledger_close(NULL));
 	eventually(live_objects == objects);
+}
+
+TEST(a_route_error_leads_to_the_next_address)
+{
+	msk_trans_attr_t attr = { 0 };
+	struct end *listener;
+	struct pair p;
+
+	if (!on_verbs())
+		skip_because("only verbs have CM events");
+	need_two_addresses();
+	listener = listen_with(&(msk_trans_attr_t){ .node = "::" });
+	attr.node = name_for(test_address(), second_address());
+	forged = (struct rdma_cm_event){ .event = RDMA_CM_EVENT_ROUTE_ERROR, .status = -ETIMEDOUT };
+	set_trap(RDMA_CM_EVENT_ROUTE_RESOLVED, NULL, NULL);
+	p = pair_on(listener, &attr);
+	assert_int_equal(msk_get_dst_addr(p.client->t)->sa_family, AF_INET6);
+	assert_works(p.client, p.server);
 }
 
 #define EVENT_TEST(name, type, status)                  \

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "life.h"
+#include "addresses/resolver.h"
 #include "inject.h"
 
 #define SIZE 512
@@ -118,7 +119,9 @@ static int init(struct party *party, msk_trans_attr_t attr)
 {
 	int err;
 
-	attr.node = test_address();
+	attr.node = life.style.second_address ?: test_address();
+	if (life.style.second_address && !attr.server)
+		attr.node = name_for(test_address(), life.style.second_address);
 	attr.disconnect_callback = disconnected;
 	/* Longer than any wait here, so that it cannot stand in for news that never came. */
 	attr.timeout = 100000;

@@ -6,6 +6,7 @@
 #include "contract/harness.h"
 
 struct style {
+	char *second_address; /* if set, the server is there, and the client comes to it second */
 	bool blocking, shared, keepalive, stats, loop;
 	struct msk_pd *pd;
 };

@@ -25,6 +25,7 @@ tests_bin_faults_LDFLAGS = -no-install
 
 # The very objects of the library, with their calls led through the wrappers of inject.h.
 tests_bin_faults_injected_SOURCES = \
+	tests/addresses/resolver.c \
 	tests/faults/bystander.c \
 	tests/faults/calls.c \
 	tests/faults/events.c \

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * On InfiniBand and RoCE, a client hears nothing while a server's program is making up its mind,
+ * just as if the request were lost. Yet only a lost request may be repeated at another address. So
+ * a scout asks the same host for a datagram service on port 0, where nothing can listen. The host's
+ * kernel refuses that at once, and no program sees it. Any answer shows that requests arrive there.
+ */
+#include "verbs.h"
+
+void verbs_scout_stop(struct verbs_link *vl)
+{
+	if (vl->scout)
+		rdma_destroy_id(vl->scout);
+	vl->scout = NULL;
+}
+
+/* iWARP has no datagram service, and the kernel cannot break off its handshake anyway. */
+void verbs_scout_start(struct link *link)
+{
+	struct verbs_link *vl = link->priv;
+	sockaddr_union_t dst = link->dst;
+	struct rdma_cm_id *id;
+
+	if (vl->step != STEP_HANDSHAKE || is_iwarp(vl->id->verbs) ||
+	    rdma_create_id(vl->id->channel, &id, vl, RDMA_PS_UDP))
+		return;
+	vl->scout = id;
+	address_set_port(&dst, 0);
+	if (rdma_resolve_addr(id, NULL, &dst.sa, (int)link->trans->timeout))
+		verbs_scout_stop(vl);
+	else
+		vl->scout_unanswered = true;
+}
+
+void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event)
+{
+	struct rdma_conn_param param = { 0 };
+
+	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED &&
+	    !rdma_resolve_route(vl->scout, (int)vl->link->trans->timeout))
+		return;
+	if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED && !rdma_connect(vl->scout, &param))
+		return;
+	/* A positive status is the peer's own code. */
+	if (event->event == RDMA_CM_EVENT_UNREACHABLE && event->status > 0) {
+		link_log(vl->link, MSK_DEBUG_SETUP, "the server's host answers");
+		vl->scout_unanswered = false;
+	}
+	verbs_scout_stop(vl);
+}

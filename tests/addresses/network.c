@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+#include <arpa/inet.h>
+#include <linux/filter.h>
+#include <sched.h>
+#include <spawn.h>
+
+#include "network.h"
+
+void shell(const char *fmt, ...)
+{
+	char line[512] = "PATH=$PATH:/usr/sbin:/sbin; ", *argv[] = { "sh", "-ec", line, NULL };
+	va_list args;
+	pid_t pid;
+
+	va_start(args, fmt);
+	vsnprintf(line + strlen(line), sizeof(line) - strlen(line), fmt, args);
+	va_end(args);
+	assert_ok(posix_spawn(&pid, "/bin/sh", NULL, NULL, argv, environ));
+	assert_ok(reap(pid));
+}
+
+void enter_new_network(void)
+{
+	/* Outside a test, cmocka says which assertion has failed only if it is to abort. */
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	if (unshare(CLONE_NEWNET) || access("/proc/sys/net/ipv4/tcp_fastopen", W_OK))
+		_exit(NOT_ALLOWED);
+	shell("ip link set lo up");
+}
+
+void run_in_new_network(const char *role, const char *argument)
+{
+	int status;
+
+	if (on_verbs() || in_guest())
+		skip_because("it is about the sockets of the tcp provider");
+	status = reap(spawn(role, argument));
+	if (status == NOT_ALLOWED)
+		skip_because("a network namespace takes privilege");
+	assert_ok(status);
+}
+
+int plain_listener(const char *address, const char *port)
+{
+	int fd = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+	sockaddr_union_t addr = { .sa_in.sin_family = AF_INET };
+
+	addr.sa_in.sin_port = htons((uint16_t)strtol(port, NULL, 10));
+	assert_int_equal(inet_pton(AF_INET, address, &addr.sa_in.sin_addr), 1);
+	assert_ok(bind(fd, &addr.sa, sizeof(addr.sa_in)));
+	assert_ok(listen(fd, SOMAXCONN));
+	return fd;
+}
+
+int deaf_listener(const char *address, const char *port)
+{
+	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+	const struct sock_fprog program = { 1, &drop };
+	int fd = plain_listener(address, port);
+
+	assert_ok(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)));
+	return fd;
+}
