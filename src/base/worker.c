@@ -2,6 +2,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "cancel.h"
 #include "worker.h"
 
 /* This is enough to send an answer and call it back, yet returns to the caller's loop soon. */
@@ -135,12 +136,34 @@ static ALWAYS_INLINE void run_tasks(struct worker *worker)
 	worker->current = NULL;
 }
 
-void *worker_main(void *arg)
+/* The child of a fork in a callback is an ordinary thread of an ordinary program. */
+static void disown_worker(void)
 {
-	struct worker *worker = arg;
+	struct worker *worker = this_worker;
 
-	this_worker = worker;
-	spin_init(&worker->spin);
+	if (!worker)
+		return;
+	this_worker = NULL;
+	worker->forked = true;
+	worker->pool->inherited = true;
+	/* A program that the child executes would otherwise start with its signals blocked. */
+	if (worker->pool->has_threads)
+		pthread_sigmask(SIG_SETMASK, &worker->pool->program_mask, NULL);
+}
+
+static __attribute__((constructor)) void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, disown_worker);
+}
+
+void worker_leave(struct worker *worker)
+{
+	siglongjmp(worker->way_out, 1);
+}
+
+/* The callers of these two use sigsetjmp(), which would keep their variables out of registers. */
+static NOINLINE void run_until_stopped(struct worker *worker)
+{
 	while (!worker->stop) {
 		bool busy = worker_poll(worker);
 
@@ -152,6 +175,28 @@ void *worker_main(void *arg)
 		}
 		spin_worked(&worker->spin);
 	}
+}
+
+static NOINLINE void run_passes(struct worker *worker)
+{
+	for (int pass = 0; pass < PASSES_PER_RUN; pass++) {
+		worker_poll(worker);
+		if (list_empty(&worker->tasks))
+			break;
+		run_tasks(worker);
+	}
+}
+
+void *worker_main(void *arg)
+{
+	struct worker *worker = arg;
+
+	cancel_hold();
+	this_worker = worker;
+	spin_init(&worker->spin);
+	if (sigsetjmp(worker->way_out, 0))
+		return NULL;
+	run_until_stopped(worker);
 	this_worker = NULL;
 	if (worker->at_exit) {
 		pthread_detach(pthread_self());
@@ -175,12 +220,9 @@ void worker_run_once(struct worker *worker)
 	mark_awake(worker);
 	loop_run(&worker->loop);
 	loop_unlock(&worker->loop);
-	for (int pass = 0; pass < PASSES_PER_RUN; pass++) {
-		worker_poll(worker);
-		if (list_empty(&worker->tasks))
-			break;
-		run_tasks(worker);
-	}
+	if (sigsetjmp(worker->way_out, 0))
+		return;
+	run_passes(worker);
 	loop_lock(&worker->loop);
 	if (!list_empty(&worker->tasks) || !prepare_to_sleep(worker))
 		eventfd_write(worker->eventfd.fd, 1);

@@ -7,6 +7,9 @@
 #ifndef VAHANA_BASE_WORKER_H
 #define VAHANA_BASE_WORKER_H
 
+#include <setjmp.h>
+#include <signal.h>
+
 #include "list.h"
 #include "loop.h"
 #include "spin.h"
@@ -50,7 +53,7 @@ enum worker_state {
 
 struct worker {
 	/* These are constant. */
-	const struct workers *pool;
+	struct workers *pool;
 	int index; /* in the pool */
 	struct watch eventfd;
 
@@ -60,7 +63,9 @@ struct worker {
 	/* Only the worker's own thread uses these. */
 	struct list tasks;
 	struct task *current; /* the task that is running, which is not in the list */
+	bool forked; /* a callback has forked, and this is the child's copy */
 	struct spin spin;
+	sigjmp_buf way_out; /* for the child, when it returns from that callback */
 	void (*at_exit)(void *arg);
 	void *at_exit_arg;
 
@@ -82,6 +87,9 @@ struct workers {
 	atomic_long spin_us; /* MSK_OPT_SPIN_US */
 	int *cpus; /* where the workers are pinned, in turn; or NULL */
 	size_t cpu_count;
+	bool has_threads;
+	sigset_t program_mask; /* the signal mask of the application's thread that started them */
+	bool inherited; /* one of them has forked, and this is the child's copy */
 };
 
 /* The worker that this thread is, or NULL. User code runs with it set only in a callback. */
@@ -95,6 +103,18 @@ void *worker_main(void *arg);
 void worker_run_once(struct worker *worker);
 /* Make the calling worker's thread detach itself after this pass, call @at_exit and end. */
 void worker_exit(void (*at_exit)(void *arg), void *arg);
+
+_Noreturn void worker_leave(struct worker *worker) COLD;
+
+/*
+ * This must follow each call of user code, before any lock is taken. The child of a fork in that
+ * code shares the parent's sockets and queues, so it must not go on with the parent's work.
+ */
+static inline void worker_after_callback(struct worker *worker)
+{
+	if (unlikely(worker->forked))
+		worker_leave(worker);
+}
 
 /* Make the worker take another pass. Any thread may call this, with any lock held. */
 void worker_notify(struct worker *worker);
@@ -139,7 +159,7 @@ void workers_stop(struct workers *workers);
 int workers_pin(struct workers *workers);
 struct worker *workers_least_loaded(struct workers *workers);
 
-/* Start a named thread that blocks all signals. */
+/* Start a named thread that blocks all signals but those that its own faults raise. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg);
 
 #endif

@@ -8,13 +8,41 @@
 
 #include "worker.h"
 
+/* In a callback, the thread's own mask is the library's, and not the one that is wanted. */
+static void get_program_mask(sigset_t *mask)
+{
+	if (this_worker && this_worker->pool->has_threads)
+		*mask = this_worker->pool->program_mask;
+	else
+		pthread_sigmask(SIG_SETMASK, NULL, mask);
+}
+
+/*
+ * If a thread faults with the signal blocked, the kernel kills the process without running the
+ * program's handler. abort() unblocks SIGABRT itself, so a program that keeps that one for a thread
+ * of its own, by blocking it, loses nothing if it stays blocked here.
+ */
+static void get_thread_mask(sigset_t *mask)
+{
+	static const int faults[] = { SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS };
+	bool abort_blocked;
+
+	get_program_mask(mask);
+	abort_blocked = sigismember(mask, SIGABRT);
+	sigfillset(mask);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		sigdelset(mask, faults[i]);
+	if (!abort_blocked)
+		sigdelset(mask, SIGABRT);
+}
+
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg)
 {
-	sigset_t all, old;
+	sigset_t mask, old;
 	int err;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
+	get_thread_mask(&mask);
+	pthread_sigmask(SIG_SETMASK, &mask, &old);
 	err = pthread_create(thread, NULL, run, arg);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	if (!err)
@@ -58,6 +86,8 @@ void workers_free(struct workers *workers)
 
 int workers_start(struct workers *workers)
 {
+	get_program_mask(&workers->program_mask);
+	workers->has_threads = true;
 	for (int i = 0; i < workers->count; i++) {
 		struct worker *worker = &workers->at[i];
 		char name[24];
@@ -85,6 +115,7 @@ void workers_stop(struct workers *workers)
 		worker_notify(worker);
 		pthread_join(worker->thread, NULL);
 	}
+	workers->has_threads = false;
 }
 
 int workers_pin(struct workers *workers)

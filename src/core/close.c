@@ -210,6 +210,7 @@ static void report_disconnect_drops_lock(struct conn *conn)
 	assert_no_locks();
 	if (callback)
 		callback(&conn->pub);
+	worker_after_callback(conn->link.worker);
 	conn_lock(conn);
 	if (conn->pub.destroy_on_disconnect)
 		mark_destroying(conn);

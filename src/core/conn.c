@@ -68,6 +68,7 @@ void conn_set_reason(struct conn *conn, int err, const char *fmt, ...)
 
 void conn_end_step_drops_lock(struct conn *conn, int err)
 {
+	struct worker *worker = this_worker;
 	struct step step = conn->step;
 
 	if (!step.callback)
@@ -78,6 +79,7 @@ void conn_end_step_drops_lock(struct conn *conn, int err)
 	conn_unlock(conn);
 	assert_no_locks();
 	step.callback(&conn->pub, err, step.arg);
+	worker_after_callback(worker);
 	conn_lock(conn);
 }
 

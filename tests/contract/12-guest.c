@@ -11,7 +11,7 @@ static void check_signals_blocked(const char *task, void *arg)
 	const unsigned long long unblockable = 1ULL << (SIGKILL - 1) | 1ULL << (SIGSTOP - 1);
 	unsigned long long mask = task_field(task, "SigBlk:", 16) | unblockable;
 
-	/* The sanitizers keep the signals of faults for themselves. */
+	/* The signals of faults stay open, which tests/embedding/signals.c checks. */
 	for (int sig = 1; sig < 32; sig++)
 		if (sig != SIGSEGV && sig != SIGBUS && sig != SIGILL && sig != SIGFPE &&
 		    sig != SIGTRAP && sig != SIGABRT && sig != SIGSYS)
