@@ -49,6 +49,11 @@ static inline void cancel_restore(const struct cancel_guard *guard)
 	const struct cancel_guard name __attribute__((cleanup(cancel_restore), unused)) = \
 		cancel_hold()
 
+/* The same for a hot path, which skips the work if it knows that cancellation is @off already. */
+#define CANCEL_GUARD_UNLESS(name, off)                                                    \
+	const struct cancel_guard name __attribute__((cleanup(cancel_restore), unused)) = \
+		(off) ? (struct cancel_guard){ PTHREAD_CANCEL_DISABLE } : cancel_hold()
+
 /*
  * Like cond_wait(), but a cancellation point if the caller was open to that before @guard. If the
  * thread is cancelled, @cleanup runs with @l held. It must release @l, and all else that the call

@@ -28,16 +28,34 @@ void error_copy(const char *sentence)
 	last.sentence = last.text;
 }
 
-void error_record(const msk_trans_t *trans, const char *fmt, ...)
+/* The text goes through a buffer of its own, since an argument may be the previous sentence. */
+static NOINLINE PRINTF(1, 0) void format(const char *fmt, va_list args)
 {
 	char text[ERROR_SIZE];
+	int saved = errno;
+
+	vsnprintf(text, sizeof(text), fmt, args);
+	error_copy(text);
+	errno = saved;
+}
+
+void error_format(const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	format(fmt, args);
+	va_end(args);
+}
+
+void error_record(const msk_trans_t *trans, const char *fmt, ...)
+{
 	int saved = errno;
 	va_list args;
 
 	va_start(args, fmt);
-	vsnprintf(text, sizeof(text), fmt, args);
+	format(fmt, args);
 	va_end(args);
-	error_copy(text);
 	if ((trans ? READ_ONCE(trans->debug) : log_env_bits()) & MSK_DEBUG_EVENT)
 		log_line(MSK_DEBUG_EVENT, trans, "%s", last.text);
 	errno = saved;

@@ -35,6 +35,9 @@ void error_record(const msk_trans_t *trans, const char *fmt, ...) PRINTF(2, 3) C
 	})
 #define error_null(trans, err, ...) null_with_errno(error_set(trans, err, __VA_ARGS__))
 
+/* Set the sentence, and leave it to the caller to log it. */
+void error_format(const char *fmt, ...) PRINTF(1, 2) COLD;
+
 void error_copy(const char *sentence) COLD;
 void error_point_at(const char *literal);
 

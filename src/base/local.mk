@@ -5,6 +5,7 @@ libvahana_la_SOURCES += \
 	src/base/cancel.c src/base/cancel.h \
 	src/base/clock.h \
 	src/base/error.c src/base/error.h \
+	src/base/fork.c src/base/fork.h \
 	src/base/futex.c src/base/futex.h \
 	src/base/heap.c src/base/heap.h \
 	src/base/list.h \

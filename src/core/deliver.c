@@ -37,7 +37,6 @@ static ALWAYS_INLINE void account_success(struct conn *conn, const struct reques
 
 static void account_failure(struct conn *conn, struct request *req)
 {
-	struct waiter *waiter = request_waiter(req);
 	int err;
 
 	if (conn->phase == PHASE_RELEASED) {
@@ -50,8 +49,8 @@ static void account_failure(struct conn *conn, struct request *req)
 		conn->pub.stats.rx_err += req->op == OP_RECV;
 		conn->pub.stats.tx_err += req->op != OP_RECV;
 	}
-	if (waiter)
-		waiter->err = err;
+	if (request_is_wait(req))
+		waiter_set_error(req, err);
 }
 
 /* The request's slot is freed first, so that the callback can post again on a full queue. */
@@ -74,26 +73,18 @@ static ALWAYS_INLINE void call_back_drops_lock(struct conn *conn, struct request
 	}
 	conn_unlock(conn);
 	assert_no_locks();
-	if (callback)
+	if (callback) {
 		callback(&conn->pub, data, arg);
+		worker_after_callback(conn->link.worker);
+	}
 	conn_lock(conn);
 }
 
 static void log_completion(struct conn *conn, const struct request *req)
 {
-	static const char *const names[] = {
-		[OP_RECV] = "receive",
-		[OP_SEND] = "send",
-		[OP_WRITE] = "write",
-		[OP_WRITE_IMM] = "write with immediate data",
-		[OP_READ] = "read",
-		[OP_FLUSH] = "flush",
-		[OP_FETCH_ADD] = "fetch-and-add",
-		[OP_COMPARE_SWAP] = "compare-and-swap",
-	};
-
 	link_log(&conn->link, req->op == OP_RECV ? MSK_DEBUG_RECV : MSK_DEBUG_SEND,
-		 "%s of %u bytes: %s", names[req->op], req->length, msk_wc_status_str(req->status));
+		 "%s of %u bytes: %s", op_name(req->op), req->length,
+		 msk_wc_status_str(req->status));
 }
 
 /* Return the status for the callback, after putting any immediate data aside for msk_get_imm(). */
@@ -200,7 +191,7 @@ bool deliver_nested(struct task *task)
 		busy = close_resume_nested_drops_lock(conn);
 	/* Other threads only append to the list, so the place stays valid while the lock is off. */
 	while (*place) {
-		if (!request_waiter(*place)) {
+		if (!request_is_wait(*place)) {
 			place = &(*place)->next;
 			continue;
 		}

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 #include <stdlib.h>
 
+#include "base/cancel.h"
 #include "engine.h"
 
 static void *cm_main(void *arg)
 {
 	struct engine *engine = arg;
 
+	cancel_hold();
 	loop_lock(&engine->cm);
 	while (!engine->stopped)
 		loop_wait_drops_lock(&engine->cm);
@@ -165,6 +167,7 @@ int engine_new(int worker_count, struct engine **out)
 	engine->workers.spin_us = -1;
 	engine->workers.count = max(worker_count, 1);
 	list_init(&engine->pds);
+	list_init(&engine->destroyers);
 
 	/* A transport shows a protection domain from the start, for others to share its engine. */
 	err = providers_from_env(&engine->choice);

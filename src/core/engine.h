@@ -8,6 +8,10 @@
 
 #define ENGINE_MAX_WORKERS 1024
 
+/* Two causes that the sentences of many calls have in common. */
+#define THREADLESS "the transport runs in a loop of msk_loop_new(), where nothing may block"
+#define INHERITED "it belongs to the parent of this process, which forked in a callback"
+
 struct engine {
 	atomic_uint refs; /* one for each transport and each region */
 	atomic_uint transports;
@@ -21,6 +25,7 @@ struct engine {
 	struct provider providers[PROVIDER_LIMIT]; /* each is zeroed until it is first needed */
 	struct workers workers;
 	struct list pds; /* never empty; only the last may be without a device */
+	struct list destroyers; /* private to destroy.c */
 	unsigned int srq_users; /* listeners with shared receives, and their children */
 
 	pthread_t thread;
@@ -34,6 +39,12 @@ int engine_new(int worker_count, struct engine **out);
 static inline void engine_get(struct engine *engine)
 {
 	atomic_fetch_add(&engine->refs, 1);
+}
+
+/* Return whether a callback of this engine has forked, and this is the child. */
+static inline bool engine_inherited(const struct engine *engine)
+{
+	return engine->workers.inherited;
 }
 
 /* Returns false if the last reference has gone already. */

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The work of msk_init(): checking the attributes, and making a client or a listener. */
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
+#include "base/cancel.h"
+#include "base/error.h"
 #include "hooks.h"
 #include "keepalive.h"
 #include "listener.h"
@@ -9,6 +13,9 @@
 #include "transport.h"
 
 #define MAX_DEPTH (1 << 24)
+
+/* There is no transport yet, so init_with_hooks() logs the sentence by the attributes' bits. */
+#define refuse(err, ...) (error_format("msk_init: " __VA_ARGS__), (err))
 
 static void on_expose(struct link *link, struct rdma_cm_id *cm_id, struct ibv_qp *qp)
 {
@@ -29,34 +36,69 @@ static const struct link_events events = {
 	.fail = conn_on_fail,
 };
 
-static bool within(long value, long limit)
+static int check_ranges(const struct msk_trans_attr *attr)
 {
-	return value >= 0 && value <= limit;
+	const struct {
+		const char *name;
+		long value, least, most;
+	} ranges[] = {
+		{ "sq_depth", attr->sq_depth, 0, MAX_DEPTH },
+		{ "rq_depth", attr->rq_depth, 0, MAX_DEPTH },
+		{ "max_send_sge", attr->max_send_sge, 0, QUEUE_MAX_SGE },
+		{ "max_recv_sge", attr->max_recv_sge, 0, QUEUE_MAX_SGE },
+		{ "server", attr->server, 0, INT_MAX },
+		{ "timeout", attr->timeout, 0, LONG_MAX },
+		{ "worker_count", attr->worker_count, -1, ENGINE_MAX_WORKERS },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ranges); i++) {
+		bool low = ranges[i].value < ranges[i].least;
+
+		if (low || ranges[i].value > ranges[i].most)
+			return refuse(EINVAL, "%s is %ld, and must be at %s %ld", ranges[i].name,
+				      ranges[i].value, low ? "least" : "most",
+				      low ? ranges[i].least : ranges[i].most);
+	}
+	return 0;
 }
 
-static int check_attributes(const struct msk_trans_attr *attr, const struct conn_hooks *hooks,
-			    const char **why)
+static int check_attributes(const struct msk_trans_attr *attr, const struct conn_hooks *hooks)
 {
+	const char *why;
 	int err;
 
-	*why = "node and port are required";
 	if (!attr->node || !attr->port)
-		return EDESTADDRREQ;
-	*why = "conn_type is neither RDMA_PS_TCP nor RDMA_PS_IB";
+		return refuse(EDESTADDRREQ, "node and port are required");
 	if (attr->conn_type && attr->conn_type != RDMA_PS_TCP && attr->conn_type != RDMA_PS_IB)
-		return EPROTONOSUPPORT;
-	err = hooks->check(attr, why);
+		return refuse(EPROTONOSUPPORT,
+			      "conn_type is %#x, which is neither RDMA_PS_TCP nor RDMA_PS_IB",
+			      attr->conn_type);
+	err = hooks->check(attr, &why);
 	if (err)
-		return err;
-	*why = "a depth or an SGE limit is out of range";
-	if (!within(attr->sq_depth, MAX_DEPTH) || !within(attr->rq_depth, MAX_DEPTH) ||
-	    !within(attr->max_send_sge, QUEUE_MAX_SGE) ||
-	    !within(attr->max_recv_sge, QUEUE_MAX_SGE))
-		return EINVAL;
-	*why = "server, timeout or worker_count is out of range";
-	if (attr->server < 0 || attr->timeout < 0 || attr->worker_count < -1 ||
-	    attr->worker_count > ENGINE_MAX_WORKERS)
-		return EINVAL;
+		return refuse(err, "%s", why);
+	if (attr->pd && engine_inherited(pd_of(attr->pd)->engine))
+		return refuse(EINVAL, "pd cannot be shared: " INHERITED);
+	return check_ranges(attr);
+}
+
+/* Read the defaults that the environment has for a transport's options. */
+static int read_environment(struct link_options *options)
+{
+	const char *keepalive = secure_getenv("VAHANA_KEEPALIVE_MS") ?: "";
+	const char *crc = secure_getenv("VAHANA_CRC") ?: "";
+	char *end;
+	long keepalive_ms = strtol(keepalive, &end, 10);
+
+	if (*end || !keepalive_valid(keepalive_ms))
+		return refuse(
+			EINVAL,
+			"VAHANA_KEEPALIVE_MS is neither 0 nor a number from 2000 to 86400000, "
+			"but \"%.40s\"",
+			keepalive);
+	options->keepalive_ms = (int)keepalive_ms;
+	options->crc = !strcmp(crc, "1");
+	if (*crc && !options->crc && strcmp(crc, "0") != 0)
+		return refuse(EINVAL, "VAHANA_CRC is neither 0 nor 1, but \"%.40s\"", crc);
 	return 0;
 }
 
@@ -76,30 +118,31 @@ static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 	return err;
 }
 
-static int create(struct msk_trans_attr *attr, msk_trans_t **trans, const char **why)
+static int create(struct msk_trans_attr *attr, msk_trans_t **trans)
 {
-	char *end;
-	long keepalive_ms = strtol(secure_getenv("VAHANA_KEEPALIVE_MS") ?: "", &end, 10);
+	struct link_options options;
 	struct engine *engine;
 	struct conn *conn;
-	int err;
+	int err = read_environment(&options);
 
-	*why = "VAHANA_KEEPALIVE_MS is neither 0 nor a number from 2000 to 86400000";
-	if (*end || !keepalive_valid(keepalive_ms))
-		return EINVAL;
-	err = get_engine(attr, &engine);
-	*why = err == EINVAL ? "VAHANA_PROVIDER is none of auto, verbs and tcp" : "out of memory";
 	if (err)
 		return err;
+	err = get_engine(attr, &engine);
+	if (err == EINVAL)
+		return refuse(err, "VAHANA_PROVIDER is none of auto, verbs and tcp, but \"%.40s\"",
+			      secure_getenv("VAHANA_PROVIDER") ?: "");
+	if (err)
+		return refuse(err, "out of memory");
 	conn = transport_new(engine, attr, &events);
 	engine_put(engine);
 	if (!conn)
-		return ENOMEM;
+		return refuse(ENOMEM, "out of memory");
 	if (attr->server && listener_init(conn)) {
 		conn_put(conn);
-		return ENOMEM;
+		return refuse(ENOMEM, "out of memory");
 	}
-	conn->link.options.keepalive_ms = (int)keepalive_ms;
+	conn->link.options.keepalive_ms = options.keepalive_ms;
+	conn->link.options.crc = options.crc;
 	*trans = &conn->pub;
 	return 0;
 }
@@ -108,18 +151,18 @@ int init_with_hooks(msk_trans_t **trans, const struct msk_trans_attr *attr,
 		    const struct conn_hooks *hooks)
 {
 	struct msk_trans_attr copy;
-	const char *why;
+	CANCEL_GUARD(guard);
 	int err;
 
 	if (!trans || !attr)
-		return EINVAL;
+		return error_set(NULL, EINVAL, "msk_init: %s is NULL", trans ? "attr" : "trans");
 	*trans = NULL;
 	copy = *attr;
 	copy.debug |= log_env_bits();
-	err = check_attributes(&copy, hooks, &why) ?: create(&copy, trans, &why);
+	err = check_attributes(&copy, hooks) ?: create(&copy, trans);
 	if (!err)
 		conn_of(*trans)->hooks = hooks;
 	else if (copy.debug & MSK_DEBUG_EVENT)
-		log_line(MSK_DEBUG_EVENT, NULL, "msk_init: %s", why);
+		log_line(MSK_DEBUG_EVENT, NULL, "%s", msk_last_error());
 	return err;
 }

@@ -6,6 +6,8 @@
  */
 #include <stdlib.h>
 
+#include "base/cancel.h"
+#include "base/error.h"
 #include "deliver.h"
 #include "listener.h"
 #include "setup.h"
@@ -164,6 +166,7 @@ static void offer_child(struct conn *conn)
 		msk_destroy_trans(&offered);
 	else if (offered)
 		conn->listener->callback(&conn->pub, offered, conn->listener->arg);
+	worker_after_callback(conn->link.worker);
 }
 
 /* A turn offers one child, so that a flood of them cannot keep the worker from its connections. */
@@ -234,10 +237,25 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 	return 0;
 }
 
+/* Check the transport of a call that only a listener takes. @action is for the sentence. */
+static int check_listener(msk_trans_t *trans, const char *action)
+{
+	if (!trans)
+		return error_set(NULL, EINVAL, "cannot %s: the transport is NULL", action);
+	if (trans->server <= 0)
+		return error_set(trans, EINVAL, "cannot %s: the transport is a %s, not a listener",
+				 action, trans->server == MSK_CLIENT ? "client" : "child");
+	if (engine_inherited(conn_of(trans)->engine))
+		return error_set(trans, EINVAL, "cannot %s: " INHERITED, action);
+	return 0;
+}
+
 PUBLIC int msk_bind_server(msk_trans_t *trans)
 {
-	if (!trans || trans->server <= 0)
-		return EINVAL;
+	int err = check_listener(trans, "listen");
+
+	if (err)
+		return err;
 	return setup_begin(conn_of(trans), try_listen, (struct step){ 0 });
 }
 
@@ -245,10 +263,11 @@ PUBLIC int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_
 				    void *arg)
 {
 	struct conn *conn = conn_of(listener);
+	int err = check_listener(listener, "set the request callback");
 	bool in_time;
 
-	if (!listener || listener->server <= 0)
-		return EINVAL;
+	if (err)
+		return err;
 	loop_lock(&conn->engine->cm);
 	in_time = conn->phase == PHASE_NEW;
 	if (in_time) {
@@ -256,51 +275,90 @@ PUBLIC int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_
 		conn->listener->arg = arg;
 	}
 	loop_unlock(&conn->engine->cm);
-	return in_time ? 0 : EBUSY;
+	if (!in_time)
+		return error_set(listener, EBUSY,
+				 "cannot set the request callback: the listener is bound already");
+	return 0;
+}
+
+static void accept_cancelled(void *arg)
+{
+	struct conn *conn = arg;
+
+	loop_unlock(&conn->engine->cm);
+	conn_put(conn);
+}
+
+static int refuse_stopped(struct conn *conn)
+{
+	const char *why;
+
+	msk_get_reason(&conn->pub, &why);
+	return error_set(&conn->pub, conn->reason ?: ECANCELED,
+			 "cannot accept: the listener has stopped: %s", why);
 }
 
 static int await_child_drops_lock(struct conn *conn, const struct deadline *deadline,
-				  struct conn **out)
+				  struct cancel_guard guard, struct conn **out)
 {
 	bool in_time = true;
 
-	if (conn->phase < PHASE_READY || conn->listener->callback)
-		return EINVAL;
+	if (conn->phase < PHASE_READY)
+		return error_set(&conn->pub, EINVAL,
+				 "cannot accept: the listener is not bound; see msk_bind_server()");
+	if (conn->listener->callback)
+		return error_set(&conn->pub, EINVAL,
+				 "cannot accept: requests go to the listener's request callback");
 	for (;;) {
 		*out = take_child(conn);
 		if (*out)
 			return 0;
 		if (conn->phase != PHASE_READY)
-			return conn->reason ?: ECANCELED;
+			return refuse_stopped(conn);
 		if (!in_time)
-			return ETIMEDOUT;
-		in_time = cond_wait(&conn->listener->changed, &conn->engine->cm.lock, deadline);
+			return error_routine(ETIMEDOUT, "cannot accept: no request came in time");
+		in_time = cond_wait_cancellable(&conn->listener->changed, &conn->engine->cm.lock,
+						deadline, guard, accept_cancelled, conn);
 	}
 }
 
-static msk_trans_t *accept_until(msk_trans_t *trans, const struct deadline *deadline)
+static msk_trans_t *accept_guarded(struct conn *conn, const struct deadline *deadline)
 {
-	struct conn *conn = conn_of(trans), *child;
 	msk_trans_t *accepted = NULL;
+	CANCEL_GUARD(guard);
+	struct conn *child;
+	const char *why;
 	int err;
 
-	if (!trans || trans->server <= 0)
-		return null_with_errno(EINVAL);
-	if (conn->engine->threadless)
-		return null_with_errno(ENOTSUP);
 	conn_get(conn);
 	worker_before_blocking();
 	loop_lock(&conn->engine->cm);
-	err = await_child_drops_lock(conn, deadline, &child);
+	err = await_child_drops_lock(conn, deadline, guard, &child);
 	if (!err) {
 		accepted = &child->pub;
 		err = open_child_may_release(conn, child);
 	}
 	loop_unlock(&conn->engine->cm);
-	if (err)
+	if (err && accepted) {
+		msk_get_reason(accepted, &why);
+		error_copy(why);
 		msk_destroy_trans(&accepted);
+	}
 	conn_put(conn);
 	return err ? null_with_errno(err) : accepted;
+}
+
+static msk_trans_t *accept_until(msk_trans_t *trans, const struct deadline *deadline)
+{
+	int err;
+
+	pthread_testcancel();
+	err = check_listener(trans, "accept");
+	if (err)
+		return null_with_errno(err);
+	if (conn_of(trans)->engine->threadless)
+		return error_null(trans, ENOTSUP, "cannot accept: " THREADLESS);
+	return accept_guarded(conn_of(trans), deadline);
 }
 
 PUBLIC msk_trans_t *msk_accept_one(msk_trans_t *trans)
@@ -313,7 +371,8 @@ PUBLIC msk_trans_t *msk_accept_one_wait(msk_trans_t *trans, int msleep)
 	struct deadline deadline = { .clock = CLOCK_MONOTONIC };
 
 	if (msleep < 0)
-		return null_with_errno(EINVAL);
+		return error_null(trans, EINVAL, "cannot accept: the wait of %d ms is negative",
+				  msleep);
 	deadline.at = to_timespec(now_ns() + (uint64_t)msleep * MSEC);
 	return accept_until(trans, msleep ? &deadline : NULL);
 }
@@ -323,6 +382,8 @@ PUBLIC msk_trans_t *msk_accept_one_timedwait(msk_trans_t *trans, struct timespec
 	if (!abstime)
 		return accept_until(trans, NULL);
 	if (abstime->tv_nsec < 0 || abstime->tv_nsec >= (long)SEC)
-		return null_with_errno(EINVAL);
+		return error_null(trans, EINVAL,
+				  "cannot accept: tv_nsec is %ld, not from 0 to 999999999",
+				  (long)abstime->tv_nsec);
 	return accept_until(trans, &(struct deadline){ .clock = CLOCK_REALTIME, .at = *abstime });
 }

@@ -8,14 +8,15 @@ libvahana_la_SOURCES += \
 	src/core/dial.c src/core/dial.h \
 	src/core/drain.c src/core/drain.h \
 	src/core/engine.c src/core/engine.h \
+	src/core/fill.c src/core/fill.h \
 	src/core/hooks.h \
 	src/core/init.c \
 	src/core/keepalive.c src/core/keepalive.h \
 	src/core/listener.c src/core/listener.h \
 	src/core/option.c \
 	src/core/pd.c src/core/pd.h \
-	src/core/pool.c \
-	src/core/post.c \
+	src/core/pool.c src/core/pool.h \
+	src/core/post.c src/core/post.h \
 	src/core/private_data.c \
 	src/core/providers.c src/core/providers.h \
 	src/core/query.c \

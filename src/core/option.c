@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/sysinfo.h>
 
+#include "base/cancel.h"
+#include "base/error.h"
 #include "keepalive.h"
 
 #define MAX_SPIN_US 1000000
@@ -25,6 +27,31 @@ static int set_provider(struct engine *engine, long value)
 		return value == engine->choice ? 0 : EBUSY;
 	engine->choice = (enum msk_provider)value;
 	return 0;
+}
+
+static COLD int explain(msk_trans_t *trans, enum msk_option option, long value, int err)
+{
+	static const struct {
+		const char *name, *values;
+	} options[] = {
+		[MSK_OPT_PROVIDER] = { "MSK_OPT_PROVIDER", "an enum msk_provider" },
+		[MSK_OPT_SPIN_US] = { "MSK_OPT_SPIN_US", "from -1 to 1000000" },
+		[MSK_OPT_KEEPALIVE_MS] = { "MSK_OPT_KEEPALIVE_MS", "0, or from 2000 to 86400000" },
+		[MSK_OPT_CRC] = { "MSK_OPT_CRC", "0 or 1" },
+		[MSK_OPT_NONBLOCK] = { "MSK_OPT_NONBLOCK", "0 or 1" },
+		[MSK_OPT_LINGER_MS] = { "MSK_OPT_LINGER_MS", "from 1 to 86400000" },
+	};
+
+	if ((size_t)option >= ARRAY_SIZE(options) || !options[option].name)
+		return error_set(trans, err, "cannot set option %d: there is no such option",
+				 option);
+	if (err == EINVAL)
+		return error_set(trans, err, "cannot set %s to %ld: it must be %s",
+				 options[option].name, value, options[option].values);
+	return error_set(trans, err, "cannot set %s to %ld: %s", options[option].name, value,
+			 option == MSK_OPT_PROVIDER
+				 ? "another provider has been started already"
+				 : "the transport has begun to finalize, or has ended");
 }
 
 static int set_option(struct conn *conn, enum msk_option option, long value)
@@ -98,52 +125,65 @@ PUBLIC int msk_set_option(msk_trans_t *trans, enum msk_option option, long value
 	int err;
 
 	if (!trans)
-		return EINVAL;
+		return error_set(NULL, EINVAL, "cannot set an option: the transport is NULL");
 	engine = conn_of(trans)->engine;
 	loop_lock(&engine->cm);
 	err = set_option(conn_of(trans), option, value);
 	loop_unlock(&engine->cm);
-	return err;
+	return err ? explain(trans, option, value, err) : 0;
 }
 
 PUBLIC int msk_get_option(msk_trans_t *trans, enum msk_option option, long *value)
 {
 	struct engine *engine;
+	CANCEL_GUARD(guard);
 	int err;
 
 	if (!trans || !value)
-		return EINVAL;
+		return error_set(trans, EINVAL, "cannot get an option: %s is NULL",
+				 trans ? "value" : "the transport");
 	engine = conn_of(trans)->engine;
 	loop_lock(&engine->cm);
 	err = get_option(conn_of(trans), option, value);
 	loop_unlock(&engine->cm);
-	return err;
+	if (err)
+		return error_set(trans, err, "cannot get option %d: there is no such option",
+				 option);
+	return 0;
 }
 
+#define refuse_pinning(err, ...) error_set(trans, err, "cannot pin the workers: " __VA_ARGS__)
+
 /* The calling thread's own mask is no guide, since it may be pinned away from the workers' CPUs. */
-static bool cpus_exist(const int *cpus, size_t count)
+static int check_cpus(msk_trans_t *trans, const int *cpus, size_t count)
 {
 	int limit = min(get_nprocs_conf(), CPU_SETSIZE);
 
+	if (!trans)
+		return refuse_pinning(EINVAL, "the transport is NULL");
+	if (!cpus || !count)
+		return refuse_pinning(EINVAL, "the list of CPUs is empty");
 	for (size_t i = 0; i < count; i++)
 		if (cpus[i] < 0 || cpus[i] >= limit)
-			return false;
-	return true;
+			return refuse_pinning(EINVAL, "CPU %d is not among this host's 0 to %d",
+					      cpus[i], limit - 1);
+	if (conn_of(trans)->engine->threadless)
+		return refuse_pinning(ENOTSUP, "a loop of msk_loop_new() has none");
+	return 0;
 }
 
 PUBLIC int msk_set_worker_cpus(msk_trans_t *trans, const int *cpus, size_t count)
 {
+	CANCEL_GUARD(guard);
+	int *copy, err = check_cpus(trans, cpus, count);
 	struct engine *engine;
-	int *copy, err = 0;
 
-	if (!trans || !cpus || !count || !cpus_exist(cpus, count))
-		return EINVAL;
+	if (err)
+		return err;
 	engine = conn_of(trans)->engine;
-	if (engine->threadless)
-		return ENOTSUP;
 	copy = malloc(count * sizeof(*cpus));
 	if (!copy)
-		return ENOMEM;
+		return refuse_pinning(ENOMEM, "out of memory");
 	loop_lock(&engine->cm);
 	free(engine->workers.cpus);
 	engine->workers.cpus = memcpy(copy, cpus, count * sizeof(*cpus));
@@ -151,5 +191,9 @@ PUBLIC int msk_set_worker_cpus(msk_trans_t *trans, const int *cpus, size_t count
 	if (engine->started)
 		err = workers_pin(&engine->workers);
 	loop_unlock(&engine->cm);
-	return err;
+	if (err)
+		return refuse_pinning(err,
+				      "a CPU is offline, or outside this process's cpuset (%s)",
+				      strerror(err));
+	return 0;
 }

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* Pools of registered buffers. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <vahana.h>
 
+#include "base/error.h"
 #include "base/lock.h"
+#include "pool.h"
 
 struct buffer {
 	msk_data_t data; /* the caller may change all of it while the buffer is out of the pool */
@@ -14,9 +17,8 @@ struct buffer {
 };
 
 struct msk_pool {
-	struct ibv_mr *mr;
-	size_t count, stride;
-	uint32_t size;
+	struct pool_region region;
+	size_t count;
 
 	struct lock lock;
 	struct buffer *free; /* the last one returned comes first, since it may still be cached */
@@ -32,7 +34,8 @@ static struct ibv_mr *map_region(msk_trans_t *trans, size_t size, int access)
 	int err;
 
 	if (memory == MAP_FAILED)
-		return NULL;
+		return error_null(trans, last_error(), "cannot map %zu bytes for a pool: %s", size,
+				  strerror(errno));
 	mr = msk_reg_mr(trans, memory, size, access);
 	if (mr)
 		return mr;
@@ -46,24 +49,32 @@ PUBLIC msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size,
 	size_t page = (size_t)sysconf(_SC_PAGESIZE), stride = (size + page - 1) / page * page,
 	       total;
 	struct msk_pool *pool;
+	struct ibv_mr *mr;
 	int err;
 
 	if (!count || !stride)
-		return null_with_errno(EINVAL);
+		return error_null(
+			trans, EINVAL,
+			"cannot make a pool of %zu buffers of %u bytes: it would be empty", count,
+			size);
 	if (__builtin_mul_overflow(count, stride, &total))
-		return null_with_errno(ENOMEM);
+		return error_null(
+			trans, ENOMEM,
+			"cannot make a pool of %zu buffers of %u bytes: no address space is that large",
+			count, size);
 	pool = calloc(1, sizeof(*pool) + count * sizeof(struct buffer));
 	if (!pool)
-		return null_with_errno(ENOMEM);
-	pool->mr = map_region(trans, total, access);
-	if (!pool->mr) {
+		return error_null(trans, ENOMEM, "cannot make a pool of %zu buffers: out of memory",
+				  count);
+	mr = map_region(trans, total, access);
+	if (!mr) {
 		err = last_error();
 		free(pool);
 		return null_with_errno(err);
 	}
 	pool->count = count;
-	pool->stride = stride;
-	pool->size = size;
+	pool->region = (struct pool_region){ *mr, mr, stride, size };
+	pool->region.copy.handle = POOL_HANDLE;
 	pool->free = pool->buffers;
 	for (size_t i = 1; i < count; i++)
 		pool->buffers[i - 1].next_free = &pool->buffers[i];
@@ -75,7 +86,7 @@ PUBLIC msk_data_t *msk_pool_get(msk_pool_t *pool)
 	struct buffer *buffer;
 
 	if (!pool)
-		return null_with_errno(EINVAL);
+		return error_null(NULL, EINVAL, "cannot get a buffer: the pool is NULL");
 	lock(&pool->lock);
 	buffer = pool->free;
 	if (buffer) {
@@ -85,11 +96,13 @@ PUBLIC msk_data_t *msk_pool_get(msk_pool_t *pool)
 	}
 	unlock(&pool->lock);
 	if (!buffer)
-		return null_with_errno(ENOBUFS);
+		return null_with_errno(
+			error_routine(ENOBUFS, "cannot get a buffer: all are taken"));
 	buffer->data = (msk_data_t){
-		.max_size = pool->size,
-		.data = (uint8_t *)pool->mr->addr + (size_t)(buffer - pool->buffers) * pool->stride,
-		.mr = pool->mr,
+		.max_size = pool->region.capacity,
+		.data = (uint8_t *)pool->region.copy.addr +
+			(size_t)(buffer - pool->buffers) * pool->region.stride,
+		.mr = &pool->region.copy,
 	};
 	return &buffer->data;
 }
@@ -106,8 +119,12 @@ PUBLIC int msk_pool_put(msk_pool_t *pool, msk_data_t *data)
 	struct buffer *buffer = (struct buffer *)data;
 	bool was_out;
 
-	if (!pool || !data || !is_member(pool, data))
-		return EINVAL;
+	if (!pool || !data)
+		return error_set(NULL, EINVAL, "cannot put a buffer back: %s is NULL",
+				 pool ? "data" : "the pool");
+	if (!is_member(pool, data))
+		return error_set(NULL, EINVAL, "cannot put buffer %p back: it is not of this pool",
+				 (void *)data);
 	lock(&pool->lock);
 	was_out = buffer->out;
 	if (was_out) {
@@ -117,25 +134,29 @@ PUBLIC int msk_pool_put(msk_pool_t *pool, msk_data_t *data)
 		pool->out--;
 	}
 	unlock(&pool->lock);
-	return was_out ? 0 : EINVAL;
+	if (!was_out)
+		return error_set(NULL, EINVAL,
+				 "cannot put buffer %p back: it is in the pool already",
+				 (void *)data);
+	return 0;
 }
 
 PUBLIC int msk_pool_destroy(msk_pool_t **poolp)
 {
 	struct msk_pool *pool = poolp ? *poolp : NULL;
-	void *memory;
-	bool busy;
+	size_t out;
 
 	if (!pool)
 		return 0;
 	lock(&pool->lock);
-	busy = pool->out;
+	out = pool->out;
 	unlock(&pool->lock);
-	if (busy)
-		return EBUSY;
-	memory = pool->mr->addr;
-	msk_dereg_mr(pool->mr);
-	munmap(memory, pool->count * pool->stride);
+	if (out)
+		return error_set(NULL, EBUSY,
+				 "cannot destroy the pool: %zu of its %zu buffers are taken", out,
+				 pool->count);
+	msk_dereg_mr(pool->region.original);
+	munmap(pool->region.copy.addr, pool->count * pool->region.stride);
 	free(pool);
 	*poolp = NULL;
 	return 0;

@@ -1,133 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Posting: the general path, and a fast path for the commonest sends and receives. */
+#include "post.h"
 #include "provider/srq.h"
 #include "uses.h"
 
-#define MAX_MESSAGE (UINT32_C(1) << 31)
-
-/* The arguments of a post. */
-struct post {
-	enum op op;
-	int count;
-	msk_data_t *data;
-	const msk_rloc_t *rloc;
-	ctx_callback_t callback;
-	ctx_callback_t err_callback;
-	void *arg;
-	uint64_t operands[2]; /* for remote.operand and remote.swap of the request */
-};
-
 /* Every posting function has parameters named data, callback, err_callback and arg. */
 #define POST(op, count, rloc, ...) \
-	(&(struct post){ op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ } })
-
-static ALWAYS_INLINE uint32_t size_of(const msk_data_t *data, enum op op)
-{
-	if (op == OP_FLUSH)
-		return 0;
-	return op == OP_RECV ? data->max_size : data->size;
-}
-
-static ALWAYS_INLINE bool fill_sge(const struct conn *conn, struct ibv_sge *sge,
-				   const msk_data_t *data, uint32_t size)
-{
-	const struct ibv_mr *mr = data->mr;
-	uint64_t offset;
-
-	if (unlikely(!mr || mr->pd != conn->ibv_pd))
-		return false;
-	offset = (uintptr_t)data->data - (uintptr_t)mr->addr;
-	*sge = (struct ibv_sge){ .addr = (uintptr_t)data->data, .length = size, .lkey = mr->lkey };
-	return !__builtin_add_overflow(offset, size, &offset) && offset <= mr->length;
-}
-
-static ALWAYS_INLINE int fill_elements(const struct conn *conn, struct request *req,
-				       const struct post *post)
-{
-	const msk_data_t *data = post->data;
-	uint64_t total = 0;
-	int count = 0;
-
-	for (;;) {
-		uint32_t size;
-
-		if (unlikely(!data))
-			return EINVAL;
-		size = size_of(data, post->op);
-		if (likely(size)) {
-			if (unlikely(!fill_sge(conn, &req->sge[count], data, size)))
-				return EINVAL;
-		} else if (post->op == OP_RECV) {
-			req->sge[count] = (struct ibv_sge){ 0 };
-		} else {
-			break;
-		}
-		total += size;
-		if (++count == post->count)
-			break;
-		data = data->next;
-	}
-	if (post->op != OP_RECV && unlikely(total > MAX_MESSAGE))
-		return EMSGSIZE;
-	req->num_sge = (uint8_t)count;
-	req->length = (uint32_t)min(total, UINT32_MAX);
-	return 0;
-}
-
-static int check_remote(const struct conn *conn, const struct request *req, const struct post *post)
-{
-	static const unsigned int needs[] = {
-		[OP_WRITE_IMM] = MSK_CAP_IMMEDIATE, [OP_READ] = MSK_CAP_READ,
-		[OP_FLUSH] = MSK_CAP_READ,	    [OP_FETCH_ADD] = MSK_CAP_ATOMIC,
-		[OP_COMPARE_SWAP] = MSK_CAP_ATOMIC,
-	};
-
-	if (!post->rloc)
-		return EINVAL;
-	if (needs[post->op] & ~conn->link.capabilities)
-		return ENOTSUP;
-	if (post->op == OP_READ && req->num_sge > conn->link.max_read_sge)
-		return EINVAL;
-	if (post->op >= OP_FETCH_ADD &&
-	    (req->length != sizeof(uint64_t) || post->rloc->raddr % sizeof(uint64_t)))
-		return EINVAL;
-	return (post->op == OP_FLUSH ? 1 : req->length) > post->rloc->size ? EMSGSIZE : 0;
-}
-
-static int fill_remote(const struct conn *conn, struct request *req, const struct post *post)
-{
-	int err = check_remote(conn, req, post);
-
-	if (unlikely(err))
-		return err;
-	req->remote.addr = post->rloc->raddr;
-	req->remote.key = post->rloc->rkey;
-	req->remote.operand = post->operands[0];
-	req->remote.swap = post->operands[1];
-	return 0;
-}
-
-static ALWAYS_INLINE int fill(const struct conn *conn, const struct queue *queue,
-			      struct request *req, const struct post *post)
-{
-	int err;
-
-	if (post->count != 1 && unlikely((unsigned int)post->count - 1 >= queue->max_sge))
-		return EINVAL;
-	req->data = post->data;
-	req->callback = post->callback;
-	req->err_callback = post->err_callback;
-	req->arg = post->arg;
-	err = fill_elements(conn, req, post);
-	if (likely(!err) && post->op >= OP_WRITE)
-		err = fill_remote(conn, req, post);
-	if (unlikely(err))
-		return err;
-	req->op = (uint8_t)post->op;
-	req->status = 0;
-	req->stage = 0;
-	return 0;
-}
+	(&(struct post){           \
+		op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ }, NULL })
 
 /*
  * Tell the provider of a new request, or leave it for the worker to send with others. A post to an
@@ -155,13 +35,54 @@ static bool state_allows(const struct conn *conn, enum op op)
 	       (op == OP_RECV && (state == MSK_ROUTE_RESOLVED || state == MSK_CONNECT_REQUEST));
 }
 
-/* Sleep until @queue, which @held guards, has a slot, or until the connection ends. */
-static void await_slot_drops_lock(struct conn *conn, struct queue *queue, struct lock *held,
-				  enum op op)
+static COLD int refuse_state(struct conn *conn, const struct post *post)
 {
+	const char *why = "the connection is not established yet";
+
+	assert_held(&conn->link.lock);
+	if (conn->listener)
+		why = "the transport is a listener";
+	else if (conn->reason)
+		return post_refuse(&conn->pub, post, EINVAL, "the connection has ended: %s",
+				   conn->reason_text);
+	else if (conn_state(conn) == MSK_INIT)
+		why = "the transport has no route yet; see msk_connect()";
+	return post_refuse(&conn->pub, post, EINVAL, "%s", why);
+}
+
+static int refuse_full(enum op op)
+{
+	return error_routine(EAGAIN, op == OP_RECV ? "cannot post: the receive queue is full"
+						   : "cannot post: the send queue is full");
+}
+
+/* A post that waits for a slot. It has a reference to the transport. */
+struct sleeper {
+	struct conn *conn;
+	struct queue *queue;
+	struct lock *held; /* which guards the queue */
+};
+
+static void sleeper_cancelled(void *arg)
+{
+	const struct sleeper *sleeper = arg;
+
+	sleeper->queue->sleepers--;
+	unlock(sleeper->held);
+	conn_lock(sleeper->conn);
+	conn_update_fast_posts(sleeper->conn);
+	conn_put_and_unlock(sleeper->conn);
+}
+
+/* Sleep until the queue has a slot, or until the connection ends. */
+static void await_slot_drops_lock(struct sleeper sleeper, enum op op, struct cancel_guard guard)
+{
+	struct queue *queue = sleeper.queue;
+
 	queue->sleepers++;
-	while (!queue->free && state_allows(conn, op))
-		cond_wait(&queue->room, held, NULL);
+	while (!queue->free && state_allows(sleeper.conn, op))
+		cond_wait_cancellable(&queue->room, sleeper.held, NULL, guard, sleeper_cancelled,
+				      &sleeper);
 	queue->sleepers--;
 }
 
@@ -191,11 +112,14 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post joins its backlog");
 		err = queue_get_backlog(queue, &req);
 		if (err)
-			return err;
+			return post_refuse(&conn->pub, post, err, "the queue of %u is full, and %s",
+					   queue->depth,
+					   err == ENOBUFS ? "so is its backlog of 65536"
+							  : "there is no memory for a backlog");
 	}
-	err = fill(conn, queue, req, post);
-	if (!err && post->op != OP_RECV)
-		err = uses_add(conn, req);
+	err = fill_request(conn, queue, req, post);
+	if (!err && post->op != OP_RECV && uses_add(conn, req))
+		err = post_refuse(&conn->pub, post, ENOMEM, "out of memory");
 	if (err)
 		queue_put_slot(queue, req);
 	else
@@ -203,22 +127,26 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 	return err;
 }
 
-static int post_and_unlock(struct conn *conn, const struct post *post)
+static int post_and_unlock(struct conn *conn, const struct post *post, struct cancel_guard guard)
 {
 	struct queue *queue = post->op == OP_RECV ? &conn->link.rq : &conn->link.sq;
 	bool full = count_stall(queue), sleeps = full && may_wait(conn);
 	struct request *req;
-	int err = EINVAL;
+	int err;
 
 	if (sleeps) {
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post sleeps");
 		conn_get(conn);
 		conn->fast_posts = false;
-		await_slot_drops_lock(conn, queue, &conn->link.lock, post->op);
+		await_slot_drops_lock((struct sleeper){ conn, queue, &conn->link.lock }, post->op,
+				      guard);
 		conn_update_fast_posts(conn);
 	}
-	if (state_allows(conn, post->op))
-		err = full && !sleeps ? EAGAIN : new_request(conn, queue, post, &req);
+	if (unlikely(!state_allows(conn, post->op)))
+		err = refuse_state(conn, post);
+	else
+		err = full && !sleeps ? refuse_full(post->op)
+				      : new_request(conn, queue, post, &req);
 	if (!err)
 		queue_append(queue, req);
 	if (!err && !conn->link.broken) {
@@ -235,23 +163,25 @@ static int post_and_unlock(struct conn *conn, const struct post *post)
 }
 
 /* A shared receive belongs to the domain, so it can be posted after this connection has ended. */
-static int post_shared(struct conn *conn, const struct post *post)
+static int post_shared(struct conn *conn, const struct post *post, struct cancel_guard guard)
 {
 	struct srq *srq = conn->link.srq;
 	struct queue *queue = &srq->queue;
 	struct request *req;
 	bool full, sleeps;
-	int err = EINVAL;
+	int err;
 
 	lock(&srq->lock);
 	full = count_stall(queue);
 	sleeps = full && may_wait(conn);
 	if (unlikely(sleeps)) {
 		conn_get(conn);
-		await_slot_drops_lock(conn, queue, &srq->lock, OP_RECV);
+		await_slot_drops_lock((struct sleeper){ conn, queue, &srq->lock }, OP_RECV, guard);
 	}
-	if (likely(!srq->closed))
-		err = full && !sleeps ? EAGAIN : new_request(conn, queue, post, &req);
+	if (unlikely(srq->closed))
+		err = post_refuse(&conn->pub, post, EINVAL, "the shared receive queue has closed");
+	else
+		err = full && !sleeps ? refuse_full(OP_RECV) : new_request(conn, queue, post, &req);
 	if (likely(!err))
 		srq_submit_locked(srq, req);
 	unlock(&srq->lock);
@@ -260,16 +190,37 @@ static int post_shared(struct conn *conn, const struct post *post)
 	return err;
 }
 
+int post_guarded(struct conn *conn, const struct post *post, struct cancel_guard guard)
+{
+	if (unlikely(engine_inherited(conn->engine)))
+		return post_refuse(&conn->pub, post, EINVAL, INHERITED);
+	if (post->op == OP_RECV && conn->link.srq)
+		return post_shared(conn, post, guard);
+	conn_lock(conn);
+	return post_and_unlock(conn, post, guard);
+}
+
+bool post_withdraw(struct conn *conn, const void *arg)
+{
+	struct request *req;
+
+	if (conn->link.srq)
+		return srq_withdraw(conn->link.srq, arg);
+	conn_lock(conn);
+	req = queue_withdraw(&conn->link.rq, arg);
+	if (req)
+		queue_put_slot(&conn->link.rq, req);
+	conn_unlock(conn);
+	return req;
+}
+
 static int post_any(msk_trans_t *trans, const struct post *post)
 {
-	struct conn *conn = conn_of(trans);
+	CANCEL_GUARD_UNLESS(guard, this_worker);
 
-	if (!trans)
-		return EINVAL;
-	if (post->op == OP_RECV && conn->link.srq)
-		return post_shared(conn, post);
-	conn_lock(conn);
-	return post_and_unlock(conn, post);
+	if (unlikely(!trans))
+		return post_refuse(NULL, post, EINVAL, "the transport is NULL");
+	return post_guarded(conn_of(trans), post, guard);
 }
 
 /* The fast path leaves through these three. They are tail calls, so it saves no registers. */
@@ -279,22 +230,39 @@ static NOINLINE int post_one(msk_trans_t *trans, msk_data_t *data, ctx_callback_
 	return post_any(trans, POST(op, 1, NULL, 0));
 }
 
-static NOINLINE int post_one_and_unlock(struct conn *conn, msk_data_t *data,
+static NOINLINE int unlock_and_post_one(struct conn *conn, msk_data_t *data,
 					ctx_callback_t callback, ctx_callback_t err_callback,
 					void *arg, enum op op)
 {
-	return post_and_unlock(conn, POST(op, 1, NULL, 0));
+	conn_unlock(conn);
+	return post_one(&conn->pub, data, callback, err_callback, arg, op);
 }
 
-static NOINLINE int refuse_and_unlock(struct conn *conn, int err)
+static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queue, enum op op)
 {
+	struct request *req = queue->free;
+
+	queue->free = req->next;
+	queue_append(queue, req);
+	submit_drops_lock(conn, op);
 	conn_unlock(conn);
-	return err;
+	return 0;
+}
+
+/* Only a thread of the application's can be cancelled, or be the child of a fork. */
+static NOINLINE int commit_guarded_and_unlock(struct conn *conn, struct queue *queue, enum op op)
+{
+	CANCEL_GUARD(guard);
+
+	if (likely(!engine_inherited(conn->engine)))
+		return commit_and_unlock(conn, queue, op);
+	conn_unlock(conn);
+	return post_refuse(&conn->pub, &(struct post){ .op = op }, EINVAL, INHERITED);
 }
 
 /*
- * The fast path needs one element that is not empty, a free slot, and a live connection. A send
- * must also be from the same region as the one before it.
+ * The fast path needs one valid element that is not empty, a free slot, and a live connection. A
+ * send must also be from the same region as the one before it.
  */
 static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 				   ctx_callback_t err_callback, void *arg, enum op op)
@@ -302,24 +270,21 @@ static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_cal
 	struct conn *conn = conn_of(trans);
 	struct request *req;
 	struct queue *queue;
-	int err;
 
 	if (unlikely(!trans || (op == OP_RECV && conn->link.srq) || !try_lock(&conn->link.lock)))
 		return post_one(trans, data, callback, err_callback, arg, op);
 	queue = op == OP_RECV ? &conn->link.rq : &conn->link.sq;
 	req = queue->free;
-	if (unlikely(!req || !conn->fast_posts || !data || !size_of(data, op)))
-		return post_one_and_unlock(conn, data, callback, err_callback, arg, op);
-	err = fill(conn, queue, req, POST(op, 1, NULL, 0));
-	if (unlikely(err))
-		return refuse_and_unlock(conn, err);
-	if (op != OP_RECV && unlikely(req->sge[0].lkey != conn->uses.latest))
-		return post_one_and_unlock(conn, data, callback, err_callback, arg, op);
-	queue->free = req->next;
-	queue_append(queue, req);
-	submit_drops_lock(conn, op);
-	conn_unlock(conn);
-	return 0;
+	if (unlikely(!req || !conn->fast_posts || !data || size_of(data, op) - 1 >= MAX_MESSAGE ||
+		     fill_sge(conn, req->sge, data, op) ||
+		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
+		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
+	req->num_sge = 1;
+	req->length = req->sge[0].length;
+	fill_header(req, POST(op, 1, NULL, 0));
+	if (unlikely(!this_worker))
+		return commit_guarded_and_unlock(conn, queue, op);
+	return commit_and_unlock(conn, queue, op);
 }
 
 PUBLIC int msk_post_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge,

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "providers.h"
 
 extern const struct provider_ops verbs_ops, soft_tcp_ops;
@@ -16,7 +17,11 @@ PUBLIC const char *msk_provider_name(enum msk_provider provider)
 {
 	if (provider == MSK_PROVIDER_AUTO)
 		return "auto";
-	return (size_t)provider < ARRAY_SIZE(table) ? table[provider]->name : NULL;
+	if ((size_t)provider < ARRAY_SIZE(table))
+		return table[provider]->name;
+	/* Programs list the providers by counting up to this answer, so it is not logged. */
+	error_format("cannot name provider %d: there is no such provider", provider);
+	return NULL;
 }
 
 struct provider_ops providers_get(enum msk_provider id)

@@ -3,8 +3,13 @@
 #include <search.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "base/cancel.h"
+#include "base/error.h"
+#include "base/fork.h"
 #include "drain.h"
+#include "pool.h"
 #include "provider/srq.h"
 
 static int compare_regions(const void *a, const void *b)
@@ -12,69 +17,115 @@ static int compare_regions(const void *a, const void *b)
 	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static void *registration_failed(struct link *link, size_t size, int err)
+/* Each function that uses it has parameters named trans and size. */
+#define refuse(err, fmt, ...) \
+	error_set(trans, err, "cannot register %zu bytes: " fmt, size, ##__VA_ARGS__)
+
+static int explain_failure(msk_trans_t *trans, const void *addr, size_t size, int err)
 {
 	struct rlimit limit;
 
 	/* The kernel answers a limit of 0 with EPERM. */
-	if ((err == ENOMEM || err == EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
-	    limit.rlim_cur != RLIM_INFINITY)
-		link_log(link, MSK_DEBUG_EVENT,
-			 "cannot register %zu bytes: the memlock limit (ulimit -l) is %ju KiB",
-			 size, (uintmax_t)limit.rlim_cur / 1024);
-	else
-		link_log(link, MSK_DEBUG_EVENT, "cannot register %zu bytes: %s", size,
-			 strerror(err));
-	return null_with_errno(err);
+	if ((err == ENOMEM || err == EPERM) && trans->pd->context &&
+	    !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur != RLIM_INFINITY)
+		return refuse(err, "the memlock limit (ulimit -l) is %ju KiB",
+			      (uintmax_t)limit.rlim_cur / 1024);
+	if (err == EFAULT)
+		return refuse(err, "the memory at %p is not mapped, or not with that access", addr);
+	return refuse(err, "%s", strerror(err));
 }
 
-static bool valid_region(const void *addr, size_t size, int access)
+static int check_region(msk_trans_t *trans, const void *addr, size_t size, int access)
 {
+	if (!trans)
+		return refuse(EINVAL, "the transport is NULL");
+	if (!conn_of(trans)->link.domain)
+		return refuse(EINVAL, "the transport has no device yet; it gets one by connecting, "
+				      "by being accepted, or by binding to a device's address");
+	if (engine_inherited(conn_of(trans)->engine))
+		return refuse(EINVAL, INHERITED);
 	if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) &&
 	    !(access & IBV_ACCESS_LOCAL_WRITE))
-		return false;
-	return (addr || (access & IBV_ACCESS_ON_DEMAND)) && size &&
-	       size <= UINTPTR_MAX - (uintptr_t)addr;
+		return refuse(EINVAL,
+			      "access %#x lets a peer write, and so needs IBV_ACCESS_LOCAL_WRITE",
+			      access);
+	if (!addr && !(access & IBV_ACCESS_ON_DEMAND))
+		return refuse(EINVAL, "the address is NULL");
+	if (!size)
+		return refuse(EINVAL, "a region cannot be empty");
+	if (size > UINTPTR_MAX - (uintptr_t)addr)
+		return refuse(EINVAL, "from %p, they go past the end of the address space", addr);
+	return 0;
+}
+
+/*
+ * No call tells whether libibverbs keeps registered pages from children: ibv_is_fork_initialized()
+ * denies it on a kernel that has no need of that. So the first region is looked at. The mode cannot
+ * change once there has been one.
+ */
+static bool fork_safe_mode(const struct ibv_mr *mr)
+{
+	static atomic_int mode = -1;
+
+	if (mode < 0)
+		mode = fork_omits_page(mr->addr);
+	return mode;
+}
+
+static void warn_of_shared_pages(msk_trans_t *trans, const struct ibv_mr *mr)
+{
+	if (!(READ_ONCE(trans->debug) & MSK_DEBUG_EVENT) || !mr->context || !mr->addr ||
+	    !(((uintptr_t)mr->addr | mr->length) % (size_t)sysconf(_SC_PAGESIZE)) ||
+	    !fork_safe_mode(mr))
+		return;
+	log_line(MSK_DEBUG_EVENT, trans,
+		 "the region of %zu bytes at %p is not whole pages: under RDMAV_FORK_SAFE a forked "
+		 "child loses all that shares its pages, and may crash",
+		 mr->length, mr->addr);
 }
 
 PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size, int access)
 {
+	int err = check_region(trans, memaddr, size, access);
 	struct conn *conn = conn_of(trans);
-	struct domain *domain = trans ? conn->link.domain : NULL;
+	struct domain *domain;
 	struct ibv_mr *mr;
+	CANCEL_GUARD(guard);
 	bool listed;
 
-	if (!domain || !valid_region(memaddr, size, access))
-		return null_with_errno(EINVAL);
+	if (err)
+		return null_with_errno(err);
+	domain = conn->link.domain;
 	mr = domain->provider->ops.reg(domain, memaddr, size, access);
 	if (!mr)
-		return registration_failed(&conn->link, size, last_error());
+		return null_with_errno(explain_failure(trans, memaddr, size, last_error()));
+	warn_of_shared_pages(trans, mr);
 
 	loop_lock(&conn->engine->cm);
 	listed = tsearch(mr, &conn_pd(conn)->regions, compare_regions);
 	loop_unlock(&conn->engine->cm);
 	if (!listed) {
 		domain->provider->ops.dereg(domain, mr);
-		return null_with_errno(ENOMEM);
+		return null_with_errno(refuse(ENOMEM, "out of memory"));
 	}
 	engine_get(conn->engine);
 	return mr;
 }
 
-PUBLIC int msk_dereg_mr(struct ibv_mr *mr)
+static int deregister(struct ibv_mr *mr)
 {
 	struct engine *engine;
 	bool holds_engine;
 	struct pd *pd;
 	int err;
 
-	if (!mr)
-		return EINVAL;
 	pd = pd_find(mr, engine_try_get);
 	/* A region from ibv_reg_mr() holds no reference, so it may have outlived its engine. */
 	if (!pd)
 		return providers_get(MSK_PROVIDER_VERBS).dereg(NULL, mr);
 	engine = pd->engine;
+	if (engine_inherited(engine))
+		return 0;
 
 	loop_lock(&engine->cm);
 	drain_region_drops_lock(pd, mr);
@@ -88,4 +139,17 @@ PUBLIC int msk_dereg_mr(struct ibv_mr *mr)
 		engine_put(engine);
 	engine_put(engine);
 	return err;
+}
+
+PUBLIC int msk_dereg_mr(struct ibv_mr *mr)
+{
+	const struct pool_region *pool;
+	CANCEL_GUARD(guard);
+	int err;
+
+	if (!mr)
+		return error_set(NULL, EINVAL, "cannot deregister a region: mr is NULL");
+	pool = pool_region_of(mr);
+	err = deregister(pool ? pool->original : mr);
+	return err ? error_set(NULL, err, "cannot deregister a region: %s", strerror(err)) : 0;
 }

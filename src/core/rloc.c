@@ -4,17 +4,17 @@
 #include <vahana.h>
 
 #include "base/bytes.h"
-#include "base/util.h"
+#include "base/error.h"
 
 PUBLIC msk_rloc_t *msk_make_rloc(struct ibv_mr *mr, uint64_t addr, uint32_t size)
 {
 	msk_rloc_t *rloc;
 
 	if (!mr)
-		return null_with_errno(EINVAL);
+		return error_null(NULL, EINVAL, "cannot make a remote location: mr is NULL");
 	rloc = malloc(sizeof(*rloc));
 	if (!rloc)
-		return null_with_errno(ENOMEM);
+		return error_null(NULL, ENOMEM, "cannot make a remote location: out of memory");
 	*rloc = (msk_rloc_t){ .raddr = addr, .rkey = mr->rkey, .size = size };
 	return rloc;
 }

@@ -2,8 +2,11 @@
 /* An engine without threads. The caller of msk_loop_run() is its CM thread and its one worker. */
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "base/cancel.h"
+#include "base/error.h"
 #include "conn.h"
 
 struct msk_loop {
@@ -12,16 +15,26 @@ struct msk_loop {
 	atomic_bool running;
 };
 
+static const char *why_not_started(int err)
+{
+	if (err == EBUSY)
+		return "the transport's threads, or another loop, have been started already";
+	if (err == ENODEV)
+		return "the provider is verbs, and this host has no RDMA device";
+	return err == ENOTSUP ? "verbs were used before this process forked" : strerror(err);
+}
+
 PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 {
 	struct msk_loop *loop;
+	CANCEL_GUARD(guard);
 	int err;
 
 	if (!trans)
-		return null_with_errno(EINVAL);
+		return error_null(NULL, EINVAL, "cannot make a loop: the transport is NULL");
 	loop = calloc(1, sizeof(*loop));
 	if (!loop)
-		return null_with_errno(ENOMEM);
+		return error_null(trans, ENOMEM, "cannot make a loop: out of memory");
 	loop->engine = conn_of(trans)->engine;
 	loop->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (loop->epoll < 0) {
@@ -40,39 +53,63 @@ err_close:
 	close(loop->epoll);
 err_free:
 	free(loop);
-	return null_with_errno(err);
+	return error_null(trans, err, "cannot make a loop: %s", why_not_started(err));
 }
 
 PUBLIC int msk_loop_fd(msk_loop_t *loop)
 {
-	return loop ? loop->epoll : -1;
+	return loop ? loop->epoll
+		    : error_set(NULL, -1, "cannot get a descriptor: the loop is NULL");
+}
+
+/* @action is for the sentence. */
+static int run(struct msk_loop *loop, const char *action)
+{
+	struct engine *engine = loop->engine;
+
+	if (this_worker)
+		return error_set(NULL, EBUSY, "cannot %s the loop from a callback", action);
+	if (!engine_inherited(engine)) {
+		if (atomic_exchange(&loop->running, true))
+			return error_set(NULL, EBUSY, "cannot %s the loop: another thread runs it",
+					 action);
+		loop_lock(&engine->cm);
+		loop_run(&engine->cm);
+		loop_unlock(&engine->cm);
+		worker_run_once(engine->workers.at);
+		loop->running = false;
+	}
+	/* The child of a callback that has just forked comes out here too. */
+	if (engine_inherited(engine))
+		return error_set(NULL, ENOTSUP, "cannot %s the loop: " INHERITED, action);
+	return 0;
 }
 
 PUBLIC int msk_loop_run(msk_loop_t *loop)
 {
-	if (!loop)
-		return EINVAL;
-	if (this_worker || atomic_exchange(&loop->running, true))
-		return EBUSY;
-	loop_lock(&loop->engine->cm);
-	loop_run(&loop->engine->cm);
-	loop_unlock(&loop->engine->cm);
-	worker_run_once(loop->engine->workers.at);
-	loop->running = false;
-	return 0;
+	CANCEL_GUARD(guard);
+
+	return loop ? run(loop, "run") : error_set(NULL, EINVAL, "cannot run the loop: it is NULL");
 }
 
 PUBLIC int msk_loop_destroy(msk_loop_t **loopp)
 {
 	struct msk_loop *loop = loopp ? *loopp : NULL;
+	unsigned int left;
+	CANCEL_GUARD(guard);
 	int err;
 
 	if (!loop)
 		return 0;
-	while (!(err = msk_loop_run(loop)) && loop->engine->destroying)
+	while (!(err = run(loop, "destroy")) && loop->engine->destroying)
 		poll(&(struct pollfd){ .fd = loop->epoll, .events = POLLIN }, 1, -1);
-	if (err || loop->engine->transports)
-		return EBUSY;
+	if (err)
+		return err;
+	left = loop->engine->transports;
+	if (left)
+		return error_set(NULL, EBUSY,
+				 "cannot destroy the loop: %u of its transports are not destroyed",
+				 left);
 	close(loop->epoll);
 	engine_put(loop->engine);
 	free(loop);

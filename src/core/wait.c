@@ -1,67 +1,231 @@
 /* SPDX-License-Identifier: MIT */
-#include "conn.h"
+/*
+ * A thread that is cancelled in a wait takes its stack with it, and perhaps its descriptors. So a
+ * wait that can be cancelled keeps its waiter on the heap, and has stand-ins take the results. If
+ * its request cannot be withdrawn, that goes on as an orphan, whose callback frees the waiter.
+ */
+#include <stdlib.h>
+
+#include "post.h"
 #include "wait.h"
+
+struct waiter {
+	struct conn *conn; /* on which it was posted */
+	struct worker *worker; /* set if the caller is a callback */
+	enum op op;
+	int err; /* set before the callback, and read after it */
+
+	/* This leaf lock guards the rest. */
+	struct lock lock;
+	struct cond cond;
+	atomic_bool done;
+	bool posted;
+	bool orphaned;
+	struct conn *other; /* with a reference: another that a shared receive has ended on */
+	enum ibv_wc_status status;
+	msk_data_t stand_ins[];
+};
+
+void waiter_set_error(const struct request *req, int err)
+{
+	((struct waiter *)req->arg)->err = err;
+}
+
+/* The peer takes the message for delivered, so the connection must not go on without it. */
+static void report_lost_message(struct conn *conn)
+{
+	static const char why[] = "a message was lost: the wait that it reached had been cancelled";
+
+	conn_lock(conn);
+	conn->pub.stats.rx_err++;
+	if (conn->reason) {
+		link_log(&conn->link, MSK_DEBUG_EVENT, "%s", why);
+	} else {
+		conn_set_reason(conn, ECONNABORTED, "%s", why);
+		conn_stop_posts(conn, MSK_CLOSING);
+		link_schedule(&conn->link);
+	}
+	conn_unlock(conn);
+}
+
+/* The request has ended on @conn, and nobody waits for it. */
+static void orphan_free(struct waiter *waiter, struct conn *conn)
+{
+	if (waiter->op == OP_RECV && waiter->status == IBV_WC_SUCCESS)
+		report_lost_message(conn);
+	if (waiter->other)
+		conn_put(waiter->other);
+	free(waiter);
+}
 
 void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	struct waiter *waiter = arg;
+	bool orphaned;
 
 	lock(&waiter->lock);
+	waiter->status = READ_ONCE(data->status);
+	orphaned = waiter->orphaned;
+	if (!orphaned && conn_of(trans) != waiter->conn) {
+		waiter->other = conn_of(trans);
+		conn_get(waiter->other);
+	}
 	waiter->done = true;
 	if (waiter->worker)
 		worker_notify(waiter->worker);
 	else
 		cond_signal(&waiter->cond);
 	unlock(&waiter->lock);
+	if (unlikely(orphaned))
+		orphan_free(waiter, conn_of(trans));
 }
 
-static int check_wait(msk_trans_t *trans, enum op op)
+/* Leave the request to itself. Returns false if it has ended already. */
+static bool make_orphan(struct waiter *waiter)
 {
-	if (!trans)
-		return EINVAL;
-	if (conn_of(trans)->engine->threadless)
-		return ENOTSUP;
-	/*
-	 * A single receive cannot be taken back out of an SRQ. If the peer left, only the last
-	 * destroy could end this wait, and that destroy would itself wait for the callback.
-	 */
-	return op == OP_RECV && this_worker && conn_of(trans)->link.srq ? EDEADLK : 0;
+	bool orphaned;
+
+	lock(&waiter->lock);
+	orphaned = waiter->orphaned = !waiter->done;
+	unlock(&waiter->lock);
+	return orphaned;
 }
 
-static int post(msk_trans_t *trans, enum op op, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
-		struct waiter *waiter)
+static void wait_cancelled(void *arg)
 {
-	ctx_callback_t wake = waiter_wake;
+	struct waiter *waiter = arg;
+	struct conn *conn = waiter->conn;
 
-	switch (op) {
-	case OP_RECV:
-		return msk_post_n_recv(trans, data, num_sge, wake, wake, waiter);
-	case OP_SEND:
-		return msk_post_n_send(trans, data, num_sge, wake, wake, waiter);
-	case OP_READ:
-		return msk_post_n_read(trans, data, num_sge, rloc, wake, wake, waiter);
-	default:
-		return msk_post_n_write(trans, data, num_sge, rloc, wake, wake, waiter);
+	if (!waiter->posted || (waiter->op == OP_RECV && post_withdraw(conn, waiter)))
+		free(waiter);
+	else if (!make_orphan(waiter))
+		orphan_free(waiter, waiter->other ?: conn);
+	conn_put(conn);
+}
+
+static void unlock_waiter(void *arg)
+{
+	unlock(&((struct waiter *)arg)->lock);
+}
+
+static COLD int explain(const struct waiter *waiter)
+{
+	msk_trans_t *trans = &(waiter->other ?: waiter->conn)->pub;
+	const char *name = op_name(waiter->op), *reason;
+
+	msk_get_reason(trans, &reason);
+	if (waiter->status == IBV_WC_WR_FLUSH_ERR)
+		return error_set(trans, waiter->err, "cannot finish the %s: %s", name,
+				 *reason ? reason : "the connection was not established");
+	return error_set(trans, waiter->err, "cannot finish the %s: %s (%s)", name, reason,
+			 msk_wc_status_str(waiter->status));
+}
+
+static int post_and_sleep(struct waiter *waiter, struct post *post, struct cancel_guard guard)
+{
+	int err;
+
+	post->arg = waiter;
+	err = post_guarded(waiter->conn, post, guard);
+	if (err)
+		return err;
+	waiter->posted = true;
+	if (waiter->worker)
+		worker_wait(waiter->worker, &waiter->done);
+	/* Lock even if the wait is over, for the waker must be done with the waiter. */
+	lock(&waiter->lock);
+	while (!waiter->done)
+		cond_wait_cancellable(&waiter->cond, &waiter->lock, NULL, guard, unlock_waiter,
+				      waiter);
+	unlock(&waiter->lock);
+	err = waiter->err ? explain(waiter) : 0;
+	if (waiter->other)
+		conn_put(waiter->other);
+	return err;
+}
+
+static void copy_results(const struct waiter *waiter, const struct post *post)
+{
+	msk_data_t *data = post->data;
+
+	WRITE_ONCE(data->status, waiter->status);
+	if (post->op != OP_RECV || waiter->status)
+		return;
+	data->size = waiter->stand_ins[0].size;
+	for (int i = 1; i < post->count; i++) {
+		data = data->next;
+		data->size = waiter->stand_ins[i].size;
 	}
+}
+
+/* This is a function of its own, since the handler's setjmp() slows all that shares its frame. */
+static NOINLINE int wait_cancellably(struct waiter *waiter, struct post *post,
+				     struct cancel_guard guard)
+{
+	int err;
+
+	post->stand_in = waiter->stand_ins;
+	pthread_cleanup_push(wait_cancelled, waiter);
+	err = post_and_sleep(waiter, post, guard);
+	pthread_cleanup_pop(0);
+	if (waiter->posted)
+		copy_results(waiter, post);
+	free(waiter);
+	return err;
+}
+
+/* A count that is out of range will fail the post, before any stand-in is used. */
+static struct waiter *waiter_new(const struct waiter *model, int count)
+{
+	int stand_ins = model->op == OP_RECV && count > 0 && count <= QUEUE_MAX_SGE ? count : 1;
+	struct waiter *waiter = malloc(sizeof(*waiter) + (size_t)stand_ins * sizeof(msk_data_t));
+
+	if (!waiter)
+		return NULL;
+	*waiter = *model;
+	for (int i = 0; i < stand_ins; i++)
+		waiter->stand_ins[i] = (msk_data_t){ .next = &waiter->stand_ins[i + 1] };
+	return waiter;
+}
+
+static int wait_guarded(struct conn *conn, struct post *post)
+{
+	CANCEL_GUARD_UNLESS(guard, this_worker);
+	struct waiter own = { .conn = conn, .worker = this_worker, .op = post->op }, *waiter = NULL;
+	int err;
+
+	if (guard.state == PTHREAD_CANCEL_ENABLE)
+		waiter = waiter_new(&own, post->count);
+	conn_get(conn);
+	/* Without memory for a waiter, the wait works all the same, but cannot be cancelled. */
+	if (waiter)
+		err = wait_cancellably(waiter, post, guard);
+	else
+		err = post_and_sleep(&own, post, (struct cancel_guard){ PTHREAD_CANCEL_DISABLE });
+	conn_put(conn);
+	return err;
 }
 
 static int post_and_wait(msk_trans_t *trans, enum op op, msk_data_t *data, int num_sge,
 			 msk_rloc_t *rloc)
 {
-	struct waiter waiter = { .worker = this_worker };
-	int err = check_wait(trans, op) ?: post(trans, op, data, num_sge, rloc, &waiter);
+	struct post post = { op, num_sge, data, rloc, waiter_wake, waiter_wake, .arg = NULL };
+	struct conn *conn = conn_of(trans);
 
-	if (err)
-		return err;
-	/* The transport may be gone from here on, so only the waiter is touched. */
-	if (waiter.worker)
-		worker_wait(waiter.worker, &waiter.done);
-	/* Lock even if the wait is over, for the waker must be done with this stack frame. */
-	lock(&waiter.lock);
-	while (!waiter.done)
-		cond_wait(&waiter.cond, &waiter.lock, NULL);
-	unlock(&waiter.lock);
-	return waiter.err;
+	pthread_testcancel();
+	if (!trans)
+		return post_refuse(NULL, &post, EINVAL, "the transport is NULL");
+	if (conn->engine->threadless)
+		return error_set(trans, ENOTSUP, "cannot wait for the %s: " THREADLESS,
+				 op_name(op));
+	/*
+	 * A single receive cannot be taken back out of a device's SRQ. If the peer left, only the
+	 * last destroy could end this wait, and that destroy would itself wait for the callback.
+	 */
+	if (op == OP_RECV && this_worker && conn->link.srq)
+		return error_set(trans, EDEADLK,
+				 "cannot wait for a shared receive in a callback: post it instead");
+	return wait_guarded(conn, &post);
 }
 
 PUBLIC int msk_wait_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge)

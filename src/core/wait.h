@@ -5,19 +5,13 @@
 
 #include "provider/queue.h"
 
-struct waiter {
-	struct lock lock;
-	struct cond cond;
-	struct worker *worker; /* set if the caller is a callback */
-	atomic_bool done;
-	int err; /* deliver.c sets it before it calls a failure back */
-};
-
 void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg);
+/* The wait @req is about to be called back, and is to give @err. */
+void waiter_set_error(const struct request *req, int err);
 
-static inline struct waiter *request_waiter(const struct request *req)
+static inline bool request_is_wait(const struct request *req)
 {
-	return req->callback == waiter_wake ? req->arg : NULL;
+	return req->callback == waiter_wake;
 }
 
 #endif

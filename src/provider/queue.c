@@ -47,6 +47,39 @@ void queue_put_backlog(struct queue *queue, struct request *req)
 	free(req);
 }
 
+struct request *queue_withdraw(struct queue *queue, const void *arg)
+{
+	struct request **place = &queue->pending.head;
+
+	if (!queue->unsent)
+		return NULL;
+	while (*place != queue->unsent)
+		place = &(*place)->next;
+	while (*place && (*place)->arg != arg)
+		place = &(*place)->next;
+	if (!*place)
+		return NULL;
+	if (*place == queue->unsent)
+		queue->unsent = (*place)->next;
+	return fifo_unlink(&queue->pending, place);
+}
+
+const char *op_name(enum op op)
+{
+	static const char *const names[] = {
+		[OP_RECV] = "receive",
+		[OP_SEND] = "send",
+		[OP_WRITE] = "write",
+		[OP_WRITE_IMM] = "write with immediate data",
+		[OP_READ] = "read",
+		[OP_FLUSH] = "flush",
+		[OP_FETCH_ADD] = "fetch-and-add",
+		[OP_COMPARE_SWAP] = "compare-and-swap",
+	};
+
+	return names[op];
+}
+
 bool request_uses(const struct request *req, const struct ibv_mr *mr)
 {
 	for (int i = 0; i < req->num_sge; i++)

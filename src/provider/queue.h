@@ -200,6 +200,12 @@ static inline void request_cancel(struct request *req, struct fifo *done)
 	fifo_push(done, req);
 }
 
+/* Unlink the unsent request whose callbacks have @arg, and return it; or NULL if there is none. */
+struct request *queue_withdraw(struct queue *queue, const void *arg);
+
+/* Return a static name, such as "receive". */
+const char *op_name(enum op op);
+
 bool request_uses(const struct request *req, const struct ibv_mr *mr);
 
 #endif

@@ -86,6 +86,21 @@ void srq_repost(struct request *req)
 	unlock(&srq->lock);
 }
 
+bool srq_withdraw(struct srq *srq, const void *arg)
+{
+	struct request *req;
+
+	lock(&srq->lock);
+	req = srq->closed ? NULL : queue_withdraw(&srq->queue, arg);
+	if (req) {
+		list_remove(&req->recv.node);
+		srq->posted_count--;
+		queue_put_slot(&srq->queue, req);
+	}
+	unlock(&srq->lock);
+	return req;
+}
+
 void srq_put_slot(struct request *req)
 {
 	struct srq *srq = req->recv.srq;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Listing the host's RDMA devices and their ports. */
 #include <net/if.h>
+#include <string.h>
 
+#include "base/cancel.h"
+#include "base/error.h"
 #include "verbs.h"
 
 struct walk {
@@ -104,18 +107,24 @@ PUBLIC int msk_each_port(int (*visit)(const struct msk_port *port, void *arg), v
 {
 	struct walk walk = { visit, arg, 0 };
 	struct ibv_device **list;
+	CANCEL_GUARD(guard);
 	int failure = 0;
 
 	if (!visit)
-		return EINVAL;
+		return error_set(NULL, EINVAL, "cannot list the ports: visit is NULL");
 	list = ibv_get_device_list(NULL);
 	/* A kernel without RDMA support gives ENOSYS, and simply has no ports. */
+	if (!list && errno == ENOSYS)
+		return 0;
 	if (!list)
-		return errno == ENOSYS ? 0 : last_error();
+		return error_set(NULL, last_error(), "cannot list the devices: %s",
+				 strerror(errno));
 	for (struct ibv_device **device = list; *device && !walk.verdict; device++) {
 		int err = walk_device(&walk, *device);
 
-		failure = failure ?: err;
+		if (err && !failure)
+			failure = error_set(NULL, err, "cannot list the ports of %s: %s",
+					    ibv_get_device_name(*device), strerror(err));
 	}
 	ibv_free_device_list(list);
 	return walk.verdict ?: failure;

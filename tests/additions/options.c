@@ -41,6 +41,23 @@ TEST(keepalive_from_the_environment)
 	assert_int_equal(value, 7000);
 }
 
+TEST(crc_from_the_environment)
+{
+	static const char *const texts[] = { "", "0", "1" };
+
+	for (int i = 0; i < 3; i++) {
+		struct pair p;
+		long value;
+
+		setenv("VAHANA_CRC", texts[i], 1);
+		p = pair_new(NULL);
+		unsetenv("VAHANA_CRC");
+		assert_ok(msk_get_option(p.server->t, MSK_OPT_CRC, &value));
+		assert_int_equal(value, i == 2);
+		assert_works(p.client, p.server);
+	}
+}
+
 TEST(a_slow_callback_is_no_dead_host)
 {
 	struct pair idle = pair_with_option(MSK_OPT_KEEPALIVE_MS, 2000);
