@@ -18,7 +18,8 @@ libvahana_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(ASSERTION_CPPFLAGS)
 libvahana_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-tree-slp-vectorize
 libvahana_la_LIBADD = $(RDMACM_LIBS) $(IBVERBS_LIBS)
 # A thread of src/tcp/linger.c may outlast the last transport, so dlclose() must leave the code.
-libvahana_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete \
+# Binding a symbol at its first call would take kilobytes of a caller's stack, at its deepest.
+libvahana_la_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,-z,nodelete -Wl,-z,now \
 	-Wl,--version-script=$(top_srcdir)/abi/vahana.map
 EXTRA_libvahana_la_DEPENDENCIES = abi/vahana.map
 EXTRA_DIST += abi

@@ -10,6 +10,8 @@
  *
  * Unless noted, an int result is 0 or a positive errno value, and a pointer result is NULL, with
  * errno set, on failure. Every function may be called from any thread, and from callbacks.
+ * msk_last_error(), in <vahana.h>, says why one failed. The only cancellation points are the calls
+ * that wait for a peer: accepting, connecting, finalizing, msk_wait_*(), and a post that sleeps.
  * docs/contract.md states the rules that span calls: order, tear-down and ownership.
  */
 #ifndef MOOSHIKA_H
@@ -175,18 +177,26 @@ struct msk_trans_attr {
  * Create a client or a listener in *@p trans. The caller owns it, and releases it with
  * msk_destroy_trans(). The library keeps no pointer to @p attr.
  * @return 0; EDESTADDRREQ if node or port is missing; EPROTONOSUPPORT for an unknown conn_type;
- * ENAMETOOLONG if stats_prefix is too long; EINVAL if an attribute, $VAHANA_PROVIDER or
- * $VAHANA_KEEPALIVE_MS is out of range.
+ * ENAMETOOLONG if stats_prefix is too long; EINVAL if an attribute, $VAHANA_PROVIDER,
+ * $VAHANA_KEEPALIVE_MS or $VAHANA_CRC is out of range.
+ *
+ * Its symbol has another name, by which the library tells this header from mooshika's own. A
+ * program that was compiled with that one gets ENOEXEC.
  */
-int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr);
+int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr) __asm__("vahana_init");
 
 /**
  * Close and free *@p trans. Sends that are already posted go out first, as long as they make
  * progress. Destroying a child that has not been accepted refuses its connection request.
  *
  * The call returns after the transport's last callback. From a callback, or with msk_loop_new(), it
- * returns at once and the callbacks follow. It sets *@p trans to NULL just before it returns. It is
- * harmless if *@p trans is NULL, or while another destroy of the transport is under way.
+ * returns at once and the callbacks follow. It sets *@p trans to NULL. It is harmless if *@p trans
+ * is NULL, or while another destroy of the transport is under way.
+ *
+ * A call that waits clears *@p trans after the last callback, unless that has destroyed through the
+ * same pointer, changed it or unmapped it. So disconnect_callback may free the memory that holds
+ * the pointer. Unless it destroys through that first, a memory checker will report this call's look
+ * at it.
  */
 void msk_destroy_trans(msk_trans_t **trans);
 
@@ -247,9 +257,9 @@ int msk_finalize_connect(msk_trans_t *trans);
  * If the queue is full, the call sleeps until there is room. From a callback it does not sleep: the
  * operation joins the queue's backlog instead.
  * @return 0; EINVAL for the wrong state, too many elements, or an element outside its memory
- * region; EMSGSIZE for more than rloc->size bytes, or more than 2 GiB; EAGAIN in place of sleeping,
- * with MSK_OPT_NONBLOCK; ENOBUFS if the queue's backlog is full; ENOTSUP for a read if the peer
- * serves no reads.
+ * region or, for a receive or a read, outside its pool's buffer; EMSGSIZE for more than rloc->size
+ * bytes, or more than 2 GiB; EAGAIN in place of sleeping, with MSK_OPT_NONBLOCK; ENOBUFS if the
+ * queue's backlog is full; ENOTSUP for a read if the peer serves no reads.
  */
 int msk_post_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge, ctx_callback_t callback,
 		    ctx_callback_t err_callback, void *arg);
@@ -263,6 +273,11 @@ int msk_post_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc
 /**
  * Post one operation as above, and wait for its completion. The library owns the elements and their
  * memory until the call returns.
+ *
+ * If the thread is cancelled, the elements are not touched again, but their memory may be, until
+ * its region is deregistered. A send, read or write is still carried out. A receive is withdrawn if
+ * that is possible; if not, a message that reaches it ends the connection with ECONNABORTED.
+ *
  * @return 0, or an error of the post; ECONNRESET if the connection ended first, or ECANCELED if
  * this side closed it; EMSGSIZE if the message was too large; EACCES for an access outside a memory
  * region or its rights; ETIMEDOUT, EREMOTEIO or EIO if the operation failed otherwise; EDEADLK if a
@@ -290,7 +305,7 @@ int msk_wait_write(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc);
 /**
  * Register a memory region for all the transports in the protection domain of @p trans. @p access
  * is a set of IBV_ACCESS_ flags. The caller owns the region, and must keep the memory allocated
- * until msk_dereg_mr().
+ * until msk_dereg_mr(). Under RDMAV_FORK_SAFE, register whole pages: a forked child loses them.
  * @return the region, or NULL with errno set: EINVAL if the transport has no device yet, or for an
  * invalid size or access; ENOMEM or EPERM beyond RLIMIT_MEMLOCK.
  */

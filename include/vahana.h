@@ -45,7 +45,10 @@ enum msk_option {
 	 * The peer need not enable it. Set it before finalizing.
 	 */
 	MSK_OPT_KEEPALIVE_MS = 3,
-	/** With 1, tcp puts a CRC on each frame, in both directions. Set it before finalizing. */
+	/**
+	 * With 1, tcp puts a CRC on each frame, in both directions. The default is $VAHANA_CRC, or
+	 * 0. Set it before finalizing.
+	 */
 	MSK_OPT_CRC = 4,
 	/**
 	 * With 1, a post that would sleep on a full queue fails with EAGAIN instead, until a
@@ -249,7 +252,8 @@ int msk_loop_fd(msk_loop_t *loop);
 
 /**
  * Do a bounded amount of the work that is ready, including callbacks, without blocking.
- * @return 0; EBUSY if called from a callback, or while another thread runs the loop.
+ * @return 0; EBUSY if called from a callback, or while another thread runs the loop; ENOTSUP
+ * in the child of a callback that has forked.
  */
 int msk_loop_run(msk_loop_t *loop);
 
@@ -257,7 +261,7 @@ int msk_loop_run(msk_loop_t *loop);
  * Run the loop until its destroyed transports have finished closing, which may block as
  * msk_destroy_trans() does with threads. Then free the loop, and set *@p loop to NULL. The call is
  * harmless if *@p loop is NULL.
- * @return 0; EBUSY as for msk_loop_run(), or if one of the loop's transports has not been
+ * @return 0; an error of msk_loop_run(); EBUSY if one of the loop's transports has not been
  * destroyed.
  */
 int msk_loop_destroy(msk_loop_t **loop);
@@ -274,7 +278,7 @@ typedef struct msk_pool msk_pool_t;
 msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size, int access);
 /**
  * Take a buffer from the pool. It is ready for posting, with size 0 and next NULL. The caller owns
- * it until msk_pool_put().
+ * it until msk_pool_put(). No post may receive or read past its capacity.
  * @return the buffer, or NULL with errno ENOBUFS if all the buffers are taken.
  */
 msk_data_t *msk_pool_get(msk_pool_t *pool);
@@ -316,8 +320,8 @@ typedef void (*msk_log_callback_t)(int bit, const char *line, void *arg);
 
 /**
  * Send the whole process's log to @p callback, or with NULL back to stderr or $VAHANA_LOG_FILE. The
- * callback may run on any thread, one call at a time. Locks are held meanwhile, so it must not call
- * the library.
+ * callback may run on any thread, one call at a time. Locks are held meanwhile, so it must neither
+ * call the library nor fork.
  */
 void msk_set_log_callback(msk_log_callback_t callback, void *arg);
 

@@ -18,7 +18,7 @@ offers() {
 }
 
 test_every_function_is_described_with_its_true_prototype() {
-	sed -n 's/^\t\(msk_.*\);/\1/p' "$source/abi/vahana.map" | sort >exported
+	sed -n 's/^\t\(msk_.*\);/\1/p' "$source/abi/vahana.map" | sort -u >exported
 	sed -n 's/^\.Nm \(msk_[a-z_]*\).*/\1/p' "$pages"/*.3 | sort | diff - exported
 	{
 		echo '#include <vahana.h>'

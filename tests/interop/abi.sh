@@ -15,8 +15,9 @@ test_exactly_the_headers_functions_are_exported_and_all_have_a_version() {
 	${CC:-cc} -E -P -I"$source/include" "$source/include/vahana.h" |
 		grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u >declared
 	nm -D --defined-only "$library" | awk '$2 != "A" { print $3 }' >exported
-	sed 's/@@VAHANA_[0-9.]*$//' exported | sort | diff - declared
-	expect_status 1 grep -v @@VAHANA_ exported
+	# msk_init() has three symbols: src/admin/foreign.c says why.
+	sed 's/@@\?VAHANA_[A-Z_0-9.]*$//; s/^vahana_init$/msk_init/' exported | sort -u | diff - declared
+	expect_status 1 grep -v @VAHANA_ exported
 }
 
 test_nothing_of_the_baseline_has_changed() {

@@ -17,7 +17,7 @@ expect_consumer_runs() {
 	public_functions $1 >functions
 	sed 's/.*/FUNCTION(&)/' functions >functions.h
 	"${@:2}" "${strict[@]}" -I. "$consumer" $1 -o consumer
-	nm -u consumer | grep -Eo 'msk_[a-z_]+' | sort | diff - functions
+	nm -u consumer | sed s/vahana_init/msk_init/ | grep -Eo 'msk_[a-z_]+' | sort | diff - functions
 	./consumer >out
 	expect_one_line out '^API 5, port [1-9][0-9]*$'
 }
