@@ -158,11 +158,11 @@ static _Noreturn void serve(msk_trans_attr_t *attr)
 		writer = child;
 		mr = msk_reg_mr(writer, &the_log->tail, sizeof(uint64_t) + capacity, access);
 		if (!mr)
-			err(1, "register the file");
+			errx(1, "%s", msk_last_error());
 		if (greet(writer, mr))
 			msk_destroy_trans(&writer);
 	}
-	err(1, "accept");
+	errx(1, "%s", msk_last_error());
 }
 
 static void dump(void)
@@ -229,7 +229,7 @@ static int open_connection(struct writer *w)
 		return error;
 	w->mr = msk_reg_mr(w->trans, &w->memory, sizeof(w->memory), IBV_ACCESS_LOCAL_WRITE);
 	if (!w->mr)
-		err(1, "register");
+		errx(1, "%s", msk_last_error());
 	error = msk_finalize_connect(w->trans);
 	if (!error)
 		read_greeting(w);

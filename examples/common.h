@@ -14,8 +14,8 @@
 #include <vahana.h>
 
 /*
- * If @error is set, exit with the library's description of the failure, or else with strerror()'s.
- * @trans may be NULL.
+ * If @error is set, exit with the library's description of the failure: why @trans has ended, or
+ * else why the call failed. @trans may be NULL.
  */
 static inline void check(msk_trans_t *trans, int error, const char *what)
 {
@@ -24,7 +24,7 @@ static inline void check(msk_trans_t *trans, int error, const char *what)
 	if (!error)
 		return;
 	if (!trans || !msk_get_reason(trans, &why))
-		why = strerror(error);
+		why = msk_last_error();
 	errx(1, "%s: %s", what, why);
 }
 

@@ -71,7 +71,7 @@ static _Noreturn void serve(msk_trans_attr_t *attr)
 	start_listening(listener);
 	while ((child = msk_accept_one(listener)))
 		welcome(child);
-	err(1, "accept");
+	errx(1, "%s", msk_last_error());
 }
 
 static void converse(msk_trans_t *trans, msk_data_t *line, msk_data_t *answer)
@@ -103,7 +103,7 @@ static void run_client(msk_trans_attr_t *attr)
 	check(trans, msk_connect(trans), "connect");
 	pool = msk_pool_new(trans, 2, MAX_MESSAGE, IBV_ACCESS_LOCAL_WRITE);
 	if (!pool)
-		err(1, "make buffers");
+		errx(1, "%s", msk_last_error());
 	line = msk_pool_get(pool);
 	answer = msk_pool_get(pool);
 	check(trans, msk_finalize_connect(trans), "connect");

@@ -94,7 +94,7 @@ static _Noreturn void serve(msk_trans_attr_t *attr)
 			end_loan(child);
 		}
 	}
-	err(1, "accept");
+	errx(1, "%s", msk_last_error());
 }
 
 static void write_and_read_back(msk_trans_t *trans, msk_rloc_t *page, msk_data_t *line,
@@ -155,7 +155,7 @@ static void run_client(msk_trans_attr_t *attr)
 	check(trans, msk_connect(trans), "connect");
 	line.mr = copy.mr = msk_reg_mr(trans, bytes, sizeof(bytes), READ_INTO);
 	if (!line.mr)
-		err(1, "register");
+		errx(1, "%s", msk_last_error());
 	page = borrow(trans);
 	while (read_line(&line)) {
 		write_and_read_back(trans, &page, &line, &copy);

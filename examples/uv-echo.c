@@ -24,6 +24,12 @@ static msk_loop_t *rdma;
 
 static void received(msk_trans_t *trans, msk_data_t *data, void *pool);
 
+static void check_uv(int error, const char *what)
+{
+	if (error)
+		errx(1, "%s: %s", what, uv_strerror(error));
+}
+
 /*
  * With a loop, msk_destroy_trans() returns before the buffers have come back. So try to destroy the
  * pool after each one; that fails harmlessly until the last is back.
@@ -124,7 +130,8 @@ static void requested(msk_trans_t *from, msk_trans_t *child, void *arg)
 /* One call does a bounded amount of work. If more is left, the descriptor stays readable. */
 static void rdma_ready(uv_poll_t *handle, int error, int events)
 {
-	check(NULL, error ? -error : msk_loop_run(rdma), "run the loop");
+	check_uv(error, "watch the loop");
+	check(NULL, msk_loop_run(rdma), "run the loop");
 }
 
 static void signalled(uv_signal_t *handle, int number)
@@ -145,18 +152,18 @@ static void run(uv_loop_t *loop)
 
 	/* libuv's errors are negative errno values. */
 	for (int i = 0; i < 2; i++) {
-		check(NULL, -uv_signal_init(loop, &signals[i]), "catch signals");
-		check(NULL, -uv_signal_start(&signals[i], signalled, numbers[i]), "catch signals");
+		check_uv(uv_signal_init(loop, &signals[i]), "catch signals");
+		check_uv(uv_signal_start(&signals[i], signalled, numbers[i]), "catch signals");
 	}
-	check(NULL, -uv_poll_init(loop, &watcher, msk_loop_fd(rdma)), "watch the loop");
-	check(NULL, -uv_poll_start(&watcher, UV_READABLE, rdma_ready), "watch the loop");
+	check_uv(uv_poll_init(loop, &watcher, msk_loop_fd(rdma)), "watch the loop");
+	check_uv(uv_poll_start(&watcher, UV_READABLE, rdma_ready), "watch the loop");
 	start_listening(listener);
 	uv_run(loop, UV_RUN_DEFAULT);
 
 	/* libuv must stop watching the descriptor before the library closes it. */
 	uv_walk(loop, close_handle, NULL);
 	uv_run(loop, UV_RUN_DEFAULT);
-	check(NULL, -uv_loop_close(loop), "close libuv's loop");
+	check_uv(uv_loop_close(loop), "close libuv's loop");
 }
 
 /* With a loop, each destroy returns at once. The last callbacks run within msk_loop_destroy(). */
@@ -181,7 +188,7 @@ int main(int argc, char **argv)
 	check(NULL, msk_init(&listener, &attr), "init");
 	rdma = msk_loop_new(listener);
 	if (!rdma)
-		err(1, "make a loop");
+		errx(1, "%s", msk_last_error());
 	check(listener, msk_set_request_callback(listener, requested, NULL), "take requests");
 	run(uv_default_loop());
 	shut_down();
