@@ -2,7 +2,7 @@
 #include "chaos.h"
 
 #define ACCESS (ALL_ACCESS | IBV_ACCESS_REMOTE_ATOMIC)
-#define FROM_CALLBACK THREADS
+#define FEED_GAP_US 1000
 
 enum kind {
 	SEND,
@@ -66,6 +66,7 @@ static void check_message(struct side *side, const msk_data_t *data)
 	memcpy(&h, data->data, sizeof(h));
 	expect(h.poster < POSTERS && h.number == side->heard[h.poster]++ && h.size == data->size);
 	expect(holds(data->data + sizeof(h), h.size - sizeof(h), h.seed));
+	side->in->arrived++;
 }
 
 static void on_receive(msk_trans_t *t, msk_data_t *data, void *arg);
@@ -77,6 +78,29 @@ static void post_receive(struct side *side, msk_data_t *data)
 		side->open--;
 }
 
+static void park(struct side *side, msk_data_t *data)
+{
+	for (int i = 0; i < RECEIVES; i++)
+		if (side->receives[i] == data)
+			side->parked[i] = data;
+}
+
+/* Once the sender has gone, only the order of what is left matters, and not the pace. */
+int traffic_feed(void *arg)
+{
+	struct side *side = arg;
+
+	for (int i = 0; !side->ended; i = (i + 1) % RECEIVES) {
+		msk_data_t *data = atomic_exchange(&side->parked[i], NULL);
+
+		if (data)
+			post_receive(side, data);
+		if (!i || (data && !side->in->sender_ended))
+			usleep(FEED_GAP_US);
+	}
+	return 0;
+}
+
 static void on_receive(msk_trans_t *t, msk_data_t *data, void *arg)
 {
 	struct side *side = arg;
@@ -85,7 +109,7 @@ static void on_receive(msk_trans_t *t, msk_data_t *data, void *arg)
 	expect(side->open-- > 0);
 	if (!data->status) {
 		check_message(side, data);
-		post_receive(side, data);
+		(side->slow ? park : post_receive)(side, data);
 	}
 	leave(side);
 }
@@ -124,6 +148,7 @@ static void finish(struct task *task, bool succeeded)
 		expect(holds(data->data, task->cell_size, task->cell_seed));
 	if (succeeded && task->kind == FETCH_ADD)
 		expect(*(uint64_t *)data->data == task->side->tickets++);
+	task->side->out->succeeded += succeeded && task->kind == SEND;
 	operations += succeeded;
 	task->busy = false;
 }
@@ -145,6 +170,8 @@ void traffic_on_disconnect(msk_trans_t *t)
 
 	enter(side, NULL);
 	expect(msk_get_reason(t, NULL));
+	side->in->reader_quit = side->quitting;
+	side->out->sender_ended = true;
 	leave(side);
 	side->ended = true;
 	side_disown(side);
@@ -164,7 +191,9 @@ static msk_rloc_t place_of(const struct task *task)
 static void prepare(struct task *task, uint64_t *dice)
 {
 	struct side *side = task->side;
-	uint32_t size = roll(dice, roll(dice, 16) ? 64 : side->size - sizeof(struct header) + 1);
+	uint32_t most = side->size - sizeof(struct header);
+	uint32_t size =
+		task->poster == FROM_CHURN ? most : roll(dice, roll(dice, 16) ? 64 : most + 1);
 	struct header h = { task->poster, side->sent[task->poster], sizeof(h) + size,
 			    roll(dice, 256) };
 	msk_data_t *data = task->data;
@@ -205,11 +234,10 @@ static int wait(struct task *task)
 								     &rloc);
 }
 
-bool traffic_post(struct side *side, int poster, uint64_t *dice)
+static bool post_task(struct side *side, int poster, int kind, bool waits, uint64_t *dice)
 {
 	struct task *task = &side->tasks[roll(dice, TASKS)];
-	int kind = roll(dice, 2) ? SEND : (int)roll(dice, FETCH_ADD + 1), err;
-	bool waits = kind != FETCH_ADD && !roll(dice, poster == FROM_CALLBACK ? 300 : 12);
+	int err;
 
 	if (atomic_exchange(&task->busy, true))
 		return false;
@@ -228,6 +256,27 @@ bool traffic_post(struct side *side, int poster, uint64_t *dice)
 	/* A wait that has failed may have gone out all the same, and nothing can follow it. */
 	side->sent[poster] += kind == SEND && !err;
 	return !err;
+}
+
+bool traffic_post(struct side *side, int poster, uint64_t *dice)
+{
+	int kind = side->flooding || roll(dice, 2) ? SEND : (int)roll(dice, FETCH_ADD + 1);
+	bool waits = kind != FETCH_ADD && !roll(dice, poster == FROM_CALLBACK ? 300 : 12);
+
+	return post_task(side, poster, kind, waits, dice);
+}
+
+void traffic_flood(struct side *side, int count, uint64_t *dice)
+{
+	side->flooding = true;
+	for (int tries = 0; count && tries < 100; tries++) {
+		if (post_task(side, FROM_CHURN, SEND, false, dice)) {
+			count--;
+			tries = 0;
+		} else if (tries > TASKS) {
+			usleep(100);
+		}
+	}
 }
 
 void traffic_equip(struct side *side)
@@ -262,9 +311,21 @@ void traffic_meet_peer(struct side *side)
 	msk_rloc_decode(&side->peer_cells, where);
 }
 
+/* A message may arrive though its send has failed, but never the other way round. */
+static void tally_put(struct tally *tally)
+{
+	if (--tally->sides)
+		return;
+	expect(tally->reader_quit || tally->arrived >= tally->succeeded);
+	balanced_tallies += !tally->reader_quit;
+	free(tally);
+}
+
 void traffic_free(struct side *side)
 {
 	expect(side->open == 0);
+	tally_put(side->in);
+	tally_put(side->out);
 	for (int i = 0; i < TASKS; i++)
 		expect(!side->tasks[i].busy && !msk_pool_put(side->pool, side->tasks[i].data));
 	for (int i = 0; i < RECEIVES; i++)
