@@ -31,6 +31,7 @@ include tests/contract/local.mk
 include tests/additions/local.mk
 include tests/addresses/local.mk
 include tests/embedding/local.mk
+include tests/memory/local.mk
 include tests/faults/local.mk
 include tests/soak/local.mk
 include tests/internals/local.mk

@@ -28,6 +28,7 @@ tests_bin_contract_SOURCES = \
 	tests/contract/05-full.c \
 	tests/contract/07-start.c \
 	tests/contract/08-end.c \
+	tests/contract/08-slow.c \
 	tests/contract/09-destroy.c \
 	tests/contract/10-shared.c \
 	tests/contract/11-memory.c \

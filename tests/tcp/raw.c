@@ -4,6 +4,17 @@
 
 #include "raw.h"
 
+int raw_next_mss;
+
+static int new_socket(void)
+{
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	assert_ok(setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &raw_next_mss, sizeof(raw_next_mss)));
+	raw_next_mss = 0;
+	return fd;
+}
+
 static struct raw *raw_new(int fd)
 {
 	const struct timeval patience = { .tv_sec = 30 };
@@ -18,7 +29,7 @@ static struct raw *raw_new(int fd)
 
 struct raw *raw_dial(const struct end *listener)
 {
-	struct raw *raw = raw_new(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+	struct raw *raw = raw_new(new_socket());
 
 	assert_ok(connect(raw->fd, msk_get_src_addr(listener->t), sizeof(struct sockaddr_in)));
 	return raw;
@@ -38,7 +49,7 @@ struct raw *raw_client(struct end *listener, const struct mpa_frame *request)
 
 struct raw *raw_server(const struct mpa_frame *reply)
 {
-	int fd = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+	int fd = owned_descriptor(new_socket());
 	sockaddr_union_t addr = { .sa_in.sin_family = AF_INET };
 	socklen_t size = sizeof(addr.sa_in);
 	struct mpa_frame answer = *reply;

@@ -18,6 +18,9 @@ struct raw {
 	uint8_t payload[65536]; /* of the last frame read */
 };
 
+/* If it is not 0, the next connection announces this MSS. */
+extern int raw_next_mss;
+
 /* A TCP connection to @listener, on which nothing has been said. */
 struct raw *raw_dial(const struct end *listener);
 /* The same, after @request has been accepted. */
