@@ -27,7 +27,7 @@ static struct {
 	struct loop loop;
 	bool running;
 	struct list sockets; /* oldest first */
-	unsigned int count;
+	atomic_uint count; /* an exit reads it without the lock */
 } all;
 
 /*
@@ -170,7 +170,7 @@ static __attribute__((destructor)) void linger_exit(void)
 {
 	struct lingering *lingering;
 
-	if (!READ_ONCE(all.count))
+	if (!all.count)
 		return;
 	loop_lock(&all.loop);
 	list_for_each(lingering, &all.sockets, node)
