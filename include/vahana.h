@@ -56,9 +56,9 @@ enum msk_option {
 	 */
 	MSK_OPT_NONBLOCK = 5,
 	/**
-	 * How long a close waits without progress, in ms: for posted sends to go out and, on tcp,
-	 * for receives to take the last messages of a peer that has closed. From 1 to a day; 2000
-	 * by default. Set it before finalizing.
+	 * How long a close waits for posted sends that make no progress, in ms. On tcp, the last
+	 * messages of a peer that has closed each wait at least five times as long for a receive.
+	 * From 1 to a day; 2000 by default. Set it before finalizing.
 	 */
 	MSK_OPT_LINGER_MS = 6
 };
