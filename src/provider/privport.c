@@ -13,6 +13,7 @@
 
 enum prospect {
 	PROBABLY_FREE,
+	OURS_ELSEWHERE, /* sharing comes second, since not every device may allow it */
 	FOUND_TAKEN,
 	OURS_ALREADY, /* towards the same destination, though that connection may have ended */
 	PROSPECT_COUNT
@@ -51,7 +52,9 @@ static enum prospect prospect_of(unsigned int slot, const struct link *link)
 {
 	if (taken_by_other(slot, link))
 		return OURS_ALREADY;
-	return ports[slot].found_taken ? FOUND_TAKEN : PROBABLY_FREE;
+	if (ports[slot].found_taken)
+		return FOUND_TAKEN;
+	return ports[slot].users ? OURS_ELSEWHERE : PROBABLY_FREE;
 }
 
 void privport_forget(struct link *link)

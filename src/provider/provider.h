@@ -69,8 +69,7 @@ struct provider_ops {
 	int (*resolve)(struct link *link);
 	/* CM lock, optional. Fix the port in link.src of a client that has yet to connect(). */
 	int (*reserve_port)(struct link *link);
-	/* CM lock. link.dst is slow. If a request is out, begin to find out whether it has arrived.
-	 */
+	/* CM lock. link.dst is slow. If a request is out, begin to find out if it has arrived. */
 	void (*scout)(struct link *link);
 	/*
 	 * CM lock, and the poll lock if the link has a worker. Leave link.dst, which has failed or

@@ -41,6 +41,9 @@ static int renew_socket(struct link *link)
 /* These three try one port, or with 0 leave the choice to the kernel. */
 static int try_bind(struct link *link, uint16_t port)
 {
+	/* The program may since have given up the privilege that binding again would take. */
+	if (socket_of(link)->call == CALL_TENTATIVE && port == address_port(&link->src))
+		return 0;
 	return renew_socket(link) ?: port ? tcp_bind(socket_of(link), &link->src, port, true) : 0;
 }
 
@@ -53,13 +56,16 @@ static int try_call(struct link *link, uint16_t port)
 static int try_reserve(struct link *link, uint16_t port)
 {
 	struct tcp_socket *sock = socket_of(link);
-	int err = renew_socket(link);
+	int err = try_bind(link, port);
 	bool held;
 
 	if (err)
 		return err;
 	held = tcp_hold_syn(sock);
-	err = held ? try_call(link, port) : tcp_bind(sock, &link->src, port, false);
+	if (held)
+		err = tcp_connect(sock, &link->src, &link->dst);
+	else
+		err = renew_socket(link) ?: tcp_bind(sock, &link->src, port, false);
 	if (!err)
 		sock->call = held ? CALL_HELD : CALL_BOUND;
 	return err;

@@ -82,7 +82,7 @@ int tcp_bind(struct tcp_socket *sock, sockaddr_union_t *src, uint16_t port, bool
 	tcp_set_option(sock->watch.fd, SOL_SOCKET, SO_REUSEADDR, share);
 	if (bind(sock->watch.fd, &addr.sa, address_size(&addr)))
 		return last_error();
-	sock->call = CALL_TRIED;
+	sock->call = CALL_TENTATIVE;
 	return update_source(sock, src);
 }
 

@@ -10,7 +10,8 @@
 /* How far a client's socket is. One that a listener has accepted stays at the first. */
 enum tcp_call {
 	CALL_UNUSED,
-	CALL_TRIED, /* it has been bound or connected, so another try needs a new socket */
+	CALL_TENTATIVE, /* it is bound, but may give that port up if it cannot call from it */
+	CALL_TRIED, /* it has been connected, or has failed, so another try needs a new socket */
 	CALL_BOUND, /* to the port from which it must call */
 	CALL_HELD, /* it has its port for this destination, and only the SYN is held back */
 	CALL_ANSWERED

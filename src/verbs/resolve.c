@@ -75,8 +75,7 @@ int verbs_resolve(struct link *link)
 	return 0;
 }
 
-/* On InfiniBand, the other errors come once the server has accepted, and may have sent a message.
- */
+/* On InfiniBand, the other errors come once the server has accepted, and may have sent data. */
 void verbs_request_failed(struct verbs_link *vl, const struct rdma_cm_event *event)
 {
 	if (vl->step != STEP_HANDSHAKE)

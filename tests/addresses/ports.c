@@ -2,8 +2,10 @@
 /* A client's own port: the promise to those who ask early, and how many connections it serves. */
 #include <arpa/inet.h>
 #include <dlfcn.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "additions/steps.h"
 #include "network.h"
@@ -214,6 +216,7 @@ TEST(a_privileged_port_serves_two_destinations_and_takes_few_tries)
 
 	if (geteuid())
 		skip_because("a privileged port takes privilege");
+	skip_on_iwarp("the guest's siw cannot make that many queue pairs");
 	allow_many_descriptors();
 	for (int i = 0; i < 2; i++) {
 		listeners[i] = listen_with(&attr);
@@ -233,6 +236,25 @@ TEST(a_privileged_port_serves_two_destinations_and_takes_few_tries)
 	for (int i = 0; i < 2; i++)
 		assert_int_equal(ntohs(msk_get_dst_port(finish(listeners[i], users[shared][i])->t)),
 				 shared);
+}
+
+TEST(a_privileged_port_is_not_shared_while_others_are_free)
+{
+	msk_trans_attr_t attr = { .privport = 1, .sq_depth = 1, .rq_depth = 1 };
+	struct end *other, *holder;
+
+	if (geteuid())
+		skip_because("a privileged port takes privilege");
+	skip_on_iwarp("the guest's siw cannot make that many queue pairs");
+	other = listen_with(NULL);
+	attr.pd = msk_getpd(other->t);
+	holder = dial(listen_with(NULL), &attr);
+	for (int i = 0; i < PRIVILEGED_PORTS; i++) {
+		struct end *client = dial(other, &attr);
+
+		assert_int_not_equal(msk_get_src_port(client->t), msk_get_src_port(holder->t));
+		destroy(client);
+	}
 }
 
 /* The client closes first, so each of its connections stays in TIME_WAIT. */
@@ -267,6 +289,32 @@ ROLE(reuse_few_privileged_ports, argument)
 TEST(privileged_ports_are_reused_at_once_and_taken_ones_are_remembered)
 {
 	run_in_new_network("reuse_few_privileged_ports", "");
+}
+
+ROLE(give_up_privilege_before_finalizing, argument)
+{
+	const msk_trans_attr_t attr = { .privport = 1 };
+	struct end *listener = listen_with(NULL);
+	struct end *asks = dial(listener, &attr), *quiet = dial(listener, &attr);
+
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	assert_ok(syscall(
+		SYS_capset,
+		&(struct __user_cap_header_struct){ .version = _LINUX_CAPABILITY_VERSION_3 },
+		(struct __user_cap_data_struct[2]){ 0 }));
+	assert_in_range(ntohs(msk_get_src_port(asks->t)), 513, 1023);
+	assert_in_range(ntohs(msk_get_dst_port(finish(listener, asks)->t)), 513, 1023);
+	assert_in_range(ntohs(msk_get_dst_port(finish(listener, quiet)->t)), 513, 1023);
+	return ledger_close(NULL);
+}
+
+TEST(a_privileged_port_outlasts_the_privilege)
+{
+	if (geteuid())
+		skip_because("a privileged port takes privilege");
+	if (on_verbs())
+		skip_because("the kernel's CM refuses a thread whose credentials have changed");
+	assert_ok(reap(spawn("give_up_privilege_before_finalizing", "")));
 }
 
 ROLE(bind_where_some_ports_are_open_to_all, argument)

@@ -8,17 +8,17 @@
 #define MAX_ADDRESSES 64
 
 /* Give the name these numeric addresses, up to a NULL, and return it. The strings must last. */
-char *name_for_list(const char *const *addresses);
+char *name_for_list(const char *const *list);
 #define name_for(...) name_for_list((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Another address of test_address()'s device, which the library tries after that one. */
 char *second_address(void);
 /* Whether this is the guest, whose network is known and may be changed. */
 bool in_guest(void);
-#define need_two_addresses()                                                         \
-	do {                                                                         \
-		if (on_verbs() ? !in_guest() : strcmp(test_address(), "127.0.0.1"))  \
-			skip_because("the addresses of this network are not known"); \
+#define need_two_addresses()                                                             \
+	do {                                                                             \
+		if (on_verbs() ? !in_guest() : strcmp(test_address(), "127.0.0.1") != 0) \
+			skip_because("the addresses of this network are not known");     \
 	} while (0)
 
 #endif
