@@ -9,6 +9,7 @@
 #define PASSES_PER_RUN 4
 
 __thread struct worker *this_worker;
+bool a_worker_has_forked;
 
 void worker_notify(struct worker *worker)
 {
@@ -144,7 +145,7 @@ static void disown_worker(void)
 	if (!worker)
 		return;
 	this_worker = NULL;
-	worker->forked = true;
+	worker->forked = a_worker_has_forked = true;
 	worker->pool->inherited = true;
 	/* A program that the child executes would otherwise start with its signals blocked. */
 	if (worker->pool->has_threads)
@@ -156,9 +157,10 @@ static __attribute__((constructor)) void watch_forks(void)
 	pthread_atfork(NULL, NULL, disown_worker);
 }
 
-void worker_leave(struct worker *worker)
+void worker_leave_if_forked(struct worker *worker)
 {
-	siglongjmp(worker->way_out, 1);
+	if (worker->forked)
+		siglongjmp(worker->way_out, 1);
 }
 
 /* The callers of these two use sigsetjmp(), which would keep their variables out of registers. */

@@ -104,17 +104,19 @@ void worker_run_once(struct worker *worker);
 /* Make the calling worker's thread detach itself after this pass, call @at_exit and end. */
 void worker_exit(void (*at_exit)(void *arg), void *arg);
 
-_Noreturn void worker_leave(struct worker *worker) COLD;
+/* Set in the child of a callback that has forked. It is cheaper to test than a worker's own mark.
+ */
+extern bool a_worker_has_forked __attribute__((visibility("hidden")));
+
+void worker_leave_if_forked(struct worker *worker);
 
 /*
  * This must follow each call of user code, before any lock is taken. The child of a fork in that
- * code shares the parent's sockets and queues, so it must not go on with the parent's work.
+ * code shares the parent's sockets and queues, so it must not go on with the parent's work. As a
+ * macro, it does not even load @worker in other processes.
  */
-static inline void worker_after_callback(struct worker *worker)
-{
-	if (unlikely(worker->forked))
-		worker_leave(worker);
-}
+#define worker_after_callback(worker) \
+	(unlikely(a_worker_has_forked) ? worker_leave_if_forked(worker) : (void)0)
 
 /* Make the worker take another pass. Any thread may call this, with any lock held. */
 void worker_notify(struct worker *worker);

@@ -57,7 +57,7 @@ struct conn {
 	struct link link;
 
 	/* The link lock guards this group, and pub.state and pub.stats too. */
-	bool fast_posts; /* see conn_update_fast_posts() */
+	const struct worker *fast_worker; /* see conn_update_fast_posts() */
 	struct uses uses;
 	int reason; /* the errno value that says why it ends, or 0 */
 	unsigned int sends_out; /* requests of the send queue that have not been called back */
@@ -163,14 +163,22 @@ void conn_stop_posts(struct conn *conn, enum msk_state state);
 void conn_set_reason(struct conn *conn, int err, const char *fmt, ...) PRINTF(3, 4);
 void conn_on_fail(struct link *link, int err, const char *fmt, va_list args) PRINTF(3, 0);
 
-/* Recompute whether posts may take the fast path. Call it after a change to any condition. */
+/* This is no thread's this_worker, unlike NULL. */
+#define NO_FAST_POSTS ((const struct worker *)1)
+
+/*
+ * Recompute whether posts may take the fast path. Call it after a change to any condition. If they
+ * may, fast_worker is the link's worker, so that one comparison also tells who is posting.
+ */
 static inline void conn_update_fast_posts(struct conn *conn)
 {
 	const struct link *link = &conn->link;
 
 	assert_held(&link->lock);
-	conn->fast_posts =
-		link->established && !conn->reason && !link->sq.sleepers && !link->rq.sleepers;
+	if (link->established && !conn->reason && !link->sq.sleepers && !link->rq.sleepers)
+		conn->fast_worker = link->worker;
+	else
+		conn->fast_worker = NO_FAST_POSTS;
 }
 
 /* End the worker's turn on this transport, and with @again ask for another. */

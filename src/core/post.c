@@ -13,15 +13,15 @@
  * Tell the provider of a new request, or leave it for the worker to send with others. A post to an
  * idle send queue goes out at once, since there is nothing to batch it with.
  */
-static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op)
+static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op, bool own_worker)
 {
 	struct link *link = &conn->link;
 
 	assert_held(&link->lock);
+	assume(!own_worker || link->worker == this_worker);
 	if (op == OP_RECV)
 		link->provider->ops.recv(link);
-	else if (++conn->sends_out == 1 ||
-		 (this_worker != link->worker && !link->provider->ops.always_batch))
+	else if (++conn->sends_out == 1 || (!own_worker && !link->provider->ops.always_batch))
 		link->provider->ops.send_drops_lock(link);
 	else
 		link_schedule(link);
@@ -137,7 +137,7 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 	if (sleeps) {
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post sleeps");
 		conn_get(conn);
-		conn->fast_posts = false;
+		conn->fast_worker = NO_FAST_POSTS;
 		await_slot_drops_lock((struct sleeper){ conn, queue, &conn->link.lock }, post->op,
 				      guard);
 		conn_update_fast_posts(conn);
@@ -150,7 +150,7 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 	if (!err)
 		queue_append(queue, req);
 	if (!err && !conn->link.broken) {
-		submit_drops_lock(conn, post->op);
+		submit_drops_lock(conn, post->op, this_worker == conn->link.worker);
 	} else if (!err) {
 		conn->sends_out += post->op != OP_RECV;
 		link_schedule(&conn->link); /* the worker will cancel the request */
@@ -223,7 +223,7 @@ static int post_any(msk_trans_t *trans, const struct post *post)
 	return post_guarded(conn_of(trans), post, guard);
 }
 
-/* The fast path leaves through these three. They are tail calls, so it saves no registers. */
+/* The fast path leaves through tail calls of the next functions, so it saves no registers. */
 static NOINLINE int post_one(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 			     ctx_callback_t err_callback, void *arg, enum op op)
 {
@@ -238,53 +238,84 @@ static NOINLINE int unlock_and_post_one(struct conn *conn, msk_data_t *data,
 	return post_one(&conn->pub, data, callback, err_callback, arg, op);
 }
 
-static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queue, enum op op)
+/* The arguments are taken back from the free slot, so the fast path needs no registers for them. */
+static NOINLINE int unlock_and_post_again(struct conn *conn, const struct request *req)
+{
+	return unlock_and_post_one(conn, req->data, req->callback, req->err_callback, req->arg,
+				   req->op);
+}
+
+static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queue, enum op op,
+					   bool own_worker)
 {
 	struct request *req = queue->free;
 
 	queue->free = req->next;
 	queue_append(queue, req);
-	submit_drops_lock(conn, op);
+	submit_drops_lock(conn, op, own_worker);
 	conn_unlock(conn);
 	return 0;
 }
 
 /* Only a thread of the application's can be cancelled, or be the child of a fork. */
-static NOINLINE int commit_guarded_and_unlock(struct conn *conn, struct queue *queue, enum op op)
+static ALWAYS_INLINE int commit_guarded_and_unlock(struct conn *conn, struct queue *queue,
+						   enum op op)
 {
-	CANCEL_GUARD(guard);
+	CANCEL_GUARD_UNLESS(guard, this_worker);
 
 	if (likely(!engine_inherited(conn->engine)))
-		return commit_and_unlock(conn, queue, op);
+		return commit_and_unlock(conn, queue, op, false);
 	conn_unlock(conn);
 	return post_refuse(&conn->pub, &(struct post){ .op = op }, EINVAL, INHERITED);
 }
 
 /*
- * The fast path needs one valid element that is not empty, a free slot, and a live connection. A
+ * The fast path needs a live connection, one valid element that is not empty, and a free slot. A
  * send must also be from the same region as the one before it.
  */
+static ALWAYS_INLINE int post_fast_and_unlock(struct conn *conn, msk_data_t *data,
+					      ctx_callback_t callback, ctx_callback_t err_callback,
+					      void *arg, enum op op, bool own_worker)
+{
+	struct queue *queue = op == OP_RECV ? &conn->link.rq : &conn->link.sq;
+	struct request *req = queue->free;
+
+	if (unlikely(!req || !data))
+		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
+	fill_header(req, POST(op, 1, NULL, 0));
+	req->num_sge = 1;
+	/* As a signed number, a size is positive if it is neither 0 nor 2 GiB or more. */
+	if (unlikely((int32_t)size_of(data, op) <= 0 || fill_sge(conn, req->sge, data, op) ||
+		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
+		return unlock_and_post_again(conn, req);
+	req->length = req->sge[0].length;
+	return own_worker ? commit_and_unlock(conn, queue, op, true)
+			  : commit_guarded_and_unlock(conn, queue, op);
+}
+
+/* The caller is not the connection's worker, or the fast path is shut. */
+static NOINLINE int post_other_and_unlock(struct conn *conn, msk_data_t *data,
+					  ctx_callback_t callback, ctx_callback_t err_callback,
+					  void *arg, enum op op)
+{
+	if (conn->fast_worker == NO_FAST_POSTS)
+		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
+	if (op == OP_RECV)
+		return post_fast_and_unlock(conn, data, callback, err_callback, arg, OP_RECV,
+					    false);
+	return post_fast_and_unlock(conn, data, callback, err_callback, arg, OP_SEND, false);
+}
+
 static ALWAYS_INLINE int post_fast(msk_trans_t *trans, msk_data_t *data, ctx_callback_t callback,
 				   ctx_callback_t err_callback, void *arg, enum op op)
 {
 	struct conn *conn = conn_of(trans);
-	struct request *req;
-	struct queue *queue;
 
 	if (unlikely(!trans || (op == OP_RECV && conn->link.srq) || !try_lock(&conn->link.lock)))
 		return post_one(trans, data, callback, err_callback, arg, op);
-	queue = op == OP_RECV ? &conn->link.rq : &conn->link.sq;
-	req = queue->free;
-	if (unlikely(!req || !conn->fast_posts || !data || size_of(data, op) - 1 >= MAX_MESSAGE ||
-		     fill_sge(conn, req->sge, data, op) ||
-		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
-		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
-	req->num_sge = 1;
-	req->length = req->sge[0].length;
-	fill_header(req, POST(op, 1, NULL, 0));
-	if (unlikely(!this_worker))
-		return commit_guarded_and_unlock(conn, queue, op);
-	return commit_and_unlock(conn, queue, op);
+	if (unlikely(conn->fast_worker != this_worker))
+		return post_other_and_unlock(conn, data, callback, err_callback, arg, op);
+	return post_fast_and_unlock(conn, data, callback, err_callback, arg, op, true);
 }
 
 PUBLIC int msk_post_n_recv(msk_trans_t *trans, msk_data_t *data, int num_sge,

@@ -56,6 +56,7 @@ struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *a
 		return NULL;
 	set_attributes(conn, attr);
 	link_init(&conn->link, &conn->pub, events);
+	conn->fast_worker = NO_FAST_POSTS;
 	conn->uses.latest = NO_KEY;
 	list_init(&conn->closed_srqs);
 	conn->refs = 1;
