@@ -24,6 +24,8 @@ LAYERS: dict[str, set[str]] = {
     "tools": {"src/iwarp"},
     "examples": set(),
 }
+# This header is whole in itself, so the tools may use it without linking to its folder.
+FREE_FOR_TOOLS = Path("src/base/list.h")
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 # A file, the file that it uses, and how it does.
@@ -84,6 +86,8 @@ def findings(source: Path, build: Path) -> Iterator[str]:
         return
     uses = [*includes(source), *calls(source, build)]
     for user, used, how in uses:
+        if layer_of(user) == "tools" and used == FREE_FOR_TOOLS:
+            continue
         if layer_of(used) not in {layer_of(user), *LAYERS[layer_of(user)]}:
             yield f"{user}: it {how} {used}, which {layer_of(user)} may not use"
     yield from circles(uses)

@@ -104,8 +104,7 @@ void worker_run_once(struct worker *worker);
 /* Make the calling worker's thread detach itself after this pass, call @at_exit and end. */
 void worker_exit(void (*at_exit)(void *arg), void *arg);
 
-/* Set in the child of a callback that has forked. It is cheaper to test than a worker's own mark.
- */
+/* This is set in the child of a callback's fork. It is cheaper to test than a worker's own mark. */
 extern bool a_worker_has_forked __attribute__((visibility("hidden")));
 
 void worker_leave_if_forked(struct worker *worker);

@@ -24,7 +24,7 @@ static int set_provider(struct engine *engine, long value)
 	if (value < MSK_PROVIDER_AUTO || value >= PROVIDER_LIMIT)
 		return EINVAL;
 	if (engine->started)
-		return value == engine->choice ? 0 : EBUSY;
+		return value == (long)engine->choice ? 0 : EBUSY;
 	engine->choice = (enum msk_provider)value;
 	return 0;
 }

@@ -15,7 +15,7 @@ void flows_init(struct flow_table *table)
 	if (getrandom(&table->seed, sizeof(table->seed), GRND_NONBLOCK) < 0)
 		table->seed = (uintptr_t)table;
 	for (enum rank rank = 0; rank < RANKS; rank++)
-		TAILQ_INIT(&table->ranks[rank]);
+		list_init(&table->ranks[rank]);
 }
 
 static struct alias **bucket_of(struct flow_table *table, const struct key *key)
@@ -81,13 +81,13 @@ void flow_set_key(struct flow_table *table, struct flow *flow, int alias, struct
 static void lru_add(struct flow_table *table, struct flow *flow, enum rank rank)
 {
 	flow->rank = rank;
-	TAILQ_INSERT_TAIL(&table->ranks[rank], flow, by_use);
+	list_append(&table->ranks[rank], &flow->by_use);
 	table->counts[rank]++;
 }
 
 static void lru_remove(struct flow_table *table, struct flow *flow)
 {
-	TAILQ_REMOVE(&table->ranks[flow->rank], flow, by_use);
+	list_remove(&flow->by_use);
 	table->counts[flow->rank]--;
 }
 
@@ -145,6 +145,6 @@ struct flow *flows_next_to_evict(struct flow_table *table, bool all)
 {
 	for (enum rank rank = 0; rank < RANKS; rank++)
 		if (table->counts[rank] > (all ? 0 : MAX_FLOWS_PER_RANK))
-			return TAILQ_FIRST(&table->ranks[rank]);
+			return list_first(&table->ranks[rank], struct flow, by_use);
 	return NULL;
 }

@@ -6,8 +6,7 @@
 #ifndef CAPTURE_FLOW_H
 #define CAPTURE_FLOW_H
 
-#include <sys/queue.h>
-
+#include "base/list.h"
 #include "reorder.h"
 #include "reader.h"
 
@@ -119,11 +118,9 @@ enum rank {
 	RANKS
 };
 
-TAILQ_HEAD(flow_list, flow);
-
 struct flow {
 	struct alias aliases[ALIASES];
-	TAILQ_ENTRY(flow) by_use, by_wait;
+	struct list by_use, by_wait;
 	enum rank rank;
 	enum kind kind;
 	struct end ends[2];
@@ -143,7 +140,7 @@ struct flow {
 struct flow_table {
 	struct alias *buckets[FLOW_BUCKETS];
 	uint64_t seed;
-	struct flow_list ranks[RANKS]; /* least recently used first */
+	struct list ranks[RANKS]; /* least recently used first */
 	unsigned int counts[RANKS];
 };
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The reader's main loop: opening the file, dispatching its records, and retiring flows. */
+#include "libpcap.h"
 #include "reading.h"
 
 #include <errno.h>
@@ -147,7 +148,7 @@ static bool advance(struct reader *r)
 	else if (r->redispatch)
 		dispatch(r);
 	else if (r->reorder_bytes > MAX_REORDER_BYTES)
-		give_up_waiting(r, TAILQ_FIRST(&r->waiting));
+		give_up_waiting(r, list_first(&r->waiting, struct flow, by_wait));
 	else if ((r->busy = flows_next_to_evict(&r->flows, r->ended)))
 		r->busy->ending = true;
 	else if (!r->ended)
@@ -178,21 +179,31 @@ const char *reader_cut(const struct reader *r)
 	return r->cut;
 }
 
+/*
+ * The header is pushed back later, since a pipe cannot be rewound. glibc takes back any number of
+ * bytes, but musl only those that came through the stream's buffer, which fread() would bypass.
+ */
+static size_t read_header(FILE *file, uint8_t *header, size_t room)
+{
+	size_t size = 0;
+	int byte;
+
+	while (size < room && (byte = getc(file)) != EOF)
+		header[size++] = (uint8_t)byte;
+	return size;
+}
+
 static int open_pcap(struct reader *r, FILE *file)
 {
 	char why[PCAP_ERRBUF_SIZE];
 	uint8_t header[sizeof(struct pcap_file_header)];
-	size_t size = fread(header, 1, sizeof(header), file);
+	size_t size = read_header(file, header, sizeof(header));
 	bool disguised = size == sizeof(header) && mooshika_allow_long_records(header);
 
 	if (ferror(file))
 		return tool_perror(errno ?: EIO, "cannot read %s", r->name);
 	if (!size)
 		return tool_error(EINVAL, "%s is empty", r->name);
-	/*
-	 * Push the header back for libpcap. A pipe cannot be rewound, but glibc's ungetc() takes
-	 * back any number of bytes.
-	 */
 	while (size)
 		if (ungetc(header[--size], file) == EOF)
 			return tool_perror(ENOMEM, "cannot read %s", r->name);
@@ -229,8 +240,8 @@ int reader_open_stream(struct reader **reader, FILE *file, const char *name,
 	r->options = *options;
 	r->options.stream = options->stream ?: 1;
 	flows_init(&r->flows);
-	TAILQ_INIT(&r->waiting);
-	err = open_pcap(r, file);
+	list_init(&r->waiting);
+	err = check_libpcap() ?: open_pcap(r, file);
 	if (!r->pcap)
 		close_file(file);
 	if (err)

@@ -5,6 +5,7 @@ READER_SOURCES = \
 	tools/capture/flow.c tools/capture/flow.h \
 	tools/capture/framing.c \
 	tools/capture/iwarp.c \
+	tools/capture/libpcap.h \
 	tools/capture/mooshika.c \
 	tools/capture/packet.c tools/capture/packet.h \
 	tools/capture/roce.c \

@@ -45,7 +45,7 @@ struct reader {
 	int piece_end;
 	struct piece piece;
 	struct reorder_node *piece_owner;
-	struct flow_list waiting; /* flows with queued segments, longest waiting first */
+	struct list waiting; /* flows with queued segments, longest waiting first */
 	size_t reorder_bytes;
 
 	unsigned int count;

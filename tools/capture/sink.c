@@ -2,6 +2,7 @@
 /* Writing pcap records so that the file stays valid even after a write error. */
 #include "sink.h"
 #include "common/message.h"
+#include "libpcap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,7 +62,10 @@ static int start_file(struct sink *sink)
 int sink_open(struct sink *sink, const char *path)
 {
 	*sink = (struct sink){ .path = path, .pcap = pcap_open_dead(DLT_RAW, SNAPSHOT_LENGTH) };
-	return sink->pcap ? start_file(sink) : fail(sink, ENOMEM, "create");
+	if (!sink->pcap)
+		return fail(sink, ENOMEM, "create");
+	sink->error = check_libpcap();
+	return sink->error ?: start_file(sink);
 }
 
 static void write_failed(struct sink *sink)

@@ -78,7 +78,7 @@ static void enqueue(struct reader *r, struct flow *flow, int end, const struct p
 		return;
 	}
 	if (!flow->reorder_bytes)
-		TAILQ_INSERT_TAIL(&r->waiting, flow, by_wait);
+		list_append(&r->waiting, &flow->by_wait);
 	flow->reorder_bytes += cost;
 	r->reorder_bytes += cost;
 }
@@ -90,7 +90,7 @@ static struct reorder_node *dequeue(struct reader *r, struct flow *flow, int end
 	flow->reorder_bytes -= node->cost;
 	r->reorder_bytes -= node->cost;
 	if (!flow->reorder_bytes)
-		TAILQ_REMOVE(&r->waiting, flow, by_wait);
+		list_remove(&flow->by_wait);
 	return node;
 }
 

@@ -21,7 +21,18 @@ static inline struct timespec tool_timespec(double seconds)
 {
 	time_t whole = (time_t)seconds;
 
-	return (struct timespec){ whole, (long)((seconds - whole) * 1e9) };
+	return (struct timespec){ .tv_sec = whole, .tv_nsec = (long)((seconds - whole) * 1e9) };
+}
+
+/* Make a condition variable for tool_wait_until(), which no change of the date can disturb. */
+static inline void tool_cond_init(pthread_cond_t *cond)
+{
+	pthread_condattr_t attr;
+
+	pthread_condattr_init(&attr);
+	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
+	pthread_cond_init(cond, &attr);
+	pthread_condattr_destroy(&attr);
 }
 
 /* Wait on @cond until @deadline, a value of tool_now(). Returns false if the wait timed out. */
@@ -29,7 +40,7 @@ static inline bool tool_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex,
 {
 	struct timespec at = tool_timespec(deadline);
 
-	return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &at) != ETIMEDOUT;
+	return pthread_cond_timedwait(cond, mutex, &at) != ETIMEDOUT;
 }
 
 static inline void tool_sleep_until(double deadline)

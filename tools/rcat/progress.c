@@ -17,7 +17,7 @@ static pthread_t thread;
 /* The progress thread runs while this is set. Only the main thread changes it. */
 static bool running;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t stopped = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t stopped;
 
 void progress_add_sent(size_t bytes)
 {
@@ -75,6 +75,7 @@ int progress_start(void)
 {
 	int err;
 
+	tool_cond_init(&stopped);
 	start_time = tool_now();
 	running = true;
 	err = pthread_create(&thread, NULL, progress_main, NULL);
