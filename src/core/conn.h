@@ -41,6 +41,7 @@ struct dial {
 struct keepalive {
 	struct timer timer;
 	unsigned int silent_ticks, unanswered_ticks;
+	unsigned int step; /* the ticks for which the timer was last started */
 };
 
 #define NO_KEY UINT64_MAX

@@ -102,8 +102,12 @@ struct provider_ops {
 	 * changes whenever the send queue makes progress that no completion shows.
 	 */
 	uint64_t (*advance)(struct link *link);
-	/* Poll lock. Keepalive calls this several times in each of its periods. */
-	enum probe_result (*probe)(struct link *link);
+	/*
+	 * Poll lock. Keepalive calls this several times in each of its periods. A provider whose
+	 * probes go out without these calls sets @silent_ms to how long ago the host was last
+	 * heard, and is then called less often.
+	 */
+	enum probe_result (*probe)(struct link *link, unsigned int *silent_ms);
 };
 
 /* A provider that an engine has started. Its pollers go on these workers. */

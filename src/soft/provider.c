@@ -62,12 +62,12 @@ static void soft_release(struct link *link)
 	soft_link_free(sl);
 }
 
-static enum probe_result soft_probe(struct link *link)
+static enum probe_result soft_probe(struct link *link, unsigned int *silent_ms)
 {
 	struct soft_link *sl = link->priv;
 
 	/* What a departed peer has left behind is still delivered, under a deadline of its own. */
-	return sl->peer_gone ? PROBE_HEARD : tcp_probe(&sl->socket);
+	return sl->peer_gone ? PROBE_HEARD : tcp_probe(&sl->socket, silent_ms);
 }
 
 /* Receives stay in the core's queues until a message takes one, so no queue has to be made. */

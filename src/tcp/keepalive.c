@@ -25,13 +25,14 @@ void tcp_keepalive_start(struct tcp_socket *sock, int period_ms)
 	tcp_set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-enum probe_result tcp_probe(struct tcp_socket *sock)
+enum probe_result tcp_probe(struct tcp_socket *sock, unsigned int *silent_ms)
 {
 	struct tcp_info info = { 0 };
 	socklen_t size = sizeof(info);
 
 	if (getsockopt(sock->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &size))
 		return PROBE_HEARD;
+	*silent_ms = min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
 	if (info.tcpi_segs_in != sock->segments_at_probe) {
 		sock->segments_at_probe = info.tcpi_segs_in;
 		return PROBE_HEARD;

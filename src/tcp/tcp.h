@@ -69,6 +69,6 @@ void tcp_unwatch(struct tcp_socket *sock);
 
 /* keepalive.c */
 void tcp_keepalive_start(struct tcp_socket *sock, int period_ms);
-enum probe_result tcp_probe(struct tcp_socket *sock);
+enum probe_result tcp_probe(struct tcp_socket *sock, unsigned int *silent_ms);
 
 #endif

@@ -39,7 +39,7 @@ void verbs_speak_first(struct link *link)
 	loop_unlock(&link->worker->loop);
 }
 
-enum probe_result verbs_probe(struct link *link)
+enum probe_result verbs_probe(struct link *link, unsigned int *silent_ms)
 {
 	struct verbs_link *vl = link->priv;
 	bool iwarp = is_iwarp(vl->qp->context), heard;

@@ -169,7 +169,7 @@ void verbs_qp_destroy(struct verbs_link *vl);
 void verbs_qp_withdraw(struct verbs_link *vl);
 
 /* probe.c */
-enum probe_result verbs_probe(struct link *link);
+enum probe_result verbs_probe(struct link *link, unsigned int *silent_ms);
 /* An iWARP client calls this once it is connected, so that its server may send. */
 void verbs_speak_first(struct link *link);
 

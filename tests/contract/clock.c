@@ -32,11 +32,22 @@
 #define UNWATCHED __attribute__((no_sanitize("thread"), noinline))
 
 /* The definition of a function that this file hides: the C library's, or a sanitizer's. */
-#define NEXT(name)                                             \
-	({                                                     \
-		static _Atomic(void *) next_;                  \
-		(__typeof__(&(name)))find_next(&next_, #name); \
+#define NEXT_AS(name, symbol)                                   \
+	({                                                      \
+		static _Atomic(void *) next_;                   \
+		(__typeof__(&(name)))find_next(&next_, symbol); \
 	})
+#define NEXT(name) NEXT_AS(name, #name)
+
+/* A 32-bit system has other symbols and other system calls for a time_t of 64 bits. */
+#ifdef SYS_futex_time64
+#define WIDE_TIME (sizeof(time_t) > sizeof(long))
+#define TIMED_FUTEX (WIDE_TIME ? SYS_futex_time64 : SYS_futex)
+#define NEXT_TIMED(name) NEXT_AS(name, WIDE_TIME ? "__" #name "64" : #name)
+#else
+#define TIMED_FUTEX SYS_futex
+#define NEXT_TIMED(name) NEXT(name)
+#endif
 
 /* The C library's headers use reserved names for the parameters. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
@@ -47,6 +58,7 @@ static _Atomic(int64_t) leapt_to;
 /* The fake time for which each timerfd is armed, or 0. An entry may outlast its descriptor. */
 static _Atomic(int64_t) deadlines[MAX_DESCRIPTORS];
 static atomic_int descriptor_limit;
+static atomic_long timer_settings;
 /* The deadline of each thread that waits on a futex with one, and 0 in the places that are free. */
 static _Atomic(int64_t) futex_deadlines[MAX_FUTEX_WAITS];
 
@@ -71,7 +83,7 @@ static struct timespec from_ns(int64_t ns)
 
 UNWATCHED int clock_gettime(clockid_t clock, struct timespec *time)
 {
-	int result = NEXT(clock_gettime)(clock, time);
+	int result = NEXT_TIMED(clock_gettime)(clock, time);
 
 	if (!result && (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_COARSE))
 		*time = from_ns(to_ns(time) + offset);
@@ -113,7 +125,7 @@ static UNWATCHED int arm(int fd)
 		ahead = offset;
 		if (deadline)
 			spec.it_value = real_time(deadline, ahead);
-		result = NEXT(timerfd_settime)(fd, TFD_TIMER_ABSTIME, &spec, NULL);
+		result = NEXT_TIMED(timerfd_settime)(fd, TFD_TIMER_ABSTIME, &spec, NULL);
 	} while (deadline != deadlines[fd] || ahead != offset);
 	return result;
 }
@@ -142,7 +154,13 @@ UNWATCHED int timerfd_settime(int fd, int flags, const struct itimerspec *spec,
 	    to_ns(&spec->it_interval) || old)
 		abort();
 	deadlines[fd] = to_ns(&spec->it_value);
+	timer_settings++;
 	return arm(fd);
+}
+
+UNWATCHED long clock_timer_settings(void)
+{
+	return timer_settings;
 }
 
 UNWATCHED void clock_skip(long ms)
@@ -191,7 +209,8 @@ static UNWATCHED long futex_wait_until(const long *args, int64_t deadline)
 		int64_t ahead = offset, soon = now() + FUTEX_SLICE;
 		struct timespec at = real_time(deadline < soon ? deadline : soon, ahead);
 
-		result = NEXT(syscall)(SYS_futex, args[0], args[1], args[2], &at, args[4], args[5]);
+		result = NEXT(syscall)(TIMED_FUTEX, args[0], args[1], args[2], &at, args[4],
+				       args[5]);
 	} while (result && errno == ETIMEDOUT && now() < deadline);
 	*entry = 0;
 	return result;
@@ -210,7 +229,7 @@ __attribute__((no_sanitize("address"))) long syscall(long number, ...)
 	va_end(list);
 	deadline = (const struct timespec *)args[3];
 	/* Of the futex operations that the library uses, only this has a monotonic deadline. */
-	if (number == SYS_futex && ((int)args[1] & ~FUTEX_PRIVATE_FLAG) == FUTEX_WAIT_BITSET &&
+	if (number == TIMED_FUTEX && ((int)args[1] & ~FUTEX_PRIVATE_FLAG) == FUTEX_WAIT_BITSET &&
 	    deadline)
 		return futex_wait_until(args, to_ns(deadline));
 	return NEXT(syscall)(number, args[0], args[1], args[2], args[3], args[4], args[5]);

@@ -19,5 +19,7 @@ int64_t clock_ms(void);
 void clock_skip(long ms);
 /* Whether the library has dealt with every deadline that the last leap made due. */
 bool clock_timers_have_run(void);
+/* How often the library has set a timerfd, as it does whenever one has woken a thread. */
+long clock_timer_settings(void);
 
 #endif

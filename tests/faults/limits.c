@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Descriptors, lockable memory and a listener's backlog run out. */
+/* Descriptors, lockable memory, a listener's backlog and 32 bits of time run out. */
 #include <sys/resource.h>
 
 #include "additions/steps.h"
@@ -15,7 +15,7 @@ static int64_t clock_us(clockid_t clock)
 	struct timespec now;
 
 	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+	return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
 static int64_t cpu_time_of_others_us(void)
@@ -210,4 +210,44 @@ TEST(each_connect_of_a_rush_succeeds_or_is_refused)
 	print_message("# %d of %d were accepted\n", *accepted, rush->count);
 	assert_true(*accepted >= BACKLOG);
 	assert_true(bystander_works(bystander));
+}
+
+TEST(idle_connections_share_the_wake_ups_of_keepalive)
+{
+	const int ticks = 8, tick_ms = FAR_OFF_MS / ticks, count = 16;
+	struct end *listener = listen_with(NULL);
+	long before;
+
+	assert_ok(msk_set_option(listener->t, MSK_OPT_KEEPALIVE_MS, FAR_OFF_MS));
+	for (int i = 0; i < count; i++) {
+		pair_on(listener, NULL);
+		pass_time(tick_ms / count);
+	}
+	pass_time(tick_ms);
+	before = clock_timer_settings();
+	for (int i = 0; i < ticks; i++)
+		pass_time(tick_ms);
+	assert_in_range(clock_timer_settings() - before, 1, ticks + 1);
+}
+
+/* Cut to 32 bits, this deadline would lie in 1970. */
+static int accept_until_2106(void *listener)
+{
+	struct timespec at = { .tv_sec = (time_t)(INT64_C(1) << 32), .tv_nsec = 1 };
+
+	return errno_of(msk_accept_one_timedwait(listener, &at));
+}
+
+TEST(a_deadline_beyond_32_bits_is_waited_for)
+{
+	struct end *listener;
+	struct job *job;
+
+	if (sizeof(time_t) < sizeof(int64_t))
+		skip_because("time_t has 32 bits");
+	listener = listen_with(NULL);
+	job = job_start(accept_until_2106, listener->t);
+	job_await_sleep(job);
+	destroy(listener);
+	assert_int_not_equal(job_result(job), ETIMEDOUT);
 }

@@ -1,8 +1,8 @@
 # The parts of src/ that no call of the API can show: its heap, timers, assertions and layers.
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/internals/libobjects.la
-check_PROGRAMS += tests/bin/heap tests/bin/assertions tests/bin/timers
-TESTS += tests/bin/heap tests/bin/assertions tests/bin/timers
+check_PROGRAMS += tests/bin/heap tests/bin/assertions tests/bin/timers tests/bin/keepalive
+TESTS += tests/bin/heap tests/bin/assertions tests/bin/timers tests/bin/keepalive
 endif
 
 tests_bin_heap_SOURCES = tests/internals/heap.c src/base/heap.c
@@ -21,6 +21,11 @@ tests_bin_assertions_LDADD = tests/internals/libobjects.la $(CMOCKA_LIBS)
 tests_bin_timers_SOURCES = tests/internals/timers.c
 tests_bin_timers_CPPFLAGS = $(tests_bin_assertions_CPPFLAGS)
 tests_bin_timers_LDADD = $(tests_bin_assertions_LDADD)
+
+tests_bin_keepalive_SOURCES = tests/internals/keepalive.c
+tests_bin_keepalive_CPPFLAGS = $(tests_bin_assertions_CPPFLAGS)
+tests_bin_keepalive_LDADD = $(tests_bin_assertions_LDADD)
+tests_bin_keepalive_LDFLAGS = -Wl,--wrap=timer_start_tick,--wrap=link_abandon
 
 TESTS += tests/internals/layers.sh
 PLAIN_TESTS += tests/internals/layers.sh
