@@ -8,9 +8,9 @@ TESTS += $(RCAT_SUITES) tests/tools/rcat-options.sh
 GUEST_TESTS += $(RCAT_SUITES)
 EXTRA_DIST += $(RCAT_SUITES) tests/tools/rcat-options.sh tests/tools/rcat-lib.sh
 
-TESTS += tests/tools/rperf.sh
-GUEST_TESTS += tests/tools/rperf.sh
-EXTRA_DIST += tests/tools/rperf.sh
+TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
+GUEST_TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
+EXTRA_DIST += tests/tools/rperf.sh tests/tools/sentences.sh
 
 CAPTURE_SUITES = tests/tools/rmitm.sh tests/tools/rreplay.sh
 if HAVE_PCAP

@@ -141,7 +141,7 @@ if [[ $VAHANA_PROVIDER == verbs ]]; then
 		rcat_server
 		start client "${limited[@]}" rcat -c "$address" -p "$port" -b 4M
 		expect_exit $ENOMEM "$client"
-		expect_one_line client.err 'memlock limit of 8192 KiB'
+		expect_one_line client.err 'cannot register [0-9]+ bytes: the memlock limit \(ulimit -l\) is 8192 KiB'
 	}
 fi
 

@@ -57,7 +57,7 @@ test_bad_values() {
 }
 
 test_a_bad_provider() {
-	VAHANA_PROVIDER=pigeon refused "VAHANA_PROVIDER.*'pigeon'" -S "$address" -p 0
+	VAHANA_PROVIDER=pigeon refused 'VAHANA_PROVIDER.*"pigeon"' -S "$address" -p 0
 }
 
 test_control_characters_are_escaped() {

@@ -12,8 +12,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_LINE 1024
-
 static const char *tool_name;
 static bool tool_quiet;
 
@@ -63,7 +61,7 @@ char *tool_escape(char *out, size_t room, const void *bytes, size_t size)
 __attribute__((format(printf, 2, 0))) static void print_line(int err, const char *format,
 							     va_list args)
 {
-	char text[MAX_LINE], escaped[4 * MAX_LINE];
+	char text[TOOL_MAX_LINE], escaped[4 * TOOL_MAX_LINE];
 
 	vsnprintf(text, sizeof(text), format, args);
 	tool_escape(escaped, sizeof(escaped), text, strlen(text));

@@ -9,6 +9,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* A longer message is cut off. */
+#define TOOL_MAX_LINE 1024
 #define TOOL_PRINTF(n) __attribute__((format(printf, n, (n) + 1)))
 
 /*

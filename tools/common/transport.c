@@ -7,9 +7,7 @@
 #include <inttypes.h>
 #include <netdb.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 struct tool_address tool_format_address(const struct sockaddr *address)
 {
@@ -37,22 +35,14 @@ bool tool_find_provider(const char *name, enum msk_provider *provider)
 	return false;
 }
 
+int tool_library_error(int err)
+{
+	return err ? tool_error(err, "%s", msk_last_error()) : 0;
+}
+
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
-	const char *provider = getenv("VAHANA_PROVIDER");
-	int err = msk_init(trans, attr);
-	enum msk_provider known;
-
-	if (err == EINVAL && provider && *provider && !tool_find_provider(provider, &known))
-		return tool_error(err, "VAHANA_PROVIDER must be auto, verbs or tcp, not '%s'",
-				  provider);
-	if (err == EINVAL && getenv("VAHANA_KEEPALIVE_MS"))
-		return tool_perror(
-			err,
-			"cannot make a transport (VAHANA_KEEPALIVE_MS must be 0, or from 2000 to 86400000)");
-	if (err == ENAMETOOLONG)
-		return tool_error(err, "the stats prefix is too long for the path of a socket");
-	return err ? tool_perror(err, "cannot make a transport") : 0;
+	return tool_library_error(msk_init(trans, attr));
 }
 
 int tool_listen(msk_trans_t **listener, msk_trans_attr_t *attr)
@@ -63,7 +53,7 @@ int tool_listen(msk_trans_t **listener, msk_trans_attr_t *attr)
 		return err;
 	err = msk_bind_server(*listener);
 	if (err) {
-		tool_setup_error(*listener, err);
+		tool_library_error(err);
 		msk_destroy_trans(listener);
 		return err;
 	}
@@ -82,15 +72,6 @@ void tool_announce(msk_trans_t *trans)
 		  tool_format_address(address).text, msk_provider_name(provider));
 }
 
-int tool_setup_error(msk_trans_t *trans, int err)
-{
-	const char *sentence;
-
-	if (msk_get_reason(trans, &sentence))
-		return tool_error(err, "%s", sentence);
-	return tool_perror(err, "cannot use %s port %s", trans->node, trans->port);
-}
-
 int tool_pass_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse)
 {
 	size_t room = trans->server == MSK_CLIENT ? MSK_MAX_CONNECT_DATA : MSK_MAX_ACCEPT_DATA;
@@ -99,30 +80,14 @@ int tool_pass_private_data(msk_trans_t *trans, const uint8_t *data, size_t size,
 		room = MSK_MAX_REJECT_DATA;
 	while (size > room && !data[size - 1])
 		size--;
-	if (size > room)
-		return tool_error(EMSGSIZE,
-				  "cannot pass on %zu bytes of private data: only %zu fit", size,
-				  room);
-	return refuse ? msk_reject(trans, data, size) : msk_set_private_data(trans, data, size);
+	return tool_library_error(refuse ? msk_reject(trans, data, size)
+					 : msk_set_private_data(trans, data, size));
 }
 
 int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, struct ibv_mr **mr)
 {
-	struct rlimit limit;
-	int err;
-
 	*mr = msk_reg_mr(trans, memory, size, access);
-	if (*mr)
-		return 0;
-	err = errno;
-	/* With a memlock limit of 0, the kernel gives EPERM instead of ENOMEM. */
-	if ((err == ENOMEM || err == EPERM) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
-	    limit.rlim_cur != RLIM_INFINITY)
-		return tool_error(err,
-				  "cannot register %zu KiB more under a memlock limit of %ju KiB: "
-				  "raise it (ulimit -l), or use fewer or smaller buffers",
-				  (size + 1023) / 1024, (uintmax_t)limit.rlim_cur / 1024);
-	return tool_perror(err, "cannot register %zu bytes", size);
+	return *mr ? 0 : tool_library_error(errno);
 }
 
 void tool_print_stats(const struct msk_stats *stats)

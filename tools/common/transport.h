@@ -26,7 +26,21 @@ int tool_debug_bits(unsigned int verbosity);
 /* Look up a provider by its @name. Returns false if there is no such provider. */
 bool tool_find_provider(const char *name, enum msk_provider *provider);
 
-/* Call msk_init(), and on failure name the setting that is likely to be at fault. */
+/*
+ * If @err, the result of this thread's latest call to the library, is not 0, print the library's
+ * sentence for it. Returns @err.
+ */
+int tool_library_error(int err);
+
+/*
+ * Tell whether a post has failed merely because its connection is ending, which has a report of its
+ * own. This makes no call to the library, so the post's sentence stays valid.
+ */
+static inline bool tool_is_ending(const msk_trans_t *trans)
+{
+	return __atomic_load_n(&trans->state, __ATOMIC_ACQUIRE) != MSK_CONNECTED;
+}
+
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr);
 
 /* Create, bind and announce a listener. */
@@ -35,9 +49,6 @@ int tool_listen(msk_trans_t **listener, msk_trans_attr_t *attr);
 /* Unless quiet, print the provider, and the address that @trans listens on or is connected to. */
 void tool_announce(msk_trans_t *trans);
 
-/* Print why binding, connecting or accepting failed with @err, and return @err. */
-int tool_setup_error(msk_trans_t *trans, int err);
-
 /*
  * Pass on private data that came from another connection or from a file: with msk_reject() if
  * @refuse is set, and otherwise with msk_set_private_data(). If the data is too long, trailing
@@ -45,7 +56,6 @@ int tool_setup_error(msk_trans_t *trans, int err);
  */
 int tool_pass_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse);
 
-/* Call msk_reg_mr(), and on failure say whether the memlock limit is the likely cause. */
 int tool_register(msk_trans_t *trans, void *memory, size_t size, int access, struct ibv_mr **mr);
 
 void tool_print_stats(const struct msk_stats *stats);

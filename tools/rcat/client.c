@@ -12,14 +12,14 @@
 
 /*
  * Return TRY_AGAIN if @err may only mean that the server is not up yet, and @deadline has not
- * passed. Otherwise print the failure of @trans, and return @err.
+ * passed. Otherwise print the failure, and return @err.
  */
-static int give_up_or_retry(msk_trans_t *trans, int err, double deadline)
+static int give_up_or_retry(int err, double deadline)
 {
 	bool absent = err == ECONNREFUSED || err == ETIMEDOUT || err == EHOSTUNREACH ||
 		      err == ENETUNREACH;
 
-	return absent && tool_now() < deadline ? TRY_AGAIN : tool_setup_error(trans, err);
+	return absent && tool_now() < deadline ? TRY_AGAIN : tool_library_error(err);
 }
 
 static int try_to_connect(const struct options *options, double deadline, struct session **session)
@@ -33,7 +33,7 @@ static int try_to_connect(const struct options *options, double deadline, struct
 		return err;
 	err = msk_connect(trans);
 	if (err) {
-		err = give_up_or_retry(trans, err, deadline);
+		err = give_up_or_retry(err, deadline);
 		msk_destroy_trans(&trans);
 		return err;
 	}
@@ -42,7 +42,7 @@ static int try_to_connect(const struct options *options, double deadline, struct
 		return err;
 	err = session_connect(*session, &reported);
 	if (err && !reported)
-		err = give_up_or_retry(trans, err, deadline);
+		err = give_up_or_retry(err, deadline);
 	if (err)
 		session_destroy(*session);
 	return err;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The receiving half of a session: checking the peer's messages, and writing out their data. */
 #include "receiver.h"
+#include "common/transport.h"
 #include "progress.h"
 #include "sender.h"
 #include "stream.h"
@@ -28,9 +29,8 @@ static void repost(struct session *s, struct block *block)
 {
 	int err = post(s->trans, block);
 
-	/* EINVAL only means that the connection is ending, which is reported elsewhere. */
-	if (err && err != EINVAL)
-		session_fail(s, err, "cannot post a receive: %s", strerror(err));
+	if (err && !tool_is_ending(s->trans))
+		session_fail(s, err, "%s", msk_last_error());
 }
 
 static int create_receives(struct session *s, struct pool **pool)
@@ -41,7 +41,7 @@ static int create_receives(struct session *s, struct pool **pool)
 		return err;
 	for (unsigned int i = 0; i < (*pool)->count && !err; i++)
 		err = post(s->trans, &(*pool)->blocks[i]);
-	return err ? tool_perror(err, "cannot post a receive") : 0;
+	return tool_library_error(err);
 }
 
 int receiver_init(struct session *s)

@@ -21,7 +21,7 @@ static int next_session(const struct options *options, msk_trans_t *listener,
 	msk_trans_t *child = msk_accept_one(listener);
 
 	if (!child)
-		return tool_perror(errno, "cannot accept a client");
+		return tool_library_error(errno);
 	return session_create_or_destroy(session, options, child);
 }
 

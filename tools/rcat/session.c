@@ -161,8 +161,7 @@ int session_accept(struct session *s)
 		return err;
 	if (!s->peer.legacy)
 		set_hello(s);
-	err = msk_finalize_accept(s->trans);
-	return err ? tool_setup_error(s->trans, err) : 0;
+	return tool_library_error(msk_finalize_accept(s->trans));
 }
 
 void session_fail(struct session *s, int err, const char *format, ...)
@@ -190,9 +189,8 @@ bool session_send(struct session *s, struct block *block, ctx_callback_t done)
 {
 	int err = msk_post_send(s->trans, &block->data, done, done, block);
 
-	/* EINVAL only means that the connection is ending, which is reported elsewhere. */
-	if (err && err != EINVAL)
-		session_fail(s, err, "cannot send: %s", strerror(err));
+	if (err && !tool_is_ending(s->trans))
+		session_fail(s, err, "%s", msk_last_error());
 	return !err;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* rmitm: relay clients to a target, and record their messages. This file has the accept loop. */
+#include "common/clock.h"
 #include "common/message.h"
 #include "common/transport.h"
 #include "relay.h"
@@ -22,11 +23,13 @@ static atomic_bool signalled;
  */
 static void on_signal(int sig)
 {
-	static _Atomic time_t first;
+	/* A handler's atomics must not need a lock, as those of 64 bits may on a 32-bit system. */
+	static atomic_uint first;
+	unsigned int now = (unsigned int)tool_now() + 1;
 
 	if (!atomic_exchange(&signalled, true))
-		first = time(NULL);
-	else if (first && time(NULL) > first + 1)
+		first = now;
+	else if (first && now > first + 1)
 		_exit(EINTR);
 }
 
@@ -52,7 +55,9 @@ static int open_transport(msk_trans_t **trans, const struct options *o,
 	attr.port = place->port;
 	attr.server = backlog;
 	err = relay_open(trans, &attr, o);
-	return err || !provider ? err : msk_set_option(*trans, MSK_OPT_PROVIDER, provider);
+	if (err || !provider)
+		return err;
+	return tool_library_error(msk_set_option(*trans, MSK_OPT_PROVIDER, provider));
 }
 
 /*
@@ -75,12 +80,13 @@ static int accept_clients(struct proxy *proxy, msk_trans_t *listener)
 		msk_trans_t *client = msk_accept_one_wait(listener, ACCEPT_TIMEOUT_MS);
 		int err = errno;
 
-		if (client)
+		if (client) {
 			relay_start_or_destroy(proxy, client);
-		else if (msk_get_reason(listener, NULL))
-			return tool_setup_error(listener, err);
-		else if (err != ETIMEDOUT)
-			tool_perror(err, "cannot accept a client");
+		} else if (err != ETIMEDOUT) {
+			tool_library_error(err);
+			if (msk_get_reason(listener, NULL))
+				return err;
+		}
 	}
 	return 0;
 }
@@ -111,22 +117,21 @@ static int record(struct proxy *proxy, msk_trans_t *listener)
 int main(int argc, char **argv)
 {
 	static struct options o;
-	static struct proxy proxy = { .options = &o,
-				      .lock = PTHREAD_MUTEX_INITIALIZER,
-				      .emptied = PTHREAD_COND_INITIALIZER };
+	static struct proxy proxy = { .options = &o, .lock = PTHREAD_MUTEX_INITIALIZER };
 	msk_trans_t *listener = NULL, *target_template = NULL;
 	int err;
 
 	tool_init("rmitm");
 	options_parse(&o, argc, argv);
+	tool_cond_init(&proxy.emptied);
 	catch_signals();
 	err = open_transport(&listener, &o, &o.listen, LISTEN_BACKLOG, o.listen_provider);
 	if (!err)
 		err = open_transport(&target_template, &o, &o.target, MSK_CLIENT,
 				     o.target_provider);
 	/* Bind before opening the file, so that a busy port does not cost an earlier recording. */
-	if (!err && (err = msk_bind_server(listener)))
-		tool_setup_error(listener, err);
+	if (!err)
+		err = tool_library_error(msk_bind_server(listener));
 	if (!err) {
 		proxy.target_pd = choose_target_pd(listener, target_template);
 		err = record(&proxy, listener);

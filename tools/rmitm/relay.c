@@ -31,9 +31,10 @@ msk_trans_attr_t relay_attributes(const struct options *o)
 
 int relay_open(msk_trans_t **trans, msk_trans_attr_t *attr, const struct options *o)
 {
+	long linger_ms = (long)((DRAIN_TIMEOUT_SECONDS + o->delay) * 1000);
+
 	return tool_open(trans, attr)
-		       ?: msk_set_option(*trans, MSK_OPT_LINGER_MS,
-					 (long)((DRAIN_TIMEOUT_SECONDS + o->delay) * 1000));
+		       ?: tool_library_error(msk_set_option(*trans, MSK_OPT_LINGER_MS, linger_ms));
 }
 
 static int register_memory(struct relay *r, size_t size)
@@ -83,12 +84,9 @@ static int pass_private_data(struct relay *r, enum side from, bool refuse)
 				      refuse);
 }
 
-static int setup_failed(struct relay *r, enum side side, int err)
+static int setup_failed(struct relay *r, int err)
 {
-	const char *why;
-
-	msk_get_reason(r->ends[side].trans, &why);
-	return tool_error(err, "client %u: %s", r->number, why);
+	return tool_error(err, "client %u: %s", r->number, msk_last_error());
 }
 
 /* Tell the accept loop to stop if @err, the result of a writer call, is not 0. */
@@ -118,17 +116,20 @@ static int connect_target(struct relay *r)
 	(*target)->private_data = r;
 	err = msk_connect(*target);
 	if (err)
-		return setup_failed(r, SIDE_SERVER, err);
+		return setup_failed(r, err);
 	err = post_receives(r) ?: pass_private_data(r, SIDE_CLIENT, false);
 	if (err)
 		return err;
 
 	err = msk_finalize_connect(*target);
+	if (!err)
+		return pass_private_data(r, SIDE_SERVER, false);
+	setup_failed(r, err);
 	if (err == ECONNREFUSED) {
 		pass_private_data(r, SIDE_SERVER, true);
 		check_write(r, writer_refusal(&r->proxy->writer, &r->recording));
 	}
-	return err ? setup_failed(r, SIDE_SERVER, err) : pass_private_data(r, SIDE_SERVER, false);
+	return err;
 }
 
 static void report_end(struct relay *r)
@@ -153,7 +154,7 @@ static void serve(struct relay *r)
 	int err = msk_finalize_accept(client);
 
 	if (err) {
-		setup_failed(r, SIDE_CLIENT, err);
+		setup_failed(r, err);
 		return;
 	}
 	tool_note("client %u: %s", r->number, tool_format_address(msk_get_dst_addr(client)).text);
@@ -222,10 +223,10 @@ static void relay_init(struct relay *r, struct proxy *proxy, msk_trans_t *client
 		.proxy = proxy,
 		.number = ++proxy->clients,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
 		.ends[SIDE_CLIENT].trans = client,
 		.queue_tail = &r->queue,
 	};
+	tool_cond_init(&r->changed);
 	client->private_data = r;
 	for (enum side side = 0; side < SIDES; side++) {
 		struct fault *faults = r->ends[side].faults;

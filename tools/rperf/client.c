@@ -26,7 +26,7 @@ static void on_disconnect(msk_trans_t *trans)
 	struct run *run = trans->private_data;
 
 	run->stop = true;
-	sem_post(&run->finished);
+	run_note_finished(run);
 }
 
 static int start_connecting(struct client *c, msk_trans_t **trans, msk_trans_attr_t *attr)
@@ -40,18 +40,22 @@ static int start_connecting(struct client *c, msk_trans_t **trans, msk_trans_att
 		return err;
 	(*trans)->private_data = &c->run;
 	err = msk_connect(*trans);
-	return err ? tool_setup_error(*trans, err) : 0;
+	return tool_library_error(err);
 }
 
 static int finish_connecting(msk_trans_t *trans, struct answer *answer)
 {
 	int err = msk_finalize_connect(trans);
-	bool answered = answer_from_peer(trans, answer);
+	char why[TOOL_MAX_LINE];
+	bool answered;
 
+	/* Asking for the server's answer may replace the sentence. */
+	snprintf(why, sizeof(why), "%s", msk_last_error());
+	answered = answer_from_peer(trans, answer);
 	if (answered && answer->error)
 		return tool_perror(answer->error, "the server cannot run this test");
 	if (err)
-		return tool_setup_error(trans, err);
+		return tool_error(err, "%s", why);
 	return answered ? 0 : tool_error(EPROTO, "the server is no rperf of this version");
 }
 
@@ -97,7 +101,9 @@ static int open_all(struct client *c)
 
 	while (!err && c->opened < test->idle + test->connections)
 		err = open_load(c, &c->loads[c->opened++]);
-	return err ?: msk_set_option(c->loads->trans, MSK_OPT_SPIN_US, test->spin_us);
+	return err
+		       ?: tool_library_error(
+				  msk_set_option(c->loads->trans, MSK_OPT_SPIN_US, test->spin_us));
 }
 
 static int check_loads(struct client *c)
@@ -114,22 +120,25 @@ static int check_loads(struct client *c)
 	return 0;
 }
 
-/*
- * Let the run go on for @ms, and then tell it to stop. Until then only a connection that ends can
- * post the semaphore; put such a post back, for the caller to count.
- */
+/* Let the run go on for @ms, or until a connection ends, and then tell it to stop. */
 static void await_time(struct run *run, uint64_t ms)
 {
-	struct timespec until;
-	uint64_t ns;
+	double deadline = tool_now() + (double)ms / 1000;
 
-	clock_gettime(CLOCK_MONOTONIC, &until);
-	ns = (uint64_t)until.tv_nsec + ms * 1000000;
-	until.tv_sec += (time_t)(ns / 1000000000);
-	until.tv_nsec = (long)(ns % 1000000000);
-	if (!sem_clockwait(&run->finished, CLOCK_MONOTONIC, &until))
-		sem_post(&run->finished);
+	pthread_mutex_lock(&run->lock);
+	while (!run->finished && tool_wait_until(&run->changed, &run->lock, deadline))
+		;
+	pthread_mutex_unlock(&run->lock);
 	run->stop = true;
+}
+
+static void await_finished(struct run *run, uint32_t count)
+{
+	pthread_mutex_lock(&run->lock);
+	while (run->finished < count)
+		pthread_cond_wait(&run->changed, &run->lock);
+	run->finished -= count;
+	pthread_mutex_unlock(&run->lock);
 }
 
 /* Run the test for @ms milliseconds or, if @ms is 0, for run.limit operations per connection. */
@@ -143,9 +152,8 @@ static int run_once(struct client *c, uint64_t ms)
 		err = load_start(&c->active[started++]);
 	if (!err && ms)
 		await_time(&c->run, ms);
-	for (uint32_t i = 0; !err && i < count; i++)
-		while (sem_wait(&c->run.finished))
-			;
+	if (!err)
+		await_finished(&c->run, count);
 	c->run.stop = true;
 	for (uint32_t i = 0; i < started; i++)
 		load_join(&c->active[i]);
@@ -193,6 +201,7 @@ int client_run(const struct options *o, struct result *result)
 		.options = o,
 		.run.test = test,
 		.run.from_thread = o->from_thread && test->mode == MODE_STREAM,
+		.run.lock = PTHREAD_MUTEX_INITIALIZER,
 		.run.limit = o->count ?: UINT64_MAX,
 		.loads = calloc(test->idle + test->connections, sizeof(struct load)),
 	};
@@ -203,7 +212,7 @@ int client_run(const struct options *o, struct result *result)
 		return tool_perror(ENOMEM, "cannot prepare the test");
 	c.active = c.loads + test->idle;
 	result->from_thread = c.run.from_thread;
-	sem_init(&c.run.finished, 0, 0);
+	tool_cond_init(&c.run.changed);
 	err = open_all(&c);
 	if (!err && !announced)
 		tool_announce(c.control);

@@ -33,13 +33,21 @@ static bool may_post(const struct load *load)
 	       !atomic_load_explicit(&load->run->stop, memory_order_relaxed);
 }
 
+void run_note_finished(struct run *run)
+{
+	pthread_mutex_lock(&run->lock);
+	run->finished++;
+	pthread_cond_signal(&run->changed);
+	pthread_mutex_unlock(&run->lock);
+}
+
 static void on_verdict(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	struct load *load = arg;
 
 	load->corrupt |= data->size != 1 || data->data[0] != VERDICT_GOOD;
 	load->confirmed = true;
-	sem_post(&load->run->finished);
+	run_note_finished(load->run);
 }
 
 /* Return the extra slot after the ring, which is used for starting and ending a run. */

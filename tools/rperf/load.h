@@ -6,7 +6,7 @@
 #ifndef RPERF_LOAD_H
 #define RPERF_LOAD_H
 
-#include <semaphore.h>
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "buffers.h"
@@ -18,8 +18,12 @@ struct run {
 	bool from_thread;
 	uint64_t limit; /* the most operations to post on each connection */
 	atomic_bool stop;
-	sem_t finished; /* each connection posts this when its run is over, and again if it ends */
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	uint32_t finished; /* each connection adds one when its run is over, and again if it ends */
 };
+
+void run_note_finished(struct run *run);
 
 struct load {
 	struct run *run;

@@ -102,8 +102,7 @@ static int add_peer_or_destroy(struct session *s, msk_trans_t *trans, bool idle)
 	answer_to_peer(trans, &answer);
 	if (answer.error)
 		return answer.error;
-	answer.error = msk_finalize_accept(trans);
-	return answer.error ? tool_setup_error(trans, answer.error) : 0;
+	return tool_library_error(msk_finalize_accept(trans));
 }
 
 static int accept_peers(struct session *s)
@@ -117,7 +116,7 @@ static int accept_peers(struct session *s)
 		if (trans)
 			err = add_peer_or_destroy(s, trans, count++ < s->test.idle);
 		else if (errno != ETIMEDOUT)
-			err = tool_perror(errno, "cannot accept a connection for the test");
+			err = tool_library_error(errno);
 	}
 	return err;
 }
@@ -135,8 +134,7 @@ static int open_listener(struct session *s, const struct options *o)
 	if (err)
 		return err;
 	msk_set_option(s->listener, MSK_OPT_SPIN_US, s->test.spin_us);
-	err = msk_bind_server(s->listener);
-	return err ? tool_setup_error(s->listener, err) : 0;
+	return tool_library_error(msk_bind_server(s->listener));
 }
 
 static int run_session(struct session *s, const struct options *o)
@@ -155,7 +153,7 @@ static int run_session(struct session *s, const struct options *o)
 		return answer.error;
 	err = msk_finalize_accept(s->control);
 	if (err)
-		return tool_setup_error(s->control, err);
+		return tool_library_error(err);
 	err = accept_peers(s);
 	/* Nothing is ever sent on the control connection, so this waits until the client leaves. */
 	if (!err)
@@ -194,7 +192,7 @@ int server_run(const struct options *o)
 		struct session session = { .control = msk_accept_one(listener) };
 
 		if (!session.control) {
-			err = tool_setup_error(listener, errno);
+			err = tool_library_error(errno);
 			break;
 		}
 		err = run_session(&session, o);

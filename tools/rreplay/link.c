@@ -108,8 +108,11 @@ int link_send(struct link *link, const uint8_t *data, uint32_t size)
 	buffer->size = size;
 	if (size)
 		memcpy(buffer->data, data, size);
-	if (msk_post_send(link->trans, buffer, on_sent, NULL, link))
-		return msk_get_reason(link->trans, NULL) ?: EIO;
+	err = msk_post_send(link->trans, buffer, on_sent, NULL, link);
+	if (err && !tool_is_ending(link->trans))
+		return tool_library_error(err);
+	if (err)
+		return msk_get_reason(link->trans, NULL) ?: err;
 	link->posted++;
 	return 0;
 }
@@ -198,7 +201,8 @@ static int make_buffers(struct link *link)
 		link->buffers[i] = (msk_data_t){ .data = at, .max_size = size, .mr = link->mr };
 		at += size;
 		if (i >= plan->sends)
-			msk_post_recv(link->trans, &link->buffers[i], on_message, NULL, link);
+			err = tool_library_error(msk_post_recv(link->trans, &link->buffers[i],
+							       on_message, NULL, link));
 	}
 	return err;
 }
@@ -206,16 +210,12 @@ static int make_buffers(struct link *link)
 static int make_transport(struct link *link, msk_trans_t *listener)
 {
 	msk_trans_attr_t attr = link_attributes(link->options, &link->plan);
-	int err;
 
 	if (listener) {
 		link->trans = msk_accept_one(listener);
-		return link->trans ? 0 : tool_setup_error(listener, errno);
+		return link->trans ? 0 : tool_library_error(errno);
 	}
-	err = tool_open(&link->trans, &attr);
-	if (!err && (err = msk_connect(link->trans)))
-		tool_setup_error(link->trans, err);
-	return err;
+	return tool_open(&link->trans, &attr) ?: tool_library_error(msk_connect(link->trans));
 }
 
 int link_open(struct link *link, const struct options *o, const struct buffer_plan *plan,
@@ -227,9 +227,9 @@ int link_open(struct link *link, const struct options *o, const struct buffer_pl
 		.options = o,
 		.plan = *plan,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
 		.inbox_tail = &link->inbox,
 	};
+	tool_cond_init(&link->changed);
 	err = make_transport(link, listener) ?: make_buffers(link);
 	if (err)
 		return err;
@@ -239,7 +239,7 @@ int link_open(struct link *link, const struct options *o, const struct buffer_pl
 	if (err)
 		return err;
 	err = listener ? msk_finalize_accept(link->trans) : msk_finalize_connect(link->trans);
-	return err ? tool_setup_error(link->trans, err) : 0;
+	return tool_library_error(err);
 }
 
 void link_close(struct link *link)

@@ -56,7 +56,7 @@ void link_close(struct link *link);
 
 /*
  * Send a copy of @data. This function and the next two print nothing, and return 0, ETIMEDOUT, or
- * the reason why the connection ended.
+ * the reason why the connection ended. Only a post that the library refuses is printed.
  */
 int link_send(struct link *link, const uint8_t *data, uint32_t size);
 /* Wait for all sends to complete, and disconnect. Messages in the inbox stay there. */
