@@ -2,9 +2,10 @@
 # Measure Vahana beside its peers, and print medians, spreads and ratios
 #
 # usage: ./run bench [--rounds N] [PART...]
-# The parts are tcp, rcat and sweep on the host, and verbs and counts in the guest; all five by
-# default, which takes about a quarter of an hour on an otherwise idle machine. Each contender runs
-# five times. The sweep draws sweep.svg in the build directory.
+# The parts are tcp, costs, rcat and sweep on the host, and verbs and counts in the guest; all six by
+# default, which takes about twenty minutes on an otherwise idle machine. Each contender runs five
+# times. The sweep draws sweep.svg in the build directory. The part named costs has MTU 1500, CRC,
+# keepalive and deregistration; it needs network namespaces, and 10,100 descriptors (ulimit -Hn).
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
@@ -13,13 +14,13 @@ rounds=5 parts=()
 while (($#)); do
 	case $1 in
 	--rounds) rounds=${2:?--rounds needs a number} && shift ;;
-	tcp | rcat | sweep | verbs | counts) parts+=("$1") ;;
+	tcp | costs | rcat | sweep | verbs | counts) parts+=("$1") ;;
 	*) die "bench: no part or option '$1'; try ./run bench --help" ;;
 	esac
 	shift
 done
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || die "bench: --rounds takes a number, not '$rounds'"
-((${#parts[@]})) || parts=(tcp rcat sweep verbs counts)
+((${#parts[@]})) || parts=(tcp costs rcat sweep verbs counts)
 
 # Some peers listen on every address, so they get a network of their own where that is allowed.
 on_host() {
@@ -28,6 +29,8 @@ on_host() {
 	PATH=$(build_path release):$PATH:/usr/sbin
 	if unshare -rn true 2>/dev/null; then
 		unshare -rn sh -c 'ip link set lo up && exec "$@"' sh "$@"
+	elif [[ $part == costs ]]; then
+		say "SKIPPED: this part adds an interface, and cannot make a network namespace for it"
 	else
 		say "cannot make a network namespace: using the host's loopback"
 		"$@"

@@ -5,6 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import costs
 import counts
 import sweep
 from compare import Case, Comparison, Rival, compare
@@ -97,7 +98,7 @@ def verbs() -> list[Comparison]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["tcp", "rcat", "sweep", "verbs", "counts"])
+    parser.add_argument("part", choices=["tcp", "costs", "rcat", "sweep", "verbs", "counts"])
     parser.add_argument("rounds", type=int)
     parser.add_argument("plot", type=Path)
     args = parser.parse_args()
@@ -106,6 +107,8 @@ def main() -> None:
         compare(tcp(), args.rounds)
         print()
         counts.report_tcp()
+    elif args.part == "costs":
+        costs.report(args.rounds)
     elif args.part == "rcat":
         with tempfile.TemporaryDirectory() as directory:
             compare(rcat(Path(directory, "input")), args.rounds)

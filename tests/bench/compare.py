@@ -16,12 +16,16 @@ class Case:
     def median(self) -> float:
         return statistics.median(self.samples)
 
+    def summary(self, scale: float = 1) -> str:
+        low, mid, high = (x / scale for x in (min(self.samples), self.median, max(self.samples)))
+        return f"{mid:.3g} ({low:.3g} to {high:.3g})"
+
 
 @dataclass
 class Rival:
     """A peer, in each of the settings worth trying, and the ratio to it that we aim for."""
     settings: Sequence[Case]
-    target: float
+    target: float | None
 
 
 @dataclass
@@ -37,20 +41,22 @@ class Comparison:
         return [self.ours, *(case for rival in self.rivals for case in rival.settings)]
 
     def cell(self, case: Case) -> str:
-        low, mid, high = (x / self.scale for x in (min(case.samples), case.median,
-                                                   max(case.samples)))
-        return f"{mid:.3g} ({low:.3g} to {high:.3g})"
+        return case.summary(self.scale)
+
+    def verdict(self, ratio: float, target: float | None) -> str:
+        if target is None:
+            return "none"
+        met = ratio <= target if self.lower_is_better else ratio >= target
+        return f"{'≤' if self.lower_is_better else '≥'} {target:g}{'' if met else ', missed'}"
 
     def rows(self) -> list[str]:
         rows: list[str] = []
         for rival in self.rivals:
             best = (min if self.lower_is_better else max)(rival.settings, key=lambda c: c.median)
             ratio = statistics.median(a / b for a, b in zip(self.ours.samples, best.samples))
-            met = ratio <= rival.target if self.lower_is_better else ratio >= rival.target
             ours = " | " if rows else f"{self.title}, {self.unit} | {self.cell(self.ours)}"
-            target = f"{'≤' if self.lower_is_better else '≥'} {rival.target:g}"
             rows.append(f"| {ours} | {best.name} | {self.cell(best)} | {ratio:.2f} | "
-                        f"{target}{'' if met else ', missed'} |")
+                        f"{self.verdict(ratio, rival.target)} |")
         return rows
 
 

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from process import (ADDRESS, BOTH_CPUS, ON_VERBS, Command, new_port, output_of, run, run_pair,
-                     serving, started)
+from process import (ADDRESS, BOTH_CPUS, ON_VERBS, Command, Route, new_port, output_of, run,
+                     run_pair, serving, started)
 
 MIB = 1 << 20
 MILLISECONDS = 2000 if ON_VERBS else 400
@@ -19,18 +19,20 @@ UCX_LARGE = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M UCX_RNDV_THRESH=inf"
 UCX_REAL_MEMORY = "UCX_ALLOC_PRIO=heap MALLOC_PERTURB_=1"
 
 
-def rperf_server(port: int) -> Command:
-    return ["rperf", "-q", "-S", ADDRESS, "-p", port, "--once"]
+def rperf_server(port: int, address: str = ADDRESS) -> Command:
+    return ["rperf", "-q", "-S", address, "-p", port, "--once"]
 
 
-def rperf_client(port: int, options: str) -> Command:
-    return ["rperf", "-q", "-c", ADDRESS, "-p", port, "--json", "-t", MILLISECONDS,
+def rperf_client(port: int, options: str, address: str = ADDRESS) -> Command:
+    return ["rperf", "-q", "-c", address, "-p", port, "--json", "-t", MILLISECONDS,
             *options.split()]
 
 
-def rperf(field: str, options: str) -> float:
+def rperf(field: str, options: str, route: Route = Route()) -> float:
     port = new_port()
-    return float(json.loads(run_pair(rperf_server(port), rperf_client(port, options), port))[field])
+    output = run_pair(rperf_server(port, route.address), rperf_client(port, options, route.address),
+                      port, route)
+    return float(json.loads(output)[field])
 
 
 def crowd(options: str) -> float:
@@ -46,11 +48,11 @@ def crowd(options: str) -> float:
 
 
 def floor(field: str, mode: str, size: int, congestion: str,
-          milliseconds: int = MILLISECONDS) -> float:
+          milliseconds: int = MILLISECONDS, route: Route = Route()) -> float:
     port = new_port()
-    rest = [mode, size, port, milliseconds, congestion]
+    rest = [mode, size, route.address, port, milliseconds, congestion]
     return float(json.loads(run_pair(["floor", "server", *rest], ["floor", "client", *rest],
-                                     port))[field])
+                                     port, route))[field])
 
 
 def ucx(test: str, size: int, count: int, settings: str = "") -> dict[str, Any]:

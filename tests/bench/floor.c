@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The floor for the tcp provider: a bare, busy-polled socket on loopback, with no framing.
+ * The floor for the tcp provider: a bare, busy-polled socket, with no framing.
  *
- * usage: floor server|client latency|stream SIZE PORT MILLISECONDS CONGESTION
+ * usage: floor server|client latency|stream SIZE ADDRESS PORT MILLISECONDS CONGESTION
  *
  * CONGESTION is the name of a congestion control, or "default".
  * The client prints what rperf --json would, as far as it applies.
@@ -30,13 +30,13 @@ static int check(int result, const char *what)
 	return result;
 }
 
-static int open_socket(bool server, uint16_t port, const char *congestion)
+static int open_socket(bool server, const char *address, uint16_t port, const char *congestion)
 {
-	struct sockaddr_in addr = { .sin_family = AF_INET,
-				    .sin_port = htons(port),
-				    .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct sockaddr_in addr = { .sin_family = AF_INET, .sin_port = htons(port) };
 	int fd = check(socket(AF_INET, SOCK_STREAM, 0), "socket"), on = 1;
 
+	if (!inet_pton(AF_INET, address, &addr.sin_addr))
+		tool_usage_error("'%s' is no IPv4 address", address);
 	if (server) {
 		check(bind(fd, (struct sockaddr *)&addr, sizeof(addr)), "bind");
 		check(listen(fd, 1), "listen");
@@ -108,8 +108,8 @@ int main(int argc, char **argv)
 	int fd;
 
 	tool_init("floor");
-	if (argc != 7)
-		tool_usage_error("it takes six arguments; see its source");
+	if (argc != 8)
+		tool_usage_error("it takes seven arguments; see its source");
 	server = !strcmp(argv[1], "server");
 	latency = !strcmp(argv[2], "latency");
 	size = tool_parse_size("the size", argv[3], 1, 1 << 30);
@@ -117,11 +117,11 @@ int main(int argc, char **argv)
 	if (!buffer)
 		return tool_perror(ENOMEM, "the buffer");
 	memset(buffer, 1, size);
-	fd = open_socket(server, (uint16_t)tool_parse_number("the port", argv[4], 1, 65535),
-			 argv[6]);
+	fd = open_socket(server, argv[4],
+			 (uint16_t)tool_parse_number("the port", argv[5], 1, 65535), argv[7]);
 	if (!server)
 		measure(fd, latency,
-			(double)tool_parse_number("the time", argv[5], 1, 60000) / 1000);
+			(double)tool_parse_number("the time", argv[6], 1, 60000) / 1000);
 	while (server && transfer(fd, false))
 		if (latency)
 			transfer(fd, true);

@@ -6,3 +6,15 @@ tests_bin_floor_SOURCES = tests/bench/floor.c tools/rperf/histogram.c
 tests_bin_floor_CPPFLAGS = $(TOOL_CPPFLAGS)
 tests_bin_floor_LDADD = $(TOOL_LIBS)
 tests_bin_floor_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/bin/crc-rate
+tests_bin_crc_rate_SOURCES = tests/bench/crc-rate.c src/iwarp/crc32c.c
+tests_bin_crc_rate_CPPFLAGS = $(TOOL_CPPFLAGS) -I$(top_srcdir)/src
+tests_bin_crc_rate_LDADD = $(TOOL_LIBS)
+tests_bin_crc_rate_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/bin/many
+tests_bin_many_SOURCES = tests/bench/many.c
+tests_bin_many_CPPFLAGS = $(PEER_CPPFLAGS) -I$(top_srcdir)/src
+tests_bin_many_LDADD = $(TOOL_LIBS)
+tests_bin_many_LDFLAGS = -no-install

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 ADDRESS = os.environ.get("VAHANA_TEST_ADDR", "127.0.0.1")
@@ -21,6 +22,14 @@ BOTH_CPUS = f"{SERVER_CPU},{CLIENT_CPU}"
 
 # Below the ephemeral range, and new each time, since not every peer can reuse a port.
 _ports = itertools.count(20000 + os.getpid() % 5000)
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where a server listens, and what goes before its command and its client's."""
+    address: str = ADDRESS
+    server_prefix: Command = ()
+    client_prefix: Command = ()
 
 
 def new_port() -> int:
@@ -73,9 +82,9 @@ def run(command: Command, cpus: str = CLIENT_CPU) -> str:
         return output_of(client)
 
 
-def run_pair(server: Command, client: Command, port: int) -> str:
+def run_pair(server: Command, client: Command, port: int, route: Route = Route()) -> str:
     """The client's output, once both have exited."""
-    with serving(server, port) as process:
-        output = run(client)
+    with serving([*route.server_prefix, *server], port) as process:
+        output = run([*route.client_prefix, *client])
         process.wait(PATIENCE)
     return output
