@@ -47,6 +47,10 @@ package_table() {
 		packages	cpio		command -v cpio
 		packages	gcc-aarch64-linux-gnu	command -v aarch64-linux-gnu-gcc
 		packages	libc6-dev-arm64-cross	test -e /usr/aarch64-linux-gnu/include/stdio.h
+		packages	qemu-user	command -v qemu-aarch64
+		packages	gcc-i686-linux-gnu	command -v i686-linux-gnu-gcc
+		packages	libc6-dev-i386-cross	test -e /usr/i686-linux-gnu/include/stdio.h
+		packages	musl-tools	command -v musl-gcc
 		debug	gdb			command -v gdb
 		bench	python3			test -x /usr/bin/python3
 		bench	ucx-utils		command -v ucx_perftest

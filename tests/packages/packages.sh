@@ -6,6 +6,8 @@ top=$(cd "$(dirname "$0")/../.." && pwd)
 . "$top/tests/harness/tap.sh"
 # shellcheck source=tests/interop/installed.sh
 . "$top/tests/interop/installed.sh"
+# shellcheck source=tests/packages/cross.sh
+. "$top/tests/packages/cross.sh"
 
 export VAHANA_PROVIDER=tcp
 cores=$(nproc)
@@ -45,6 +47,17 @@ hide() {
 		echo '#error' >"hidden/$header"
 	done
 	export PKG_CONFIG_LIBDIR=/nonexistent CPPFLAGS=-I$PWD/hidden
+}
+
+# expect_suites_pass [WRAPPER]: run the host's suites in this tree. Those that compile programs or
+# inspect the sources are left out, since they would use this machine's own compiler.
+expect_suites_pass() {
+	local suites
+
+	# shellcheck disable=SC2016 # make expands it
+	suites=$(make -s --eval 'suites: ; @echo $(filter-out $(PLAIN_TESTS),$(TESTS))' suites)
+	make -j"$cores" check-programs
+	"$@" make -j"$cores" check TESTS="$suites" || { cat test-suite.log && false; }
 }
 
 test_distcheck() {
@@ -110,22 +123,34 @@ test_rpm() {
 	use_root "$PWD/usr" "$(dirname "$PWD"/usr/lib*/libvahana.so)"
 }
 
-# The libraries are unpacked here, since adding an architecture would change the system.
 test_arm64() {
-	local apt=(apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache"
-		-o Dir::State::Status=/dev/null -o APT::Architecture=arm64 -o APT::Architectures=arm64
-		-o APT::Sandbox::User="$(id -un)") package root=$PWD/root
+	local emulate=$top/tests/packages/emulate.sh
 
-	mkdir -p lists/partial cache
-	"${apt[@]}" update || echo "not every source has arm64"
-	"${apt[@]}" download lib{ibverbs,rdmacm}{1,-dev} libnl-{,route-}3-200 libmnl{0,-dev}
-	for package in *.deb; do
-		dpkg -x "$package" root
-	done
 	unpack
-	PKG_CONFIG_LIBDIR=/nonexistent install_here --host aarch64-linux-gnu CPPFLAGS="-I$root/usr/include" \
-		LDFLAGS="-L$root/usr/lib/aarch64-linux-gnu -Wl,-rpath-link,$root/usr/lib/aarch64-linux-gnu:$root/lib/aarch64-linux-gnu"
-	readelf -h prefix/lib/libvahana.so prefix/bin/{rcat,rperf,rlink} | grep -c AArch64 | grep -x 4
+	fetch_root arm64 aarch64-linux-gnu
+	install_here --host aarch64-linux-gnu --enable-assertions
+	readelf -h prefix/lib/libvahana.so prefix/bin/* | grep -c AArch64 | grep -x 6
+	"$emulate" true || skip "it builds, but the suites need Linux 6.7 and user namespaces"
+	expect_suites_pass "$emulate"
+}
+
+# Debian 12's libpcap has a time_t of 32 bits, so the tools that use it are left out.
+test_32_bits_with_a_wide_time_t() {
+	unpack
+	fetch_root i386 i386-linux-gnu
+	rm -r root/usr/include/pcap* root/usr/lib/*/pkgconfig/libpcap.pc
+	CPPFLAGS+=' -D_TIME_BITS=64 -D_FILE_OFFSET_BITS=64'
+	install_here --host i686-linux-gnu --enable-assertions
+	nm -D prefix/lib/libvahana.so | grep __clock_gettime64
+	prefix/bin/rcat --version || skip "it builds, but this machine cannot run programs for i386"
+	expect_suites_pass
+}
+
+test_musl() {
+	unpack
+	make_musl_root
+	install_here CC=musl-gcc
+	readelf -l prefix/bin/* | grep -c ld-musl | grep -x 5
 }
 
 work=$(mktemp -d)
