@@ -50,11 +50,11 @@ static COLD int refuse_state(struct conn *conn, const struct post *post)
 	return post_refuse(&conn->pub, post, EINVAL, "%s", why);
 }
 
-static int refuse_full(enum op op)
-{
-	return error_routine(EAGAIN, op == OP_RECV ? "cannot post: the receive queue is full"
-						   : "cannot post: the send queue is full");
-}
+/* This is a macro so that the static analyzer, however deep the call, sees that it is never 0. */
+#define refuse_full(op)                                                            \
+	(error_point_at((op) == OP_RECV ? "cannot post: the receive queue is full" \
+					: "cannot post: the send queue is full"),  \
+	 EAGAIN)
 
 /* A post that waits for a slot. It has a reference to the transport. */
 struct sleeper {

@@ -23,7 +23,8 @@ def veth(mtu: int) -> Iterator[Route]:
             raise RuntimeError("cannot make a network namespace")
         enter = ["nsenter", f"--net=/proc/{far.pid}/ns/net"]
         run(f"ip link add near type veth peer name far netns {far.pid}".split())
-        for prefix, device, address in (([], "near", NEAR), (enter, "far", FAR)):
+        here: list[str] = []
+        for prefix, device, address in ((here, "near", NEAR), (enter, "far", FAR)):
             run([*prefix, *f"ip address add {address}/24 dev {device}".split()])
             run([*prefix, *f"ip link set {device} mtu {mtu} up".split()])
         yield Route(NEAR, client_prefix=enter)

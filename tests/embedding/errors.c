@@ -22,9 +22,14 @@ static int init_with(msk_trans_attr_t attr)
 	return msk_init(&t, &attr);
 }
 
+static char *copy_of(const char *text)
+{
+	return text ? memcpy(scratch(strlen(text) + 1), text, strlen(text) + 1) : NULL;
+}
+
 static int init_under(const char *name, const char *value)
 {
-	char *old = getenv(name) ? strcpy(scratch(strlen(getenv(name)) + 1), getenv(name)) : NULL;
+	char *old = copy_of(getenv(name));
 	int err;
 
 	setenv(name, value, 1);
@@ -96,7 +101,7 @@ static int wait_and_keep_sentence(void *arg)
 	struct op *op = arg;
 	int err = *msk_last_error() ? -1 : run_wait_recv(op);
 
-	op->context = strcpy(scratch(strlen(msk_last_error()) + 1), msk_last_error());
+	op->context = copy_of(msk_last_error());
 	return err;
 }
 

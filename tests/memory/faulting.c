@@ -55,6 +55,8 @@ static ssize_t kernel_copy(long call, pid_t pid, const struct iovec *local, unsi
 	return -1;
 }
 
+/* The C library's headers use reserved names for the parameters. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long count,
 			 const struct iovec *remote, unsigned long one, unsigned long flags)
 {
@@ -66,6 +68,7 @@ ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsigned long co
 {
 	return kernel_copy(SYS_process_vm_writev, pid, local, count, remote);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
 
 static struct scene scene_new(struct end *listener, enum change change, size_t size)
 {

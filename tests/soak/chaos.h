@@ -87,7 +87,7 @@ bool traffic_post(struct side *side, int poster, uint64_t *dice);
 /* Send up to @count messages of the largest size, as fast as they are taken. */
 void traffic_flood(struct side *side, int count, uint64_t *dice);
 /* A job for a slow side: post its receives one by one, until its connection has ended. */
-int traffic_feed(void *side);
+int traffic_feed(void *arg);
 void traffic_on_disconnect(msk_trans_t *t);
 /* The shared receives, which are all put back by the last destroy. */
 msk_pool_t *traffic_share(msk_trans_t *child);
