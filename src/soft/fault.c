@@ -49,9 +49,16 @@ void soft_blame_request(struct link *link, struct request *req, enum ibv_wc_stat
 	unlock(&link->lock);
 }
 
-static struct request *request_for(struct soft_rx *rx, uint8_t opcode)
+/* Here even a shared receive fails, because it would end one connection after another. */
+static void blame_sink(struct soft_link *sl, uint8_t opcode)
 {
-	return is_send(opcode) ? rx->receive : rx->read;
+	struct request *req = is_send(opcode) ? sl->rx.receive : sl->rx.read;
+	struct link *link = sl->link;
+	struct lock *guard = is_send(opcode) && link->srq ? &link->srq->lock : &link->lock;
+
+	lock(guard);
+	req->status = IBV_WC_LOC_PROT_ERR;
+	unlock(guard);
 }
 
 static bool stop_with_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
@@ -70,23 +77,14 @@ bool soft_sink_unreachable(struct soft_link *sl)
 
 	if (rx->seg.opcode == RDMAP_WRITE)
 		return soft_rx_fault(sl, FAULT_KEY);
-	soft_blame_request(sl->link, request_for(rx, rx->seg.opcode), IBV_WC_LOC_PROT_ERR);
+	blame_sink(sl, rx->seg.opcode);
 	return stop_with_terminate(sl, FAULT_LOCAL, NULL, EACCES,
 				   "a buffer is not registered for writing");
-}
-
-/* If this receive went back to its queue, it would end one connection after another. */
-static void condemn_shared_receive(struct srq *srq, struct request *req)
-{
-	lock(&srq->lock);
-	req->status = IBV_WC_LOC_PROT_ERR;
-	unlock(&srq->lock);
 }
 
 bool soft_sink_faulted(struct soft_link *sl, uint8_t opcode, int err)
 {
 	const char *why = "registered memory cannot be written: " FAULT_CAUSES;
-	struct link *link = sl->link;
 
 	if (err != EFAULT)
 		return stop_with_terminate(sl, FAULT_LOCAL, NULL, err, strerror(err));
@@ -95,10 +93,7 @@ bool soft_sink_faulted(struct soft_link *sl, uint8_t opcode, int err)
 		return stop_with_terminate(sl, FAULT_ACCESS, NULL, err, why);
 	if (opcode == RDMAP_ATOMIC_REQUEST)
 		return stop_with_terminate(sl, FAULT_ACCESS, sl->rx.header, err, why);
-	if (is_send(opcode) && link->srq)
-		condemn_shared_receive(link->srq, sl->rx.receive);
-	else
-		soft_blame_request(link, request_for(&sl->rx, opcode), IBV_WC_LOC_PROT_ERR);
+	blame_sink(sl, opcode);
 	return stop_with_terminate(sl, FAULT_LOCAL, NULL, err, why);
 }
 

@@ -6,6 +6,8 @@
 /* Returns ENOBUFS if the peer has asked for more at once than the read depth allows. */
 static int queue_response(struct soft_tx *tx, const struct response *response)
 {
+	if (unlikely(tx->refused))
+		return 0;
 	if (tx->response_count - tx->responses_in_write >= READ_DEPTH ||
 	    tx->response_count == RESPONSE_RING)
 		return ENOBUFS;

@@ -134,7 +134,7 @@ struct soft_rx {
 	uint64_t response_bytes;
 	uint32_t messages;
 	struct deadline_count message_count, receive_count;
-	unsigned int longest_pause; /* between two receives, in ticks */
+	unsigned int pause, longest_pause; /* between two receives, in ticks */
 	uint32_t discards_msn; /* the message for which tx.discards was last renewed */
 };
 
@@ -186,6 +186,7 @@ struct soft_tx {
 	struct response *responses; /* a ring, made when first needed */
 	unsigned int response_head, response_count;
 	unsigned int responses_in_write; /* those that the busy thread is sending */
+	bool refused; /* a response was left out, and the peer would take the next one for it */
 };
 
 /* The state of the MPA exchange, under the CM lock. */

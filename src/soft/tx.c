@@ -48,6 +48,7 @@ static void refuse_response(struct soft_link *sl, enum fault fault)
 	read_request_encode(bytes, &read);
 	soft_terminate(sl, fault, header, bytes);
 	sl->tx.response_count = 0;
+	sl->tx.refused = true;
 }
 
 static COLD void source_failed(struct soft_link *sl, int err)

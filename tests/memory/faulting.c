@@ -270,3 +270,39 @@ TEST(a_shared_receive_that_faults_ends_one_connection_only)
 	assert_works(other.client, other.server);
 	scene_end(&s);
 }
+
+TEST(a_shared_receive_that_may_not_be_written_ends_one_connection_only)
+{
+	struct end *listener = listen_with(&(msk_trans_attr_t){ .use_srq = 1 });
+	struct pair other = pair_on(listener, NULL), p = pair_on(listener, NULL);
+	struct op *in = ops_with_access(p.server, 1, 8, 0);
+
+	assert_ok(post_recv(in));
+	assert_ok(post_send(ops_new(p.client, 1, 8)));
+	eventually(in->failed && p.server->disconnects);
+	assert_works(other.client, other.server);
+}
+
+/* Responses are matched by their order, so none may follow one that has been left out. */
+TEST(a_read_that_faults_does_not_get_the_next_ones_data)
+{
+	struct scene s = scene_new(listen_with(NULL), PROTECTED, SHORT);
+	struct op *good = ops_new(s.p.server, 2, AREA), *filler = ops_new(s.p.client, 1, AREA);
+	struct op *second = ops_new(s.p.client, 1, SHORT);
+	struct gate *gate;
+
+	op_fill(s.area, 1);
+	op_fill(good, 2);
+	change_mapping(&s);
+	gate = block_worker(s.p.client, s.p.server);
+	assert_ok(post_read(s.theirs, s.area));
+	/* The write is too long for one turn of reading, so the fault comes between the reads. */
+	assert_ok(post_write(filler, &good[1]));
+	assert_ok(post_read(second, good));
+	await_rest();
+	open_gate(gate);
+	eventually(settled(s.theirs) && settled(second));
+	assert_true(on_verbs() ? op_holds(s.theirs, SHORT, 1) : s.theirs->failed);
+	assert_outcome(&s, PEER_READS);
+	scene_end(&s);
+}
