@@ -34,7 +34,7 @@ static void stop_waiting(struct soft_link *sl)
 	}
 	if ((sl->fin_sent || tcp_send_fin(&sl->socket)) && tcp_discard_input(&sl->socket))
 		tcp_linger(&sl->socket, dismissal,
-			   frame_encode(dismissal, &DISMISSAL, NULL, sl->crc));
+			   sl->extended ? frame_encode(dismissal, &DISMISSAL, NULL, sl->crc) : 0);
 }
 
 static bool keep_lingering_drops_lock(struct soft_link *sl)

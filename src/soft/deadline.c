@@ -68,7 +68,8 @@ static void message_tick(struct timer *timer)
 /*
  * The time is not the program's while its callbacks are put off, or while it feeds a shared queue
  * from which others take. But if it waits for an operation that can never finish, only the end of
- * the connection can free it.
+ * the connection can free it. A read is one even if the peer's FIN has not come, since its response
+ * would be behind the message that waits.
  */
 static bool time_is_the_programs(struct soft_link *sl)
 {
@@ -76,7 +77,8 @@ static bool time_is_the_programs(struct soft_link *sl)
 	bool fed = link->srq && soft_domain_of(link->domain)->srq_fed, result;
 
 	lock(&link->lock);
-	result = (sl->peer_gone && link->sq.pending.head) || !(link->task.scheduled || fed);
+	result = sl->tx.reads_out || (sl->peer_gone && link->sq.pending.head) ||
+		 !(link->task.scheduled || fed);
 	unlock(&link->lock);
 	return result;
 }
@@ -102,11 +104,13 @@ static void check_receive(struct soft_link *sl)
 	if (rx->stopped)
 		return;
 	if (!rx->stalled || rx->msn[QUEUE_SEND] != count->position) {
-		rx->longest_pause = max(rx->longest_pause, count->ticks);
+		rx->longest_pause = max(rx->longest_pause, rx->pause);
+		rx->pause = 0;
 		start_counting(count, rx->msn[QUEUE_SEND]);
-	} else if (time_is_the_programs(sl) &&
-		   ++count->ticks >= RECEIVE_TICKS + PAUSE_FACTOR * rx->longest_pause) {
-		stop_waiting_for_receive(sl);
+	} else if (time_is_the_programs(sl)) {
+		rx->pause++;
+		if (++count->ticks >= RECEIVE_TICKS + PAUSE_FACTOR * rx->longest_pause)
+			stop_waiting_for_receive(sl);
 	}
 }
 

@@ -6,6 +6,7 @@
 #define HOT_TRIES 8
 /* After this many reads in a row that found data, epoll stops watching the hot link's input. */
 #define HOT_STREAK 16
+#define MAX_DISCARDS 65536
 
 void soft_recv(struct link *link)
 {
@@ -56,8 +57,8 @@ static void set_watch_flag(struct soft_link *sl, bool *flag, bool value)
 }
 
 /*
- * For each message that the program takes from a peer that has gone, a queue full of answers may
- * be discarded. The limit keeps a program that only sends from succeeding for ever.
+ * Each time that the program takes messages from a peer that has gone, MAX_DISCARDS more answers
+ * may be discarded. The limit keeps a program that only sends from succeeding for ever.
  */
 static COLD void allow_discards(struct soft_link *sl)
 {
@@ -67,7 +68,7 @@ static COLD void allow_discards(struct soft_link *sl)
 		return;
 	rx->discards_msn = rx->msn[QUEUE_SEND];
 	lock(&sl->link->lock);
-	sl->tx.discards = sl->link->sq.depth;
+	sl->tx.discards = MAX_DISCARDS;
 	unlock(&sl->link->lock);
 	write_link(sl, false);
 }

@@ -12,6 +12,8 @@
 /* Peers that take nothing must not use up the process's descriptors, or keep them for ever. */
 #define MAX_SOCKETS 1024
 #define PATIENCE (3600 * SEC)
+/* Only a reset can tell a peer that has stopped reading, and knows no dismissal, of the close. */
+#define PATIENCE_WITHOUT_DISMISSAL (120 * SEC)
 
 struct lingering {
 	struct tcp_socket socket;
@@ -58,18 +60,27 @@ static void leave_to_kernel_and_free(struct lingering *lingering)
 	close_and_free(lingering);
 }
 
+static void reset_and_free(struct lingering *lingering)
+{
+	tcp_reset(&lingering->socket);
+	close_and_free(lingering);
+}
+
 static void tick_may_free(struct timer *timer)
 {
 	struct lingering *lingering = container_of(timer, struct lingering, timer);
 	struct carrier *carrier = &lingering->socket.carrier;
 	unsigned int left = carrier->ops->unacknowledged(carrier);
+	uint64_t patience = lingering->dismissal_size ? PATIENCE : PATIENCE_WITHOUT_DISMISSAL;
 
 	if (left <= 1)
 		close_and_free(lingering);
-	else if (progress_stalled(&lingering->progress, left, PATIENCE))
+	else if (!progress_stalled(&lingering->progress, left, patience))
+		timer_start(&all.loop, timer, TICK, tick_may_free);
+	else if (lingering->dismissal_size)
 		leave_to_kernel_and_free(lingering);
 	else
-		timer_start(&all.loop, timer, TICK, tick_may_free);
+		reset_and_free(lingering);
 }
 
 static void input_ready_may_free(struct watch *watch, uint32_t events)
@@ -79,11 +90,10 @@ static void input_ready_may_free(struct watch *watch, uint32_t events)
 	uint8_t input[16384];
 	ssize_t got = carrier_read(&lingering->socket.carrier, input, sizeof(input));
 
-	if (got >= (ssize_t)size && !memcmp(input + got - size, lingering->dismissal, size))
-		tcp_reset(&lingering->socket);
-	else if (got > 0 || (got < 0 && errno == EAGAIN))
-		return;
-	close_and_free(lingering);
+	if (size && got >= (ssize_t)size && !memcmp(input + got - size, lingering->dismissal, size))
+		reset_and_free(lingering);
+	else if (got == 0 || (got < 0 && errno != EAGAIN))
+		close_and_free(lingering);
 }
 
 static void *linger_main(void *arg)

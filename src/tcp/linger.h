@@ -13,7 +13,8 @@
 
 /*
  * Take over @sock, which has sent its FIN and is not watched, and leave it closed. If its input
- * ever ends with the @size bytes of @dismissal, the peer wants no more, and gets a reset.
+ * ever ends with the @size bytes of @dismissal, the peer wants no more, and gets a reset. A
+ * @size of 0 means that the peer cannot say so; it is reset after a shorter time without progress.
  */
 void tcp_linger(struct tcp_socket *sock, const void *dismissal, size_t size);
 

@@ -95,6 +95,82 @@ TEST(p08_a_slow_reader_may_answer_each_message)
 	assert_slow_reader_gets_all(true);
 }
 
+TEST(p08_a_message_may_have_more_answers_than_the_queue_holds)
+{
+	struct pair p = patient_pair_on(listen_with(&(msk_trans_attr_t){ .sq_depth = 2 }));
+	struct op *in = ops_new(p.server, 1, SIZE), *answers = ops_new(p.server, 8, 8);
+	struct job *destroying;
+
+	skip_on_iwarp(NO_WAITING);
+	post_all(post_recv, ops_new(p.client, 16, 8), 16);
+	send_numbered(p.client, 3);
+	destroying = destroy_in_background(p.client);
+	await_rest();
+	for (int i = 0; i < 2; i++) {
+		take(in, i);
+		post_all(post_send, answers, 2);
+		for (int j = 2; j < 8; j++) {
+			eventually(answers[j - 2].ok == i + 1);
+			assert_ok(post_send(&answers[j]));
+		}
+		eventually(answers[7].ok == i + 1);
+	}
+	take(in, 2);
+	job_result(destroying);
+}
+
+/* Only tcp has this deadline. On verbs the message waits at the sender, which is still there. */
+TEST(p08_a_long_pause_earns_patience_for_the_next)
+{
+	struct pair p = patient_pair_on(listen_with(NULL));
+	struct op *in = ops_new(p.server, 1, SIZE);
+
+	skip_on_iwarp(NO_WAITING);
+	send_numbered(p.client, 3);
+	for (int i = 0; i < 2; i++) {
+		for (int tick = 0; tick < 6 * (i + 1); tick++) {
+			await_rest();
+			pass_time(LINGER_MS);
+		}
+		take(in, i);
+		if (i == 0 && !on_verbs())
+			destroy(p.client);
+	}
+}
+
+/* The sender is closing, and much time passes. On verbs, the sends that are left fail meanwhile. */
+static void pass_ages(struct job *destroying, void (*pass)(long ms))
+{
+	await_rest();
+	for (int i = 0; i < 8; i++) {
+		pass(LONG_AFTER_MS / 8);
+		await_rest();
+	}
+	job_result(destroying);
+}
+
+/* On tcp the sender's FIN is stuck behind its messages, and its socket ignores the read. */
+TEST(p08_a_read_from_a_sender_that_has_gone_ends)
+{
+	struct pair p = patient_pair_on(listen_with(&(msk_trans_attr_t){ .use_srq = 1 }));
+	struct op *in = ops_new(p.server, 1, SIZE), *out;
+	struct job *destroying;
+
+	skip_on_iwarp(NO_WAITING);
+	out = send_numbered(p.client, BURST);
+	take(in, 0);
+	destroying = destroy_in_background(p.client);
+	pass_ages(destroying, pass_time);
+	/* A device has told of the end by now. */
+	if (post_read(in, out))
+		assert_true(on_verbs());
+	for (int i = 0; i < 20 && !p.server->disconnects; i++) {
+		await_rest();
+		pass_time(LINGER_MS);
+	}
+	eventually(p.server->disconnects);
+}
+
 ROLE(send_and_leave, port)
 {
 	msk_trans_attr_t attr = { .node = test_address(), .port = (char *)port };
@@ -147,17 +223,6 @@ static void keep_taking(struct op *in)
 {
 	in->hook = post_again;
 	post_recv(in);
-}
-
-/* The sender is closing, and much time passes. On verbs, the sends that are left fail meanwhile. */
-static void pass_ages(struct job *destroying, void (*pass)(long ms))
-{
-	await_rest();
-	for (int i = 0; i < 8; i++) {
-		pass(LONG_AFTER_MS / 8);
-		await_rest();
-	}
-	job_result(destroying);
 }
 
 static void assert_all_arrive(struct pair *p, struct op *out, int count, struct op *in)

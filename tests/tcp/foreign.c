@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The tcp provider with the kinds of iWARP peer that it never meets in itself. */
+#include <poll.h>
+
 #include "raw.h"
 
 static const struct mpa_frame revision_1 = { .revision = 1 };
@@ -161,6 +163,21 @@ TEST(a_peers_reads_do_not_hold_up_a_destroy)
 		await_rest();
 	}
 	assert_true(destroying->done && local->failed);
+}
+
+/* Such a peer cannot say that it wants no more, and no FIN passes its closed window. */
+TEST(a_peer_that_reads_nothing_is_reset_minutes_after_a_close)
+{
+	struct raw *raw = raw_client(listen_with(NULL), &plain);
+	struct op *out = ops_new(raw->end, 1, 600 * KIB);
+
+	raw_read_request(raw, (msk_rloc_t){ 0 });
+	assert_ok(msk_wait_send(raw->end->t, &out->d));
+	job_result_after_linger(destroy_in_background(raw->end));
+	pass_time(60000);
+	assert_false(socket_shows(raw->fd, POLLHUP));
+	pass_time(120000);
+	eventually(socket_shows(raw->fd, POLLHUP));
 }
 
 TEST(crc_when_this_side_asks)
