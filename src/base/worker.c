@@ -9,7 +9,7 @@
 #define PASSES_PER_RUN 4
 
 __thread struct worker *this_worker;
-bool a_worker_has_forked;
+unsigned int callback_forks;
 
 void worker_notify(struct worker *worker)
 {
@@ -145,8 +145,8 @@ static void disown_worker(void)
 	if (!worker)
 		return;
 	this_worker = NULL;
-	worker->forked = a_worker_has_forked = true;
-	worker->pool->inherited = true;
+	worker->forked = true;
+	callback_forks++;
 	/* A program that the child executes would otherwise start with its signals blocked. */
 	if (worker->pool->has_threads)
 		pthread_sigmask(SIG_SETMASK, &worker->pool->program_mask, NULL);

@@ -89,7 +89,7 @@ struct workers {
 	size_t cpu_count;
 	bool has_threads;
 	sigset_t program_mask; /* the signal mask of the application's thread that started them */
-	bool inherited; /* one of them has forked, and this is the child's copy */
+	unsigned int generation; /* the value of callback_forks when they were made */
 };
 
 /* The worker that this thread is, or NULL. User code runs with it set only in a callback. */
@@ -104,8 +104,14 @@ void worker_run_once(struct worker *worker);
 /* Make the calling worker's thread detach itself after this pass, call @at_exit and end. */
 void worker_exit(void (*at_exit)(void *arg), void *arg);
 
-/* This is set in the child of a callback's fork. It is cheaper to test than a worker's own mark. */
-extern bool a_worker_has_forked __attribute__((visibility("hidden")));
+/* This counts the forks in callbacks that have led to this process. In most processes it is 0. */
+extern unsigned int callback_forks __attribute__((visibility("hidden")));
+
+/* Return whether they had been made when any callback forked, and this is the child. */
+static inline bool workers_inherited(const struct workers *workers)
+{
+	return unlikely(callback_forks) && workers->at && workers->generation != callback_forks;
+}
 
 void worker_leave_if_forked(struct worker *worker);
 
@@ -115,7 +121,7 @@ void worker_leave_if_forked(struct worker *worker);
  * macro, it does not even load @worker in other processes.
  */
 #define worker_after_callback(worker) \
-	(unlikely(a_worker_has_forked) ? worker_leave_if_forked(worker) : (void)0)
+	(unlikely(callback_forks) ? worker_leave_if_forked(worker) : (void)0)
 
 /* Make the worker take another pass. Any thread may call this, with any lock held. */
 void worker_notify(struct worker *worker);

@@ -66,6 +66,7 @@ int workers_alloc(struct workers *workers)
 	if (!workers->at)
 		return ENOMEM;
 	memset(workers->at, 0, size);
+	workers->generation = callback_forks;
 	for (int i = 0; i < workers->count; i++) {
 		int err = worker_init(&workers->at[i]);
 

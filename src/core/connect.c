@@ -16,6 +16,8 @@ static int check_kind(const msk_trans_t *trans, const char *action, int server)
 	if (trans->server != server)
 		return error_set(trans, EINVAL, "cannot %s: the transport is %s, not %s", action,
 				 kind_of(trans->server), kind_of(server));
+	if (engine_inherited(conn_of(trans)->engine))
+		return error_set(trans, EINVAL, "cannot %s: " INHERITED, action);
 	return 0;
 }
 

@@ -41,10 +41,10 @@ static inline void engine_get(struct engine *engine)
 	atomic_fetch_add(&engine->refs, 1);
 }
 
-/* Return whether a callback of this engine has forked, and this is the child. */
+/* Return whether this is the child of a callback's fork, and the engine was running before that. */
 static inline bool engine_inherited(const struct engine *engine)
 {
-	return engine->workers.inherited;
+	return workers_inherited(&engine->workers);
 }
 
 /* Returns false if the last reference has gone already. */

@@ -127,6 +127,8 @@ PUBLIC int msk_set_option(msk_trans_t *trans, enum msk_option option, long value
 	if (!trans)
 		return error_set(NULL, EINVAL, "cannot set an option: the transport is NULL");
 	engine = conn_of(trans)->engine;
+	if (engine_inherited(engine))
+		return error_set(trans, EINVAL, "cannot set an option: " INHERITED);
 	loop_lock(&engine->cm);
 	err = set_option(conn_of(trans), option, value);
 	loop_unlock(&engine->cm);
@@ -161,6 +163,8 @@ static int check_cpus(msk_trans_t *trans, const int *cpus, size_t count)
 
 	if (!trans)
 		return refuse_pinning(EINVAL, "the transport is NULL");
+	if (engine_inherited(conn_of(trans)->engine))
+		return refuse_pinning(EINVAL, INHERITED);
 	if (!cpus || !count)
 		return refuse_pinning(EINVAL, "the list of CPUs is empty");
 	for (size_t i = 0; i < count; i++)

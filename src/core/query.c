@@ -47,7 +47,8 @@ static uint16_t promise_port(struct conn *conn)
 
 static uint16_t source_port(struct conn *conn)
 {
-	if (link_is_client(&conn->link) && conn->phase < PHASE_RUNNING)
+	if (link_is_client(&conn->link) && conn->phase < PHASE_RUNNING &&
+	    !engine_inherited(conn->engine))
 		return promise_port(conn);
 	return address_port(&conn->link.src);
 }

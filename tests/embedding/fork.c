@@ -104,6 +104,35 @@ TEST(a_child_cannot_use_the_transport_of_the_callback)
 	assert_all_arrive(p);
 }
 
+static struct pair unfinished;
+static struct end *resolved;
+
+static void finish_the_parents_connections(msk_trans_t *inherited)
+{
+	if (msk_finalize_accept(unfinished.server->t) != EINVAL ||
+	    msk_get_src_port(inherited) == 0 || !msk_get_src_addr(resolved->t) ||
+	    msk_finalize_connect(resolved->t) != EINVAL ||
+	    msk_set_option(inherited, MSK_OPT_KEEPALIVE_MS, 1) != EINVAL ||
+	    msk_set_worker_cpus(inherited, &(int){ 0 }, 1) != EINVAL)
+		_exit(1);
+}
+
+TEST(a_child_cannot_finish_or_change_its_parents_connections)
+{
+	struct end *listener = listen_with(NULL);
+	struct pair late = { .listener = listener };
+
+	unfinished = pair_begin(listener, NULL);
+	late.client = resolved = dial(listener, NULL);
+	fork_in_a_receive(finish_the_parents_connections);
+	assert_child_is_happy();
+	pair_finish(&unfinished);
+	late.connecting = finalize_in_background(late.client);
+	late.server = accept_child(listener);
+	pair_finish(&late);
+	assert_all_arrive(late);
+}
+
 ROLE(check_signal_mask, unused)
 {
 	sigset_t mask;
