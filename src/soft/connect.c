@@ -101,6 +101,19 @@ static int keep_port(struct link *link, uint16_t port)
 	return 0;
 }
 
+/*
+ * A privileged port is made sure of now, since the program may give up its privilege before it
+ * finalizes. Where the SYN cannot be held back, that takes a port which nothing else uses. If there
+ * is none, a shared one will have to do, and may yet turn out to be in use towards this server.
+ */
+static int find_privileged_port(struct link *link)
+{
+	if (!soft_reserve_port(link))
+		return 0;
+	link->failed_step = NULL;
+	return find_port(link, try_bind);
+}
+
 int soft_resolve(struct link *link)
 {
 	uint16_t promised = link->port_promised ? address_port(&link->src) : 0;
@@ -115,8 +128,8 @@ int soft_resolve(struct link *link)
 		err = keep_port(link, promised);
 	else if (link->port_promised)
 		err = soft_reserve_port(link);
-	else /* This shows, before finalizing, whether a privileged port can be had at all. */
-		err = find_port(link, try_bind);
+	else if (link->wants_privport)
+		err = find_privileged_port(link);
 	return err ?: link_resolved(link);
 }
 

@@ -258,13 +258,14 @@ TEST(a_privileged_port_is_not_shared_while_others_are_free)
 }
 
 /* The client closes first, so each of its connections stays in TIME_WAIT. */
-ROLE(reuse_few_privileged_ports, argument)
+ROLE(reuse_few_privileged_ports, fast_open)
 {
 	const int free_ports = 3, rounds = 100;
 	msk_trans_attr_t attr = { .privport = 1 };
 	struct end *listener;
 
 	enter_new_network();
+	shell("echo %s >/proc/sys/net/ipv4/tcp_fastopen", fast_open);
 	allow_many_descriptors();
 	for (int port = 513 + free_ports; port <= 1023; port++) {
 		char text[8];
@@ -282,22 +283,39 @@ ROLE(reuse_few_privileged_ports, argument)
 		destroy(p.client);
 		destroy(p.server);
 	}
-	assert_in_range(binds, rounds, PRIVILEGED_PORTS + 3 * rounds);
+	if (*fast_open == '1')
+		assert_in_range(binds, rounds, PRIVILEGED_PORTS + 3 * rounds);
 	return ledger_close(NULL);
 }
 
 TEST(privileged_ports_are_reused_at_once_and_taken_ones_are_remembered)
 {
-	run_in_new_network("reuse_few_privileged_ports", "");
+	run_in_new_network("reuse_few_privileged_ports", "1");
+	run_in_new_network("reuse_few_privileged_ports", "0");
 }
 
-ROLE(give_up_privilege_before_finalizing, argument)
+/* Another process has called @listener from the port that is tried first. */
+static void call_from_the_first_port(const struct end *listener)
+{
+	const struct sockaddr_in first = { .sin_family = AF_INET, .sin_port = htons(1023) };
+	int fd = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+
+	assert_ok(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)));
+	assert_ok(bind(fd, (const struct sockaddr *)&first, sizeof(first)));
+	assert_ok(connect(fd, msk_get_src_addr(listener->t), sizeof(first)));
+}
+
+ROLE(give_up_privilege_before_finalizing, fast_open)
 {
 	const msk_trans_attr_t attr = { .privport = 1 };
-	struct end *listener = listen_with(NULL);
-	struct end *asks = dial(listener, &attr), *quiet = dial(listener, &attr);
+	struct end *listener, *asks, *quiet;
 
-	setenv("CMOCKA_TEST_ABORT", "1", 1);
+	enter_new_network();
+	shell("echo %s >/proc/sys/net/ipv4/tcp_fastopen", fast_open);
+	listener = listen_with(NULL);
+	call_from_the_first_port(listener);
+	quiet = dial(listener, &attr);
+	asks = dial(listener, &attr);
 	assert_ok(syscall(
 		SYS_capset,
 		&(struct __user_cap_header_struct){ .version = _LINUX_CAPABILITY_VERSION_3 },
@@ -310,11 +328,8 @@ ROLE(give_up_privilege_before_finalizing, argument)
 
 TEST(a_privileged_port_outlasts_the_privilege)
 {
-	if (geteuid())
-		skip_because("a privileged port takes privilege");
-	if (on_verbs())
-		skip_because("the kernel's CM refuses a thread whose credentials have changed");
-	assert_ok(reap(spawn("give_up_privilege_before_finalizing", "")));
+	run_in_new_network("give_up_privilege_before_finalizing", "1");
+	run_in_new_network("give_up_privilege_before_finalizing", "0");
 }
 
 ROLE(bind_where_some_ports_are_open_to_all, argument)
