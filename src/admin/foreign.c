@@ -18,18 +18,37 @@
 #include "base/util.h"
 #include "foreign.h"
 
-/* mooshika's header defines the calls for one element inline, so they are not among these. */
-static bool mooshika_has(const char *name)
+/*
+ * Return whether @name is of a function that version 0.1.0 has, and mooshika's library lacks. The
+ * calls for one element are among those, since mooshika's header defines them inline.
+ */
+static bool mooshika_lacks(const char *name)
 {
-	static const char *const beginnings[] = {
-		"msk_accept_one", "msk_bind_server", "msk_connect",   "msk_dereg_mr",
-		"msk_destroy_",	  "msk_finalize_",   "msk_get_dst_",  "msk_get_src_",
-		"msk_getpd",	  "msk_init",	     "msk_make_rloc", "msk_post_n_",
-		"msk_print_",	  "msk_reg_mr",	     "msk_wait_n_",   "msk_wc_status_str",
+	static const char *const functions[] = {
+		"msk_disconnect",	 "msk_each_port",
+		"msk_get_capabilities",	 "msk_get_counters",
+		"msk_get_imm",		 "msk_get_option",
+		"msk_get_private_data",	 "msk_get_reason",
+		"msk_loop_destroy",	 "msk_loop_fd",
+		"msk_loop_new",		 "msk_loop_run",
+		"msk_pool_destroy",	 "msk_pool_get",
+		"msk_pool_new",		 "msk_pool_put",
+		"msk_post_compare_swap", "msk_post_fetch_add",
+		"msk_post_flush",	 "msk_post_read",
+		"msk_post_recv",	 "msk_post_send",
+		"msk_post_write",	 "msk_post_write_imm",
+		"msk_provider_name",	 "msk_reject",
+		"msk_rloc_decode",	 "msk_rloc_encode",
+		"msk_set_log_callback",	 "msk_set_option",
+		"msk_set_private_data",	 "msk_set_request_callback",
+		"msk_set_worker_cpus",	 "msk_start_connect",
+		"msk_start_finalize",	 "msk_wait_read",
+		"msk_wait_recv",	 "msk_wait_send",
+		"msk_wait_write",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(beginnings); i++)
-		if (!strncmp(name, beginnings[i], strlen(beginnings[i])))
+	for (size_t i = 0; i < ARRAY_SIZE(functions); i++)
+		if (!strcmp(name, functions[i]))
 			return true;
 	return false;
 }
@@ -43,7 +62,7 @@ static bool names_are_foreign(const char *table, size_t size)
 		/* The linker may store a name as the end of a longer one. */
 		const char *function = strstr(name, "msk_");
 
-		if (strstr(name, "vahana_init") || (function && !mooshika_has(function)))
+		if (strstr(name, "vahana_init") || (function && mooshika_lacks(function)))
 			return false;
 		other_header |= !strcmp(name, "VAHANA_OTHER_HEADER");
 	}

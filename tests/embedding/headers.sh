@@ -46,7 +46,8 @@ test_a_program_with_the_other_header_is_told_so() {
 
 	other_header
 	program msk_init 'msk_post_n_send(t, 0, 0, 0, 0, 0)'
-	for options in '' '-fno-pie -no-pie' -Wl,--hash-style=sysv; do
+	echo 'void on_msk_recv(void) {}' >>program.c
+	for options in '' '-fno-pie -no-pie' -Wl,--hash-style=sysv -rdynamic; do
 		# shellcheck disable=SC2086 # a list of words
 		link -Iother $options
 		expect_status 8 ./program 2>err
