@@ -74,7 +74,7 @@ PUBLIC msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size,
 	}
 	pool->count = count;
 	pool->region = (struct pool_region){ *mr, mr, stride, size };
-	pool->region.copy.handle = POOL_HANDLE;
+	pool->region.copy.handle = pool_mark(&pool->region.copy);
 	pool->free = pool->buffers;
 	for (size_t i = 1; i < count; i++)
 		pool->buffers[i - 1].next_free = &pool->buffers[i];

@@ -7,9 +7,6 @@
 
 #include "base/util.h"
 
-/* No device gives a region this handle. */
-#define POOL_HANDLE UINT32_MAX
-
 /* A pool's buffers point at a marked copy of its region, so a post knows them without a search. */
 struct pool_region {
 	struct ibv_mr copy;
@@ -18,10 +15,21 @@ struct pool_region {
 	uint32_t capacity; /* of each */
 };
 
+/*
+ * No device gives a region a handle with the top bit set. The rest comes from the copy's address,
+ * so the mark does not hold for a further copy, which a program may make without what follows it.
+ */
+static inline uint32_t pool_mark(const struct ibv_mr *copy)
+{
+	return (uint32_t)((uintptr_t)copy >> 1) | UINT32_C(1) << 31;
+}
+
 /* Return the pool's region that @mr is part of, or NULL for a region of the application's. */
 static inline const struct pool_region *pool_region_of(const struct ibv_mr *mr)
 {
-	return mr->handle == POOL_HANDLE ? (const struct pool_region *)mr : NULL;
+	if (likely(!(mr->handle >> 31)) || mr->handle != pool_mark(mr))
+		return NULL;
+	return (const struct pool_region *)mr;
 }
 
 #endif

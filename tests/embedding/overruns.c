@@ -33,6 +33,22 @@ TEST(nothing_is_written_past_the_capacity_of_a_pools_buffer)
 	assert_ok(msk_pool_destroy(&pool));
 }
 
+TEST(a_copy_of_a_pools_region_is_an_ordinary_region)
+{
+	struct pair p = pair_new(NULL);
+	msk_pool_t *pool = msk_pool_new(p.client->t, 1, CAPACITY, ALL_ACCESS);
+	msk_data_t *data = msk_pool_get(pool);
+	msk_rloc_t rloc = op_rloc(ops_new(p.server, 1, CAPACITY));
+	struct ibv_mr *copy = scratch(2 * sizeof(*copy));
+
+	*copy = *data->mr;
+	data->mr = copy;
+	data->size = CAPACITY;
+	assert_ok(msk_wait_read(p.client->t, data, &rloc));
+	assert_ok(msk_pool_put(pool, data));
+	assert_ok(msk_pool_destroy(&pool));
+}
+
 TEST(a_read_into_a_descriptor_of_the_programs_needs_no_max_size)
 {
 	struct pair p = pair_new(NULL);
