@@ -61,6 +61,7 @@ struct request *queue_withdraw(struct queue *queue, const void *arg)
 		return NULL;
 	if (*place == queue->unsent)
 		queue->unsent = (*place)->next;
+	queue->withdrawn++;
 	return fifo_unlink(&queue->pending, place);
 }
 

@@ -79,6 +79,7 @@ struct queue {
 	unsigned int backlog; /* requests beyond the depth */
 	unsigned int sleepers; /* threads that wait for a slot */
 	unsigned int fewest; /* the fewest receives that any message has left posted */
+	unsigned int withdrawn; /* receives that were taken back; the count may wrap round */
 	uint64_t stalls; /* posts that found it full */
 	struct cond room;
 	void *slots;

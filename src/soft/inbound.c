@@ -40,7 +40,7 @@ static struct request *take_receive(struct soft_link *sl)
 	req = queue_take(&link->rq);
 	sl->wants_receive = !req;
 	sl->receives -= req != NULL;
-	queue_note_left(&link->rq, sl->receives);
+	queue_note_left(&link->rq, sl->receives - link->rq.withdrawn);
 	unlock(&link->lock);
 	return req;
 }

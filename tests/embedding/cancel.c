@@ -169,6 +169,19 @@ TEST(the_receive_of_a_cancelled_wait_loses_no_message_in_silence)
 	}
 }
 
+TEST(a_receive_that_was_given_back_does_not_count_as_posted)
+{
+	struct pair p = pair_new(NULL);
+	struct msk_counters counters;
+
+	if (on_verbs())
+		skip_because("a device cannot give a receive back");
+	cancel_wait(msk_wait_recv, ops_new(p.server, 1, 8));
+	assert_works(p.client, p.server);
+	assert_ok(msk_get_counters(p.server->t, &counters, sizeof(counters)));
+	assert_int_equal(counters.rq_fewest, 0);
+}
+
 /* The worker is held up with the message in the buffer, and the wait not yet told. */
 static void hold_worker(struct op *op)
 {
