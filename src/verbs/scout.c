@@ -36,13 +36,18 @@ void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 {
 	struct rdma_conn_param param = { 0 };
 
-	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED &&
-	    !rdma_resolve_route(vl->scout, (int)vl->link->trans->timeout))
-		return;
-	if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED && !rdma_connect(vl->scout, &param))
-		return;
-	/* A positive status is the peer's own code. */
-	if (event->event == RDMA_CM_EVENT_UNREACHABLE && event->status > 0) {
+	/* A scout that this host fails to send shows nothing, so it does not count as unanswered.
+	 */
+	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED) {
+		if (!rdma_resolve_route(vl->scout, (int)vl->link->trans->timeout))
+			return;
+		vl->scout_unanswered = false;
+	} else if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED) {
+		if (!rdma_connect(vl->scout, &param))
+			return;
+		vl->scout_unanswered = false;
+	} else if (event->event == RDMA_CM_EVENT_UNREACHABLE && event->status > 0) {
+		/* A positive status is the peer's own code. */
 		link_log(vl->link, MSK_DEBUG_SETUP, "the server's host answers");
 		vl->scout_unanswered = false;
 	}
