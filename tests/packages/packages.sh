@@ -57,7 +57,7 @@ expect_suites_pass() {
 	# shellcheck disable=SC2016 # make expands it
 	suites=$(make -s --eval 'suites: ; @echo $(filter-out $(PLAIN_TESTS),$(TESTS))' suites)
 	make -j"$cores" check-programs
-	"$@" make -j"$cores" check TESTS="$suites" || { cat test-suite.log && false; }
+	"$@" make -j"$cores" check TESTS="$suites" || { grep -A3 -E '^(FAIL|ERROR): ' test-suite.log && false; }
 }
 
 test_distcheck() {
@@ -138,7 +138,7 @@ test_arm64() {
 test_32_bits_with_a_wide_time_t() {
 	unpack
 	fetch_root i386 i386-linux-gnu
-	rm -r root/usr/include/pcap* root/usr/lib/*/pkgconfig/libpcap.pc
+	rm root/usr/lib/*/{,pkgconfig/}libpcap*
 	CPPFLAGS+=' -D_TIME_BITS=64 -D_FILE_OFFSET_BITS=64'
 	install_here --host i686-linux-gnu --enable-assertions
 	nm -D prefix/lib/libvahana.so | grep __clock_gettime64
