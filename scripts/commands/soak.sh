@@ -46,7 +46,8 @@ soak_tools() {
 }
 
 soak_siw() {
-	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions tests/interop/siw.sh
+	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions \
+		tests/bin/{memory,embedding,addresses} tests/interop/siw.sh
 }
 
 (($#)) || set -- chaos fuzz scale faults tools siw

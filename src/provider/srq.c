@@ -135,6 +135,15 @@ static void mark_if_revoked_locked(struct srq *srq, struct request *req)
 	req->recv.revocations = srq->revocations;
 }
 
+void srq_condemn(struct request *req)
+{
+	struct srq *srq = req->recv.srq;
+
+	lock(&srq->lock);
+	req->status = IBV_WC_LOC_PROT_ERR;
+	unlock(&srq->lock);
+}
+
 void srq_mark_if_revoked(struct request *req)
 {
 	struct srq *srq = req->recv.srq;

@@ -50,5 +50,7 @@ void srq_wake_sleepers(struct srq *srq);
 void srq_revoke(struct srq *srq, const struct ibv_mr *mr);
 /* Give @req a status if its region is gone, so that it fails rather than being posted again. */
 void srq_mark_if_revoked(struct request *req);
+/* Fail a receive that cannot be written, which would otherwise end one connection after another. */
+void srq_condemn(struct request *req);
 
 #endif

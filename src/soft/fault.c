@@ -49,16 +49,14 @@ void soft_blame_request(struct link *link, struct request *req, enum ibv_wc_stat
 	unlock(&link->lock);
 }
 
-/* Here even a shared receive fails, because it would end one connection after another. */
 static void blame_sink(struct soft_link *sl, uint8_t opcode)
 {
 	struct request *req = is_send(opcode) ? sl->rx.receive : sl->rx.read;
-	struct link *link = sl->link;
-	struct lock *guard = is_send(opcode) && link->srq ? &link->srq->lock : &link->lock;
 
-	lock(guard);
-	req->status = IBV_WC_LOC_PROT_ERR;
-	unlock(guard);
+	if (is_send(opcode) && sl->link->srq)
+		srq_condemn(req);
+	else
+		soft_blame_request(sl->link, req, IBV_WC_LOC_PROT_ERR);
 }
 
 static bool stop_with_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,

@@ -109,6 +109,8 @@ static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
 				   wc->opcode == IBV_WC_RECV ? NULL : &imm);
 		return;
 	}
+	if (wc->status == IBV_WC_LOC_PROT_ERR)
+		srq_condemn(wr_object(wc->wr_id));
 	link_return_shared_recv(link, wr_object(wc->wr_id));
 	lock(&link->lock);
 	fail_link(link, status_of(wc, true));

@@ -204,10 +204,10 @@ TEST(a_mistake_is_logged_if_asked_for_and_a_full_queue_is_not)
 	await_rest();
 	msk_set_log_callback(count_line, lines);
 	post_one(p.client->t, NULL);
-	p.client->t->debug = MSK_DEBUG_EVENT;
+	__atomic_store_n(&p.client->t->debug, MSK_DEBUG_EVENT, __ATOMIC_RELAXED);
 	post_one(p.client->t, NULL);
 	full = post_recv(in);
-	p.client->t->debug = 0;
+	__atomic_store_n(&p.client->t->debug, 0, __ATOMIC_RELAXED);
 	msk_set_log_callback(NULL, NULL);
 	assert_true(full == EAGAIN && strstr(msk_last_error(), "receive queue is full"));
 	assert_int_equal(*lines, 1);

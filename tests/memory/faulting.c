@@ -277,6 +277,8 @@ TEST(a_shared_receive_that_may_not_be_written_ends_one_connection_only)
 	struct pair other = pair_on(listener, NULL), p = pair_on(listener, NULL);
 	struct op *in = ops_with_access(p.server, 1, 8, 0);
 
+	if (on_verbs())
+		skip_because("Soft-RoCE and siw do not report it as a protection error");
 	assert_ok(post_recv(in));
 	assert_ok(post_send(ops_new(p.client, 1, 8)));
 	eventually(in->failed && p.server->disconnects);
