@@ -9,7 +9,7 @@ static const char *kind_of(int server)
 }
 
 /* @server is the kind of transport that the call is for, as in struct msk_trans. */
-static int check_kind(const msk_trans_t *trans, const char *action, int server)
+static int check_kind(msk_trans_t *trans, const char *action, int server)
 {
 	if (!trans)
 		return error_set(NULL, EINVAL, "cannot %s: the transport is NULL", action);
@@ -21,7 +21,7 @@ static int check_kind(const msk_trans_t *trans, const char *action, int server)
 	return 0;
 }
 
-static int check_start(const msk_trans_t *trans, const char *action, int server,
+static int check_start(msk_trans_t *trans, const char *action, int server,
 		       msk_setup_callback_t callback)
 {
 	int err = check_kind(trans, action, server);
