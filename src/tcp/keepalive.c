@@ -30,7 +30,10 @@ enum probe_result tcp_probe(struct tcp_socket *sock, unsigned int *silent_ms)
 	struct tcp_info info = { 0 };
 	socklen_t size = sizeof(info);
 
-	if (getsockopt(sock->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &size))
+	/* An emulator may give only the first few fields, and those cannot show a peer to be dead.
+	 */
+	if (getsockopt(sock->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &size) ||
+	    size <= offsetof(struct tcp_info, tcpi_segs_in))
 		return PROBE_HEARD;
 	*silent_ms = min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
 	if (info.tcpi_segs_in != sock->segments_at_probe) {

@@ -27,6 +27,7 @@ TEST(bbr_never_starts_within_one_host)
 
 	if (on_verbs() || strcmp(system_choice(), "bbr") != 0)
 		skip_because("it needs sockets that would use BBR");
+	skip_if_emulated("qemu-user takes the name of a congestion control for a number");
 	for (size_t i = 0; i < sizeof(nodes) / sizeof(nodes[0]); i++) {
 		struct pair p =
 			pair_begin(listen_with(&(msk_trans_attr_t){ .node = nodes[i] }), NULL);

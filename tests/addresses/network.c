@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include <arpa/inet.h>
-#include <linux/filter.h>
+#include <poll.h>
 #include <sched.h>
 #include <spawn.h>
 
@@ -54,10 +54,14 @@ int plain_listener(const char *address, const char *port)
 
 int deaf_listener(const char *address, const char *port)
 {
-	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
-	const struct sock_fprog program = { 1, &drop };
 	int fd = plain_listener(address, port);
+	int caller = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+	sockaddr_union_t addr;
+	socklen_t size = sizeof(addr);
 
-	assert_ok(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)));
+	/* One call fills a backlog of 0. Unlike a socket filter, that takes no privilege. */
+	assert_ok(listen(fd, 0) || getsockname(fd, &addr.sa, &size) ||
+		  connect(caller, &addr.sa, size));
+	eventually(socket_shows(fd, POLLIN));
 	return fd;
 }

@@ -27,6 +27,7 @@ TEST(p12_threads_are_named_and_block_signals)
 	assert_int_equal(each_thread(check_signals_blocked, NULL), 4);
 	assert_ok(sigaction(SIGPIPE, NULL, &action));
 	assert_false(action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN);
+	skip_if_emulated("the rest would count the emulator's own thread");
 	assert_ok(reap(spawn("threads_before_init", "")));
 }
 
@@ -189,6 +190,7 @@ TEST(p12_fork)
 	int hold[2];
 	pid_t child;
 
+	skip_if_emulated(NO_THREADS_AFTER_FORK);
 	assert_works(p.client, p.server);
 	assert_ok(pipe(hold));
 	child = fork();

@@ -168,6 +168,14 @@ bool on_iwarp_device(void);
 		if (on_iwarp_device())     \
 			skip_because(why); \
 	} while (0)
+/* Whether qemu-user runs this program. It has threads of its own, and lacks some system calls. */
+#define emulated() (getenv("VAHANA_TEST_EMULATED") != NULL)
+#define skip_if_emulated(why)              \
+	do {                               \
+		if (emulated())            \
+			skip_because(why); \
+	} while (0)
+#define NO_THREADS_AFTER_FORK "qemu-user cannot start a thread after a fork"
 #define NO_WAITING "on an iWARP device a message cannot wait for its receive"
 /* For a callback of the test's own: its place among all the others. */
 int next_callback_order(void);

@@ -175,6 +175,7 @@ TEST(a_child_may_wait_on_a_connection_of_its_own)
 #ifdef __SANITIZE_THREAD__
 	skip_because("TSan cannot follow new threads after a fork");
 #endif
+	skip_if_emulated(NO_THREADS_AFTER_FORK);
 	assert_ok(msk_set_option(listener->t, MSK_OPT_PROVIDER, MSK_PROVIDER_TCP));
 	own_port = bind_listener(listener)->port;
 	p = fork_in_a_receive(wait_on_its_own_connection);

@@ -45,7 +45,8 @@ test_libuv_serves_several_on_one_thread_and_closes_on_a_signal() {
 	serve example-uv-echo "$address" 0
 	start_idler
 	expect_conversations example-echo
-	[[ $(</proc/"$server"/status) == *$'\nThreads:\t1\n'* ]]
+	# qemu-user has one thread of its own.
+	grep -Px "Threads:\t$((1 + ${VAHANA_TEST_EMULATED:-0}))" /proc/"$server"/status
 	kill "$server"
 	expect_exit 0 "$server"
 	echo more >&3

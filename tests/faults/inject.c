@@ -72,12 +72,19 @@ WRAP(int, epoll_ctl, (int epoll, int op, int fd, struct epoll_event *event))
 	return __real_epoll_ctl(epoll, op, fd, event);
 }
 
+/* With large files, the C library's header gives mmap() another name. */
+#ifdef __USE_FILE_OFFSET64
+#define real_mmap __real_mmap64
+WRAP(void *, mmap64, (void *addr, size_t size, int protection, int flags, int fd, off_t offset))
+#else
+#define real_mmap __real_mmap
 WRAP(void *, mmap, (void *addr, size_t size, int protection, int flags, int fd, off_t offset))
+#endif
 {
 	if (inject_fails(&call_mmap, ENOMEM))
 		return MAP_FAILED;
 	live_objects++;
-	return __real_mmap(addr, size, protection, flags, fd, offset);
+	return real_mmap(addr, size, protection, flags, fd, offset);
 }
 
 WRAP(int, munmap, (void *addr, size_t size))

@@ -59,9 +59,11 @@ TEST(descriptors_run_out_under_a_listener)
 	struct end *client = dial(listener, NULL);
 	struct step *step = scratch(sizeof(*step));
 	bool verbs = on_verbs(), idle, works;
-	rlim_t before = limit_descriptors(0);
 	int started, accepted;
+	rlim_t before;
 
+	skip_if_emulated("without process_vm_writev(), even a message needs a pipe");
+	before = limit_descriptors(0);
 	/* No assertion in here: it would leave the limit to the later tests. */
 	started = msk_start_finalize(client->t, step_ended, step);
 	accepted = errno_of(msk_accept_one_wait(listener->t, verbs ? PATIENCE_MS : 100));

@@ -11,6 +11,7 @@
 magic='\x7fELF\x02\x01\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x02\x00\xb7\x00'
 mask='\xff\xff\xff\xff\xff\xff\xff\x00\xff\xff\xff\xff\xff\xff\xff\xff\xfe\xff\xff\xff'
 
+export VAHANA_TEST_EMULATED=1
 # shellcheck disable=SC2016 # the inner shell expands it
 exec unshare --user --map-root-user --mount sh -c '
 	mount -t binfmt_misc none /proc/sys/fs/binfmt_misc &&

@@ -69,7 +69,7 @@ test_mistakes_on_the_command_line_are_named() {
 test_two_gigabytes_replay_in_64_megabytes() {
 	local size=$((2 << 30))
 
-	[[ ${VAHANA_FLAVOUR:-plain} == plain ]] || size=$((20 << 20))
+	[[ ${VAHANA_FLAVOUR:-plain} == plain && ! -v VAHANA_TEST_EMULATED ]] || size=$((20 << 20))
 	mkfifo stream fresh.out
 	cksum <fresh.out >fresh.sum &
 	listen fresh rcat -S "$address" -p 0 </dev/null >fresh.out
