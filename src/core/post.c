@@ -50,11 +50,12 @@ static COLD int refuse_state(struct conn *conn, const struct post *post)
 	return post_refuse(&conn->pub, post, EINVAL, "%s", why);
 }
 
-/* This is a macro so that the static analyzer, however deep the call, sees that it is never 0. */
-#define refuse_full(op)                                                            \
-	(error_point_at((op) == OP_RECV ? "cannot post: the receive queue is full" \
-					: "cannot post: the send queue is full"),  \
-	 EAGAIN)
+static COLD int refuse_full(enum op op)
+{
+	error_point_at(op == OP_RECV ? "cannot post: the receive queue is full"
+				     : "cannot post: the send queue is full");
+	return EAGAIN;
+}
 
 /* A post that waits for a slot. It has a reference to the transport. */
 struct sleeper {
@@ -131,7 +132,7 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 {
 	struct queue *queue = post->op == OP_RECV ? &conn->link.rq : &conn->link.sq;
 	bool full = count_stall(queue), sleeps = full && may_wait(conn);
-	struct request *req;
+	struct request *req = NULL;
 	int err;
 
 	if (sleeps) {
@@ -147,11 +148,11 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 	else
 		err = full && !sleeps ? refuse_full(post->op)
 				      : new_request(conn, queue, post, &req);
-	if (!err)
+	if (req)
 		queue_append(queue, req);
-	if (!err && !conn->link.broken) {
+	if (req && !conn->link.broken) {
 		submit_drops_lock(conn, post->op, this_worker == conn->link.worker);
-	} else if (!err) {
+	} else if (req) {
 		conn->sends_out += post->op != OP_RECV;
 		link_schedule(&conn->link); /* the worker will cancel the request */
 	}
@@ -167,7 +168,7 @@ static int post_shared(struct conn *conn, const struct post *post, struct cancel
 {
 	struct srq *srq = conn->link.srq;
 	struct queue *queue = &srq->queue;
-	struct request *req;
+	struct request *req = NULL;
 	bool full, sleeps;
 	int err;
 
@@ -182,7 +183,7 @@ static int post_shared(struct conn *conn, const struct post *post, struct cancel
 		err = post_refuse(&conn->pub, post, EINVAL, "the shared receive queue has closed");
 	else
 		err = full && !sleeps ? refuse_full(OP_RECV) : new_request(conn, queue, post, &req);
-	if (likely(!err))
+	if (likely(req))
 		srq_submit_locked(srq, req);
 	unlock(&srq->lock);
 	if (unlikely(sleeps))
