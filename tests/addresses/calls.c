@@ -165,7 +165,8 @@ TEST(connecting_needs_little_stack)
 #endif
 	need_two_addresses();
 	attr.node = name_for(test_address(), second_address());
-	listener = listen_with(&(msk_trans_attr_t){ .node = second_address() });
+	listener = listen_with(
+		&(msk_trans_attr_t){ .node = second_address(), .port = reserved_port() });
 	assert_ok(pthread_attr_init(&small));
 	if (pthread_attr_setstacksize(&small, 16 * KIB))
 		skip_because("this system has no stacks that small");

@@ -11,7 +11,8 @@
 
 static struct end *listen_on(char *address)
 {
-	return listen_with(&(msk_trans_attr_t){ .node = address, .timeout = 2 * FAR_OFF_MS });
+	return listen_with(&(msk_trans_attr_t){
+		.node = address, .port = reserved_port(), .timeout = 2 * FAR_OFF_MS });
 }
 
 static struct end *client_of(char *name, const struct end *listener)

@@ -40,16 +40,27 @@ void run_in_new_network(const char *role, const char *argument)
 	assert_ok(status);
 }
 
-int plain_listener(const char *address, const char *port)
+static int new_listener(const char *address, const char *port, int reuse)
 {
 	int fd = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
 	sockaddr_union_t addr = { .sa_in.sin_family = AF_INET };
 
 	addr.sa_in.sin_port = htons((uint16_t)strtol(port, NULL, 10));
 	assert_int_equal(inet_pton(AF_INET, address, &addr.sa_in.sin_addr), 1);
+	assert_ok(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &reuse, sizeof(reuse)));
 	assert_ok(bind(fd, &addr.sa, sizeof(addr.sa_in)));
 	assert_ok(listen(fd, SOMAXCONN));
 	return fd;
+}
+
+int plain_listener(const char *address, const char *port)
+{
+	return new_listener(address, port, 1);
+}
+
+int sole_listener(const char *address, const char *port)
+{
+	return new_listener(address, port, 0);
 }
 
 int deaf_listener(const char *address, const char *port)

@@ -18,7 +18,9 @@ void run_in_new_network(const char *role, const char *argument);
 
 /* A socket that is bound to an IPv4 @address and @port, and listens. It closes after the test. */
 int plain_listener(const char *address, const char *port);
-/* The same, but it drops all that comes. */
+/* The same, but the test fails if any other socket has the port, even one that has closed. */
+int sole_listener(const char *address, const char *port);
+/* A plain listener that drops all that comes. */
 int deaf_listener(const char *address, const char *port);
 
 #endif

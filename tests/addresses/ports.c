@@ -67,7 +67,7 @@ TEST(the_port_that_is_given_early_is_the_one_that_the_server_sees)
 
 static void assert_asking_sends_nothing(void)
 {
-	struct end *listener = listen_with(NULL), *client;
+	struct end *listener = listen_with(&(msk_trans_attr_t){ .port = reserved_port() }), *client;
 	int plain;
 
 	destroy(listener);
@@ -189,7 +189,7 @@ ROLE(call_the_only_local_port, argument)
 		assert_int_equal(msk_finalize_connect(client->t), ECONNREFUSED);
 	}
 	/* Nothing lingers that would keep the server from its port. */
-	plain_listener(test_address(), "40000");
+	sole_listener(test_address(), "40000");
 	return ledger_close(NULL);
 }
 

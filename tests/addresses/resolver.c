@@ -24,6 +24,24 @@ char *second_address(void)
 	return on_verbs() ? getenv("VAHANA_TEST_ADDR6") : "127.0.0.2";
 }
 
+/* Sockets with SO_REUSEADDR may bind to the port by its number, as this one does not listen. */
+char *reserved_port(void)
+{
+	sockaddr_union_t addr = { .sa_in.sin_family = AF_INET };
+	socklen_t size = sizeof(addr.sa_in);
+	char *text;
+	int fd;
+
+	if (on_verbs())
+		return NULL;
+	fd = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+	assert_ok(bind(fd, &addr.sa, size) || getsockname(fd, &addr.sa, &size));
+	assert_ok(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)));
+	text = scratch(sizeof("65535"));
+	snprintf(text, sizeof("65535"), "%u", ntohs(addr.sa_in.sin_port));
+	return text;
+}
+
 bool in_guest(void)
 {
 	return !geteuid() && !strcmp(test_address(), "192.0.2.1") &&

@@ -13,6 +13,12 @@ char *name_for_list(const char *const *list);
 
 /* Another address of test_address()'s device, which the library tries after that one. */
 char *second_address(void);
+/*
+ * A port that no other program has on any address, or can be given before the test ends. Port 0
+ * promises that for one address only, and a test that calls another might reach a stranger there.
+ * The guest runs one suite at a time, so on verbs it is NULL, for the default.
+ */
+char *reserved_port(void);
 /* Whether this is the guest, whose network is known and may be changed. */
 bool in_guest(void);
 #define need_two_addresses()                                                             \

@@ -54,6 +54,8 @@ static void fail_each_call(struct style style, bool beside, int turn)
 
 	if (beside)
 		trial.style.pd = trial.bystander->pd;
+	if (style.second_address)
+		trial.style.port = reserved_port();
 	count_usual_calls(&trial);
 	for (struct call *call = all_calls; call; call = call->next) {
 		for (int nth = 1; nth <= call->usual; nth++) {

@@ -146,7 +146,7 @@ static int start_listening(void)
 {
 	struct party *listener = &life.listener;
 	int err = init(listener, (msk_trans_attr_t){ .server = 4,
-						     .port = "0",
+						     .port = life.style.port ?: "0",
 						     .use_srq = life.style.shared,
 						     .worker_count = life.style.shared ? 2 : 1,
 						     .pd = life.style.pd });

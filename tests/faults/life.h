@@ -7,6 +7,7 @@
 
 struct style {
 	char *second_address; /* if set, the server is there, and the client comes to it second */
+	char *port; /* the server's, or NULL for any */
 	bool blocking, shared, keepalive, stats, loop;
 	struct msk_pd *pd;
 };
