@@ -355,6 +355,8 @@ struct msk_port {
 	unsigned int capabilities; /**< MSK_CAP_ bits */
 	int max_depth; /**< the limit for sq_depth and rq_depth */
 	int max_sge;
+	/** Why no connection can use the port, and how to mend that; or "" if one can. */
+	const char *problem;
 };
 
 /**

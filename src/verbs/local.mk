@@ -2,8 +2,10 @@ libvahana_la_SOURCES += \
 	src/verbs/cm.c \
 	src/verbs/cq.c \
 	src/verbs/id.c \
+	src/verbs/listen.c \
 	src/verbs/poll.c \
 	src/verbs/ports.c \
+	src/verbs/ports.h \
 	src/verbs/post.c \
 	src/verbs/probe.c \
 	src/verbs/provider.c \

@@ -85,6 +85,7 @@ static int walk_ports(struct walk *walk, struct ibv_context *context)
 			.max_depth =
 				min(device.max_qp_wr, (device.max_cqe + OWN_SENDS) / 2) - OWN_SENDS,
 			.max_sge = min(device.max_sge, QUEUE_MAX_SGE),
+			.problem = "",
 		};
 		walk->verdict = walk->visit(&port, walk->arg);
 	}

@@ -8,6 +8,7 @@
 
 #include <stdlib.h>
 
+#include "ports.h"
 #include "provider/link.h"
 #include "provider/srq.h"
 
@@ -123,12 +124,6 @@ static inline bool is_iwarp(const struct ibv_context *context)
 	return context->device->transport_type == IBV_TRANSPORT_IWARP;
 }
 
-/* ports.c */
-bool verbs_device_present(void);
-bool verbs_iwarp_present(void);
-unsigned int verbs_capabilities(const struct ibv_context *context,
-				const struct ibv_device_attr *attr);
-
 /* post.c */
 void verbs_send(struct link *link);
 void verbs_recv(struct link *link);
@@ -210,10 +205,12 @@ int verbs_resolve_address(struct verbs_link *vl);
 void verbs_request_failed(struct verbs_link *vl, const struct rdma_cm_event *event);
 bool verbs_retreat(struct link *link, bool silent);
 
+/* listen.c */
+int verbs_listen(struct link *link);
+
 /* cm.c */
 int verbs_cm_start(struct provider *provider);
 void verbs_cm_stop(struct provider *provider);
-int verbs_listen(struct link *link);
 int verbs_connect(struct link *link);
 int verbs_accept(struct link *link);
 
