@@ -10,6 +10,8 @@ dist_man_MANS =
 # Suites that run on the host, and those that run in the guest. One may be in both.
 TESTS =
 GUEST_TESTS =
+# Suites that ./run test also runs on each profile of the model card.
+CARD_TESTS =
 # Those of TESTS that ./run test need not repeat under the sanitizers.
 PLAIN_TESTS =
 # Suites that take long, the longest first. ./run test starts with them, so that no other waits for
@@ -27,6 +29,7 @@ include tools/local.mk
 include examples/local.mk
 include docs/local.mk
 include tests/local.mk
+include tests/card/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
 include tests/addresses/local.mk

@@ -20,6 +20,6 @@ COMPILE_FLAGS = $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -I$(top_srcdir)/src \
 	-I$(top_srcdir)/tools $(PCAP_CFLAGS) $(MNL_CFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS)
 
 check-programs: all
-	$(MAKE) $(AM_MAKEFLAGS) all-am $(check_PROGRAMS)
+	$(MAKE) $(AM_MAKEFLAGS) all-am $(check_LTLIBRARIES) $(check_PROGRAMS)
 
 .PHONY: check-programs

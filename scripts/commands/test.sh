@@ -4,6 +4,7 @@
 # usage: ./run test [STAGE...] [PATTERN]
 # The stages are plain, asan, tsan and guest; all four by default. PATTERN keeps the suites whose
 # path contains it. Logs go to results/ in the build directory.
+# On the host, SUITE@PROFILE is a suite on the model card: the PATTERN @mlx5 keeps one card's.
 # A guest that cannot start is a failure if $CI is set, and a skip if not.
 # Suites run side by side: $VAHANA_JOBS of them on the host, and one in each of $VAHANA_GUESTS guests.
 
@@ -31,7 +32,7 @@ run_on_host() {
 	local list omit=''
 
 	[[ $1 == plain ]] || omit=$(suites "$1" PLAIN_TESTS)
-	mapfile -t list < <(long_first "$1" TESTS | grep -Fvx -e "$omit")
+	mapfile -t list < <(long_first "$1" TESTS | grep -Fvx -e "$omit"; suites "$1" CARD_RUNS)
 	on_host "$1" "${list[@]}"
 }
 

@@ -3,6 +3,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/bin/additions
 TESTS += tests/bin/additions
 GUEST_TESTS += tests/bin/additions
+CARD_TESTS += tests/bin/additions
 endif
 
 tests_bin_additions_SOURCES = \

@@ -3,6 +3,7 @@ check_LTLIBRARIES += tests/contract/libharness.la
 check_PROGRAMS += tests/bin/contract
 TESTS += tests/bin/contract
 GUEST_TESTS += tests/bin/contract
+CARD_TESTS += tests/bin/contract
 endif
 
 # For any suite written with harness.h, which brings its main().

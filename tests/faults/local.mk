@@ -8,6 +8,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/bin/faults tests/bin/faults-injected
 TESTS += tests/bin/faults tests/bin/faults-injected
 GUEST_TESTS += tests/bin/faults tests/bin/faults-injected
+CARD_TESTS += tests/bin/faults tests/bin/faults-injected
 endif
 
 tests_bin_faults_SOURCES = \

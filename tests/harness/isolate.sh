@@ -3,9 +3,10 @@
 # The status is not 0 if this user may not make one, so "isolate.sh true" asks whether it works.
 #
 # usage: isolate.sh COMMAND [ARGUMENT...]
+# $VAHANA_ISOLATE_SETUP may hold shell commands that prepare the namespace further.
 
 # shellcheck disable=SC2016 # the inner shell expands it
-bring_up='PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"'
+bring_up='PATH=$PATH:/usr/sbin:/sbin sh -ec "ip link set lo up; $VAHANA_ISOLATE_SETUP" && exec "$@"'
 
 if ((EUID == 0)) && unshare --net true 2>/dev/null; then
 	exec unshare --net sh -c "$bring_up" sh "$@"

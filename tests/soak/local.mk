@@ -3,6 +3,7 @@ if HAVE_CMOCKA
 check_PROGRAMS += tests/bin/chaos tests/bin/scale
 TESTS += tests/bin/chaos tests/bin/scale
 GUEST_TESTS += tests/bin/chaos tests/bin/scale
+CARD_TESTS += tests/bin/chaos
 # It reads the C library's own account of the heap.
 PLAIN_TESTS += tests/bin/scale
 endif

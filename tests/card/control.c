@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* The calls of control.h. */
+#include "card.h"
+
+void card_reset(void)
+{
+	LOCKED;
+
+	card.crashed = card.port_down = card.forbidden_device = false;
+	card.path_mtu = card.held = 0;
+	recall_events(NULL);
+	card_changed();
+	thread_kick();
+}
+
+void card_hold(unsigned int commands)
+{
+	LOCKED;
+
+	card.held = commands;
+	card_changed();
+}
+
+int card_commands_held(void)
+{
+	LOCKED;
+
+	return card.waiting;
+}
+
+void card_cut(struct ibv_qp *qp)
+{
+	LOCKED;
+	struct wire *wire = ((struct qp *)checked(qp))->requests;
+
+	wire_send(wire, &(struct packet){ .type = PACKET_CUT }, NULL);
+	wire->cut = true;
+	thread_kick();
+}
+
+void card_ration(struct ibv_qp *qp, int packets)
+{
+	LOCKED;
+
+	((struct qp *)checked(qp))->ration = packets;
+	thread_kick();
+}
+
+void card_set_path_mtu(unsigned int bytes)
+{
+	LOCKED;
+
+	card.path_mtu = bytes;
+}
+
+void card_take_port_down(void)
+{
+	LOCKED;
+
+	card.port_down = true;
+	raise_event(IBV_EVENT_PORT_ERR, NULL);
+	thread_kick();
+}
+
+/* mlx5_ib_handle_internal_error() in the kernel wakes only the kernel's own queue pairs. */
+void card_crash(void)
+{
+	LOCKED;
+
+	card.crashed = true;
+	raise_event(IBV_EVENT_DEVICE_FATAL, NULL);
+}
+
+void card_add_forbidden_device(void)
+{
+	LOCKED;
+
+	card.forbidden_device = true;
+}
+
+int card_vector_of(struct ibv_cq *cq)
+{
+	LOCKED;
+
+	return ((struct cq *)checked(cq))->vector;
+}

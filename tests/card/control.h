@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a test can do to the model card. The model comes by LD_PRELOAD, so these are weak: without
+ * it they are NULL, which on_model_card() tells.
+ */
+#ifndef VAHANA_TEST_CARD_CONTROL_H
+#define VAHANA_TEST_CARD_CONTROL_H
+
+#include <infiniband/verbs.h>
+#include <stdbool.h>
+
+#ifndef CONTROL
+#define CONTROL __attribute__((weak))
+#define on_model_card() (card_reset != NULL)
+#endif
+
+/* The calls that are firmware commands on a real card. */
+enum card_command {
+	CARD_CREATE_QP = 1,
+	CARD_MODIFY_QP = 2,
+	CARD_QUERY_QP = 4,
+	CARD_DESTROY_QP = 8
+};
+
+/* Undo all that the calls below have done. The harness calls this after each test. */
+CONTROL void card_reset(void);
+
+/* Make these commands wait, until another call leaves them out; and count those that do. */
+CONTROL void card_hold(unsigned int commands);
+CONTROL int card_commands_held(void);
+
+/* From now on no packet passes between @qp and its peer, as if the other host had died. */
+CONTROL void card_cut(struct ibv_qp *qp);
+/* Let @qp send this many more packets of messages, and then wait. A negative count lifts that. */
+CONTROL void card_ration(struct ibv_qp *qp, int packets);
+/* Packets with more payload than this are lost, as at a switch with a small MTU. */
+CONTROL void card_set_path_mtu(unsigned int bytes);
+CONTROL void card_take_port_down(void);
+/* The firmware dies: nothing completes, and commands fail. */
+CONTROL void card_crash(void);
+/* The host has a second device, which this process may not open. */
+CONTROL void card_add_forbidden_device(void);
+
+/* Return which completion vector @cq was made on. */
+CONTROL int card_vector_of(struct ibv_cq *cq);
+
+#endif
