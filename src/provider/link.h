@@ -29,6 +29,14 @@ struct link_options {
 	int keepalive_ms;
 	int linger_ms;
 	bool crc;
+	int ack_timeout; /* 4.096 us times 2 to this power, from 1 to 31; or -1 if it is not set */
+	int retry_count; /* from 0 to 7 */
+	int read_depth; /* from 0 to 255, in each direction; or -1 for the device's best */
+
+	/* Routes and queues depend on these, so they are constant from listen() or resolve() on. */
+	int tos; /* the type of service, from 0 to 255; or -1 if it is not set */
+	int inline_size; /* the most to ask a device for; with 0, the CPU must touch no payload */
+	int comp_vector; /* not negative; worker i uses (comp_vector + i) % the device's vectors */
 };
 
 struct link {
@@ -58,6 +66,8 @@ struct link {
 	void *device; /* the provider's name for the link's device, once there is one */
 	const char *failed_step; /* see link_blame() */
 	sockaddr_union_t src, dst;
+	/* Where a client is to call from, or AF_UNSPEC. Its port is 0, and its family is dst's. */
+	struct sockaddr_storage wanted_src;
 	bool wants_privport; /* a client is to have a privileged port */
 	bool port_promised; /* the application knows the port in src, so that may not change */
 	bool several_addresses; /* dst is not the only address that the core may try */

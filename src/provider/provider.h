@@ -21,6 +21,7 @@ struct domain {
 	struct provider *provider;
 	void *device; /* as the provider named it in link.device */
 	struct ibv_pd *pd; /* the pd member of its regions; NULL until it is open */
+	int read_access; /* the IBV_ACCESS_ flags that the buffer of a read needs */
 	void *priv; /* the provider's */
 };
 
@@ -43,13 +44,16 @@ struct provider_ops {
 	int (*start)(struct provider *provider);
 	void (*stop)(struct provider *provider);
 
-	/* CM lock. Fill in domain.pub, domain.pd and domain.priv for domain.device. */
+	/* CM lock. Fill in pub, pd, read_access and priv of the domain, for domain.device. */
 	int (*domain_open)(struct domain *domain);
 	/* No lock is needed, as the domain has no links and no worker will use it again. */
 	void (*domain_close)(struct domain *domain);
-	/* No lock is held for these three. After dereg() the provider leaves the memory alone. */
+	/* No lock is held for these four. After dereg() the provider leaves the memory alone. */
 	void (*describe)(struct domain *domain, FILE *out);
 	struct ibv_mr *(*reg)(struct domain *domain, void *addr, size_t size, int access);
+	/* Optional. The region's addr must be @iova, since posts are checked against that. */
+	struct ibv_mr *(*reg_dmabuf)(struct domain *domain, int fd, uint64_t offset, size_t size,
+				     uint64_t iova, int access);
 	/* For verbs, @domain is NULL if @mr came from ibv_reg_mr() and is in no known domain. */
 	int (*dereg)(struct domain *domain, struct ibv_mr *mr);
 
