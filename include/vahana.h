@@ -60,18 +60,63 @@ enum msk_option {
 	 * messages of a peer that has closed each wait at least five times as long for a receive.
 	 * From 1 to a day; 2000 by default. Set it before finalizing.
 	 */
-	MSK_OPT_LINGER_MS = 6
+	MSK_OPT_LINGER_MS = 6,
+	/**
+	 * The type of service (for IPv6, the traffic class) of what this side sends: from 0 to 255,
+	 * which is 4 times the DSCP plus the ECN bits; or -1 for the system's choice. The default
+	 * is $VAHANA_TOS, or -1. On tcp the kernel keeps the ECN bits for itself. Set it before
+	 * binding or connecting.
+	 */
+	MSK_OPT_TOS = 7,
+	/**
+	 * How long an InfiniBand or RoCE device waits for an acknowledgement before it sends again:
+	 * 4.096 microseconds times 2 to this power, from 1 to 31. With -1, the default, the route
+	 * decides. It has no effect on iWARP or tcp. Set it before finalizing.
+	 */
+	MSK_OPT_ACK_TIMEOUT = 8,
+	/**
+	 * How often such a device sends again before the connection fails: from 0 to 7, and 6 by
+	 * default. It has no effect on iWARP or tcp. Set it before finalizing.
+	 */
+	MSK_OPT_RETRY_COUNT = 9,
+	/**
+	 * The most reads, flushes and atomics that may be under way in each direction, from 0 to
+	 * 255; further ones wait their turn. The device or the peer may allow fewer. With 0,
+	 * neither side can post any. With -1, the default, it is as many as the device takes, or
+	 * 128 on tcp. Set it before finalizing.
+	 */
+	MSK_OPT_READ_DEPTH = 10,
+	/**
+	 * On verbs, the CPU copies a send or write of up to this many bytes into its request, if
+	 * the device takes that many: from 0 to 4096, and 128 by default. With 0 the CPU touches no
+	 * payload, so that may be in memory which it cannot read. It has no effect on tcp. Set it
+	 * before binding or connecting.
+	 */
+	MSK_OPT_INLINE_SIZE = 11,
+	/**
+	 * On verbs, worker N takes its interrupts from completion vector (this + N), modulo the
+	 * device's number of them: from 0 to 65535. The default comes from the process ID, so that
+	 * processes spread. Give the same value to all transports that share threads. It has no
+	 * effect on tcp. Set it before binding or connecting.
+	 */
+	MSK_OPT_COMP_VECTOR = 12,
+	/**
+	 * The IBV_ACCESS_ flags that the buffer of a read needs: IBV_ACCESS_LOCAL_WRITE, and on an
+	 * iWARP device IBV_ACCESS_REMOTE_WRITE too. It can only be read, and only once the
+	 * transport has a device, as for msk_reg_mr().
+	 */
+	MSK_OPT_READ_ACCESS = 13
 };
 
 /**
  * Set an option of @p trans.
- * @return 0; ENOPROTOOPT for an unknown option; EINVAL for a value out of range; EBUSY if the
- * transport is past the point at which the option can be set.
+ * @return 0; ENOPROTOOPT for an unknown option; EINVAL for a value out of range, or an option that
+ * can only be read; EBUSY if the transport is past the point at which the option can be set.
  */
 int msk_set_option(msk_trans_t *trans, enum msk_option option, long value);
 /**
  * Read an option of @p trans into *@p value.
- * @return 0; ENOPROTOOPT for an unknown option.
+ * @return 0; ENOPROTOOPT for an unknown option; EINVAL for MSK_OPT_READ_ACCESS without a device.
  */
 int msk_get_option(msk_trans_t *trans, enum msk_option option, long *value);
 
@@ -85,6 +130,16 @@ const char *msk_provider_name(enum msk_provider provider);
  * which has no workers.
  */
 int msk_set_worker_cpus(msk_trans_t *trans, const int *cpus, size_t count);
+
+/**
+ * Have a client call from @p address, in place of $VAHANA_SOURCE. It is a numeric IPv4 or IPv6
+ * address of this host, without a port; on verbs it also chooses the device. With NULL, "" or a
+ * wildcard, the route decides. Call this before connecting, which fails if the host lacks the
+ * address. The server's addresses of the other IP version are skipped.
+ * @return 0; EINVAL if the transport is not a client, or the text is no such address; EBUSY once
+ * connecting has begun.
+ */
+int msk_set_source(msk_trans_t *trans, const char *address);
 
 /* Setting up and ending, without blocking. */
 
@@ -268,6 +323,18 @@ int msk_loop_destroy(msk_loop_t **loop);
 
 /* Memory. */
 
+/**
+ * Register @p size bytes of the dma-buf @p fd, such as a GPU's memory, from @p offset on. Posts and
+ * remote locations address them from @p iova on, which is the region's addr; it must be at the same
+ * place in a page as @p offset. Unless the CPU can read the bytes at that very address, a transport
+ * that sends or writes from them needs MSK_OPT_INLINE_SIZE 0. The caller keeps @p fd, and frees the
+ * region with msk_dereg_mr().
+ * @return the region, or NULL with errno set: as by msk_reg_mr(); EBADF; ENOTSUP on tcp, and on a
+ * device that cannot use a dma-buf.
+ */
+struct ibv_mr *msk_reg_dmabuf(msk_trans_t *trans, int fd, uint64_t offset, size_t size,
+			      uint64_t iova, int access);
+
 typedef struct msk_pool msk_pool_t;
 
 /**
@@ -276,6 +343,11 @@ typedef struct msk_pool msk_pool_t;
  * @return the pool, or NULL with errno set as by msk_reg_mr().
  */
 msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size, int access);
+/**
+ * The same, but the buffers are aligned to 64 bytes only, so small ones share a page. That saves
+ * locked memory, most of all on a host with pages of 64 KiB.
+ */
+msk_pool_t *msk_pool_new_packed(msk_trans_t *trans, size_t count, uint32_t size, int access);
 /**
  * Take a buffer from the pool. It is ready for posting, with size 0 and next NULL. The caller owns
  * it until msk_pool_put(). No post may receive or read past its capacity.

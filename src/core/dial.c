@@ -91,9 +91,15 @@ static void start_share(struct conn *conn)
 
 static int resolve_current(struct conn *conn)
 {
-	conn->link.dst = conn->attempts->current->addr;
+	struct link *link = &conn->link;
+	int family = link->wanted_src.ss_family;
+
+	link->dst = conn->attempts->current->addr;
 	start_share(conn);
-	return conn->link.provider->ops.resolve(&conn->link);
+	if (family != AF_UNSPEC && family != link->dst.sa.sa_family)
+		return link_blame(link, "the source address is of another IP version",
+				  EAFNOSUPPORT);
+	return link->provider->ops.resolve(link);
 }
 
 static int connect_current(struct conn *conn)

@@ -2,12 +2,11 @@
 /* The work of msk_init(): checking the attributes, and making a client or a listener. */
 #include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "defaults.h"
 #include "hooks.h"
-#include "keepalive.h"
 #include "listener.h"
 #include "setup.h"
 #include "transport.h"
@@ -81,27 +80,6 @@ static int check_attributes(const struct msk_trans_attr *attr, const struct conn
 	return check_ranges(attr);
 }
 
-/* Read the defaults that the environment has for a transport's options. */
-static int read_environment(struct link_options *options)
-{
-	const char *keepalive = secure_getenv("VAHANA_KEEPALIVE_MS") ?: "";
-	const char *crc = secure_getenv("VAHANA_CRC") ?: "";
-	char *end;
-	long keepalive_ms = strtol(keepalive, &end, 10);
-
-	if (*end || !keepalive_valid(keepalive_ms))
-		return refuse(
-			EINVAL,
-			"VAHANA_KEEPALIVE_MS is neither 0 nor a number from 2000 to 86400000, "
-			"but \"%.40s\"",
-			keepalive);
-	options->keepalive_ms = (int)keepalive_ms;
-	options->crc = !strcmp(crc, "1");
-	if (*crc && !options->crc && strcmp(crc, "0") != 0)
-		return refuse(EINVAL, "VAHANA_CRC is neither 0 nor 1, but \"%.40s\"", crc);
-	return 0;
-}
-
 /* Take a reference to the engine of attr.pd. If that is NULL, set it from a new engine. */
 static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 {
@@ -120,14 +98,10 @@ static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 
 static int create(struct msk_trans_attr *attr, msk_trans_t **trans)
 {
-	struct link_options options;
 	struct engine *engine;
 	struct conn *conn;
-	int err = read_environment(&options);
+	int err = get_engine(attr, &engine);
 
-	if (err)
-		return err;
-	err = get_engine(attr, &engine);
 	if (err == EINVAL)
 		return refuse(err, "VAHANA_PROVIDER is none of auto, verbs and tcp, but \"%.40s\"",
 			      secure_getenv("VAHANA_PROVIDER") ?: "");
@@ -137,14 +111,14 @@ static int create(struct msk_trans_attr *attr, msk_trans_t **trans)
 	engine_put(engine);
 	if (!conn)
 		return refuse(ENOMEM, "out of memory");
-	if (attr->server && listener_init(conn)) {
+	err = defaults_apply(&conn->link);
+	if (!err && attr->server && listener_init(conn))
+		err = refuse(ENOMEM, "out of memory");
+	if (err)
 		conn_put(conn);
-		return refuse(ENOMEM, "out of memory");
-	}
-	conn->link.options.keepalive_ms = options.keepalive_ms;
-	conn->link.options.crc = options.crc;
-	*trans = &conn->pub;
-	return 0;
+	else
+		*trans = &conn->pub;
+	return err;
 }
 
 int init_with_hooks(msk_trans_t **trans, const struct msk_trans_attr *attr,

@@ -3,6 +3,7 @@ libvahana_la_SOURCES += \
 	src/core/close.c src/core/close.h \
 	src/core/conn.c src/core/conn.h \
 	src/core/connect.c \
+	src/core/defaults.c src/core/defaults.h \
 	src/core/deliver.c src/core/deliver.h \
 	src/core/destroy.c \
 	src/core/dial.c src/core/dial.h \
@@ -20,10 +21,11 @@ libvahana_la_SOURCES += \
 	src/core/private_data.c \
 	src/core/providers.c src/core/providers.h \
 	src/core/query.c \
-	src/core/region.c \
+	src/core/region.c src/core/region.h \
 	src/core/rloc.c \
 	src/core/setup.c src/core/setup.h \
 	src/core/shared.c src/core/shared.h \
+	src/core/source.c src/core/source.h \
 	src/core/threadless.c \
 	src/core/transport.c src/core/transport.h \
 	src/core/uses.c src/core/uses.h \

@@ -7,116 +7,154 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "defaults.h"
 #include "keepalive.h"
+#include "region.h"
 
 #define MAX_SPIN_US 1000000
+#define MAX_INLINE_SIZE 4096
 
-/* Check the change of an option that is fixed once the handshake has begun. */
-static int check_early(const struct conn *conn, bool valid)
+/* What each option takes, and the first phase in which it can no longer be set. */
+static const struct rule {
+	const char *name, *values;
+	long least, most;
+	enum phase too_late;
+} rules[] = {
+#define RULE(option, ...) [option] = { #option, __VA_ARGS__ }
+#define NEVER (PHASE_GONE + 1)
+	RULE(MSK_OPT_PROVIDER, "an enum msk_provider", 0, PROVIDER_LIMIT - 1, NEVER),
+	RULE(MSK_OPT_SPIN_US, "from -1 to 1000000", -1, MAX_SPIN_US, NEVER),
+	RULE(MSK_OPT_KEEPALIVE_MS, "0, or from 2000 to 86400000", 0, DAY_MS, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_CRC, "0 or 1", 0, 1, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_NONBLOCK, "0 or 1", 0, 1, NEVER),
+	RULE(MSK_OPT_LINGER_MS, "from 1 to 86400000", 1, DAY_MS, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_TOS, "from -1 to 255", -1, UINT8_MAX, PHASE_RESOLVING),
+	RULE(MSK_OPT_ACK_TIMEOUT, "-1, or from 1 to 31", -1, 31, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_RETRY_COUNT, "from 0 to 7", 0, 7, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_READ_DEPTH, "from -1 to 255", -1, UINT8_MAX, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_INLINE_SIZE, "from 0 to 4096", 0, MAX_INLINE_SIZE, PHASE_RESOLVING),
+	RULE(MSK_OPT_COMP_VECTOR, "from 0 to 65535", 0, MAX_COMP_VECTOR, PHASE_RESOLVING),
+};
+
+/* Return NULL for an option that cannot be set. */
+static const struct rule *rule_of(enum msk_option option)
 {
-	if (!valid)
-		return EINVAL;
-	return conn->phase < PHASE_HANDSHAKE ? 0 : EBUSY;
+	return (size_t)option < ARRAY_SIZE(rules) && rules[option].name ? &rules[option] : NULL;
+}
+
+static bool is_valid(enum msk_option option, long value)
+{
+	if (option == MSK_OPT_KEEPALIVE_MS)
+		return keepalive_valid(value);
+	/* To a device, 0 means that it never gives a peer up. */
+	if (option == MSK_OPT_ACK_TIMEOUT && !value)
+		return false;
+	return value >= rules[option].least && value <= rules[option].most;
+}
+
+/* Return where an option is kept, if it is one of the link's numbers. */
+static int *number_of(struct link_options *options, enum msk_option option)
+{
+	switch (option) {
+	case MSK_OPT_KEEPALIVE_MS:
+		return &options->keepalive_ms;
+	case MSK_OPT_LINGER_MS:
+		return &options->linger_ms;
+	case MSK_OPT_TOS:
+		return &options->tos;
+	case MSK_OPT_ACK_TIMEOUT:
+		return &options->ack_timeout;
+	case MSK_OPT_RETRY_COUNT:
+		return &options->retry_count;
+	case MSK_OPT_READ_DEPTH:
+		return &options->read_depth;
+	case MSK_OPT_INLINE_SIZE:
+		return &options->inline_size;
+	case MSK_OPT_COMP_VECTOR:
+		return &options->comp_vector;
+	default:
+		return NULL;
+	}
 }
 
 static int set_provider(struct engine *engine, long value)
 {
-	if (value < MSK_PROVIDER_AUTO || value >= PROVIDER_LIMIT)
-		return EINVAL;
 	if (engine->started)
 		return value == (long)engine->choice ? 0 : EBUSY;
 	engine->choice = (enum msk_provider)value;
 	return 0;
 }
 
+static const char *why_too_late(const msk_trans_t *trans, enum msk_option option)
+{
+	if (option == MSK_OPT_PROVIDER)
+		return "another provider has been started already";
+	if (rules[option].too_late == PHASE_HANDSHAKE)
+		return "the transport has begun to finalize, or has ended";
+	if (trans->server == MSK_SERVER_CHILD)
+		return "a child has its listener's, which must be set before binding";
+	return "the transport has begun to listen or connect, or has ended";
+}
+
 static COLD int explain(msk_trans_t *trans, enum msk_option option, long value, int err)
 {
-	static const struct {
-		const char *name, *values;
-	} options[] = {
-		[MSK_OPT_PROVIDER] = { "MSK_OPT_PROVIDER", "an enum msk_provider" },
-		[MSK_OPT_SPIN_US] = { "MSK_OPT_SPIN_US", "from -1 to 1000000" },
-		[MSK_OPT_KEEPALIVE_MS] = { "MSK_OPT_KEEPALIVE_MS", "0, or from 2000 to 86400000" },
-		[MSK_OPT_CRC] = { "MSK_OPT_CRC", "0 or 1" },
-		[MSK_OPT_NONBLOCK] = { "MSK_OPT_NONBLOCK", "0 or 1" },
-		[MSK_OPT_LINGER_MS] = { "MSK_OPT_LINGER_MS", "from 1 to 86400000" },
-	};
+	const struct rule *rule = rule_of(option);
 
-	if ((size_t)option >= ARRAY_SIZE(options) || !options[option].name)
+	if (option == MSK_OPT_READ_ACCESS)
+		return error_set(trans, err, "cannot set MSK_OPT_READ_ACCESS: it can only be read");
+	if (!rule)
 		return error_set(trans, err, "cannot set option %d: there is no such option",
 				 option);
 	if (err == EINVAL)
-		return error_set(trans, err, "cannot set %s to %ld: it must be %s",
-				 options[option].name, value, options[option].values);
-	return error_set(trans, err, "cannot set %s to %ld: %s", options[option].name, value,
-			 option == MSK_OPT_PROVIDER
-				 ? "another provider has been started already"
-				 : "the transport has begun to finalize, or has ended");
+		return error_set(trans, err, "cannot set %s to %ld: it must be %s", rule->name,
+				 value, rule->values);
+	return error_set(trans, err, "cannot set %s to %ld: %s", rule->name, value,
+			 why_too_late(trans, option));
 }
 
 static int set_option(struct conn *conn, enum msk_option option, long value)
 {
-	struct engine *engine = conn->engine;
-	bool is_flag = value == 0 || value == 1;
-	int err;
+	int *number = number_of(&conn->link.options, option);
+	const struct rule *rule = rule_of(option);
 
-	switch (option) {
-	case MSK_OPT_PROVIDER:
-		return set_provider(engine, value);
-	case MSK_OPT_SPIN_US:
-		if (value < -1 || value > MAX_SPIN_US)
-			return EINVAL;
-		engine->workers.spin_us = value;
-		return 0;
-	case MSK_OPT_KEEPALIVE_MS:
-		err = check_early(conn, keepalive_valid(value));
-		if (!err)
-			conn->link.options.keepalive_ms = (int)value;
-		return err;
-	case MSK_OPT_LINGER_MS:
-		err = check_early(conn, value > 0 && value <= DAY_MS);
-		if (!err)
-			conn->link.options.linger_ms = (int)value;
-		return err;
-	case MSK_OPT_CRC:
-		err = check_early(conn, is_flag);
-		if (!err)
-			conn->link.options.crc = value;
-		return err;
-	case MSK_OPT_NONBLOCK:
-		if (!is_flag)
-			return EINVAL;
+	if (!rule)
+		return option == MSK_OPT_READ_ACCESS ? EINVAL : ENOPROTOOPT;
+	if (!is_valid(option, value))
+		return EINVAL;
+	if (conn->phase >= rule->too_late)
+		return EBUSY;
+	if (number)
+		*number = (int)value;
+	else if (option == MSK_OPT_CRC)
+		conn->link.options.crc = value;
+	else if (option == MSK_OPT_NONBLOCK)
 		WRITE_ONCE(conn->nonblock, value);
-		return 0;
-	}
-	return ENOPROTOOPT;
+	else if (option == MSK_OPT_SPIN_US)
+		conn->engine->workers.spin_us = value;
+	else
+		return set_provider(conn->engine, value);
+	return 0;
 }
 
 static int get_option(struct conn *conn, enum msk_option option, long *value)
 {
-	struct engine *engine = conn->engine;
+	const int *number = number_of(&conn->link.options, option);
 
-	switch (option) {
-	case MSK_OPT_PROVIDER:
-		*value = engine_choice(engine);
-		return 0;
-	case MSK_OPT_SPIN_US:
-		*value = engine->workers.spin_us;
-		return 0;
-	case MSK_OPT_KEEPALIVE_MS:
-		*value = conn->link.options.keepalive_ms;
-		return 0;
-	case MSK_OPT_LINGER_MS:
-		*value = conn->link.options.linger_ms;
-		return 0;
-	case MSK_OPT_CRC:
+	if (number)
+		*value = *number;
+	else if (option == MSK_OPT_CRC)
 		*value = conn->link.options.crc;
-		return 0;
-	case MSK_OPT_NONBLOCK:
+	else if (option == MSK_OPT_NONBLOCK)
 		*value = conn->nonblock;
-		return 0;
-	}
-	return ENOPROTOOPT;
+	else if (option == MSK_OPT_SPIN_US)
+		*value = conn->engine->workers.spin_us;
+	else if (option == MSK_OPT_PROVIDER)
+		*value = engine_choice(conn->engine);
+	else if (option == MSK_OPT_READ_ACCESS && conn->link.domain)
+		*value = conn->link.domain->read_access;
+	else
+		return option == MSK_OPT_READ_ACCESS ? EINVAL : ENOPROTOOPT;
+	return 0;
 }
 
 PUBLIC int msk_set_option(msk_trans_t *trans, enum msk_option option, long value)
@@ -148,6 +186,8 @@ PUBLIC int msk_get_option(msk_trans_t *trans, enum msk_option option, long *valu
 	loop_lock(&engine->cm);
 	err = get_option(conn_of(trans), option, value);
 	loop_unlock(&engine->cm);
+	if (err == EINVAL)
+		return error_set(trans, err, "cannot get MSK_OPT_READ_ACCESS: " NO_DEVICE_YET);
 	if (err)
 		return error_set(trans, err, "cannot get option %d: there is no such option",
 				 option);

@@ -10,6 +10,9 @@
 #include "base/lock.h"
 #include "pool.h"
 
+/* On most hosts this keeps a device that fills one buffer off the cache lines of the next. */
+#define PACKED_ALIGNMENT 64
+
 struct buffer {
 	msk_data_t data; /* the caller may change all of it while the buffer is out of the pool */
 	struct buffer *next_free;
@@ -44,20 +47,33 @@ static struct ibv_mr *map_region(msk_trans_t *trans, size_t size, int access)
 	return null_with_errno(err);
 }
 
-PUBLIC msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size, int access)
+static size_t page_size(void)
 {
-	size_t page = (size_t)sysconf(_SC_PAGESIZE), stride = (size + page - 1) / page * page,
-	       total;
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/* Round *@size up to a multiple of @unit. Returns false if the result would be too large. */
+static bool round_up(size_t *size, size_t unit)
+{
+	return !__builtin_add_overflow(*size, (unit - *size % unit) % unit, size);
+}
+
+/* Each buffer begins at a multiple of @alignment. */
+static msk_pool_t *pool_new(msk_trans_t *trans, size_t count, uint32_t size, int access,
+			    size_t alignment)
+{
+	size_t stride = size, total;
 	struct msk_pool *pool;
 	struct ibv_mr *mr;
 	int err;
 
-	if (!count || !stride)
+	if (!count || !size)
 		return error_null(
 			trans, EINVAL,
 			"cannot make a pool of %zu buffers of %u bytes: it would be empty", count,
 			size);
-	if (__builtin_mul_overflow(count, stride, &total))
+	if (!round_up(&stride, alignment) || __builtin_mul_overflow(count, stride, &total) ||
+	    !round_up(&total, page_size()) || count > PTRDIFF_MAX / sizeof(struct buffer))
 		return error_null(
 			trans, ENOMEM,
 			"cannot make a pool of %zu buffers of %u bytes: no address space is that large",
@@ -79,6 +95,16 @@ PUBLIC msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size,
 	for (size_t i = 1; i < count; i++)
 		pool->buffers[i - 1].next_free = &pool->buffers[i];
 	return pool;
+}
+
+PUBLIC msk_pool_t *msk_pool_new(msk_trans_t *trans, size_t count, uint32_t size, int access)
+{
+	return pool_new(trans, count, size, access, page_size());
+}
+
+PUBLIC msk_pool_t *msk_pool_new_packed(msk_trans_t *trans, size_t count, uint32_t size, int access)
+{
+	return pool_new(trans, count, size, access, PACKED_ALIGNMENT);
 }
 
 PUBLIC msk_data_t *msk_pool_get(msk_pool_t *pool)
@@ -156,7 +182,7 @@ PUBLIC int msk_pool_destroy(msk_pool_t **poolp)
 				 "cannot destroy the pool: %zu of its %zu buffers are taken", out,
 				 pool->count);
 	msk_dereg_mr(pool->region.original);
-	munmap(pool->region.copy.addr, pool->count * pool->region.stride);
+	munmap(pool->region.copy.addr, pool->region.copy.length);
 	free(pool);
 	*poolp = NULL;
 	return 0;

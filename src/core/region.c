@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Registering and deregistering memory. */
+#include <fcntl.h>
 #include <search.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -11,6 +12,7 @@
 #include "drain.h"
 #include "pool.h"
 #include "provider/srq.h"
+#include "region.h"
 
 static int compare_regions(const void *a, const void *b)
 {
@@ -35,13 +37,12 @@ static int explain_failure(msk_trans_t *trans, const void *addr, size_t size, in
 	return refuse(err, "%s", strerror(err));
 }
 
-static int check_region(msk_trans_t *trans, const void *addr, size_t size, int access)
+static int check_region(msk_trans_t *trans, uint64_t start, size_t size, int access)
 {
 	if (!trans)
 		return refuse(EINVAL, "the transport is NULL");
 	if (!conn_of(trans)->link.domain)
-		return refuse(EINVAL, "the transport has no device yet; it gets one by connecting, "
-				      "by being accepted, or by binding to a device's address");
+		return refuse(EINVAL, NO_DEVICE_YET);
 	if (engine_inherited(conn_of(trans)->engine))
 		return refuse(EINVAL, INHERITED);
 	if ((access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)) &&
@@ -49,12 +50,11 @@ static int check_region(msk_trans_t *trans, const void *addr, size_t size, int a
 		return refuse(EINVAL,
 			      "access %#x lets a peer write, and so needs IBV_ACCESS_LOCAL_WRITE",
 			      access);
-	if (!addr && !(access & IBV_ACCESS_ON_DEMAND))
-		return refuse(EINVAL, "the address is NULL");
 	if (!size)
 		return refuse(EINVAL, "a region cannot be empty");
-	if (size > UINTPTR_MAX - (uintptr_t)addr)
-		return refuse(EINVAL, "from %p, they go past the end of the address space", addr);
+	if (start > UINTPTR_MAX - size)
+		return refuse(EINVAL, "from %#jx, they go past the end of the address space",
+			      (uintmax_t)start);
 	return 0;
 }
 
@@ -84,22 +84,12 @@ static void warn_of_shared_pages(msk_trans_t *trans, const struct ibv_mr *mr)
 		 mr->length, mr->addr);
 }
 
-PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size, int access)
+/* Have the new region @mr keep its engine alive. If that fails, it is deregistered. */
+static struct ibv_mr *adopt(msk_trans_t *trans, struct ibv_mr *mr, size_t size)
 {
-	int err = check_region(trans, memaddr, size, access);
 	struct conn *conn = conn_of(trans);
-	struct domain *domain;
-	struct ibv_mr *mr;
-	CANCEL_GUARD(guard);
+	struct domain *domain = conn->link.domain;
 	bool listed;
-
-	if (err)
-		return null_with_errno(err);
-	domain = conn->link.domain;
-	mr = domain->provider->ops.reg(domain, memaddr, size, access);
-	if (!mr)
-		return null_with_errno(explain_failure(trans, memaddr, size, last_error()));
-	warn_of_shared_pages(trans, mr);
 
 	loop_lock(&conn->engine->cm);
 	listed = tsearch(mr, &conn_pd(conn)->regions, compare_regions);
@@ -110,6 +100,69 @@ PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size,
 	}
 	engine_get(conn->engine);
 	return mr;
+}
+
+PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size, int access)
+{
+	int err = check_region(trans, (uintptr_t)memaddr, size, access);
+	struct domain *domain;
+	struct ibv_mr *mr;
+	CANCEL_GUARD(guard);
+
+	if (err)
+		return null_with_errno(err);
+	if (!memaddr && !(access & IBV_ACCESS_ON_DEMAND))
+		return null_with_errno(refuse(EINVAL, "the address is NULL"));
+	domain = conn_of(trans)->link.domain;
+	mr = domain->provider->ops.reg(domain, memaddr, size, access);
+	if (!mr)
+		return null_with_errno(explain_failure(trans, memaddr, size, last_error()));
+	warn_of_shared_pages(trans, mr);
+	return adopt(trans, mr, size);
+}
+
+/* The kernel would refuse these too, but with nothing to tell its reasons apart. */
+static int check_dmabuf(msk_trans_t *trans, int fd, uint64_t offset, size_t size, uint64_t iova)
+{
+	if (fcntl(fd, F_GETFD) < 0)
+		return refuse(EBADF, "descriptor %d is not open", fd);
+	if ((offset ^ iova) % (uint64_t)sysconf(_SC_PAGESIZE))
+		return refuse(EINVAL, "offset %#jx and iova %#jx are at different places in a page",
+			      (uintmax_t)offset, (uintmax_t)iova);
+	return 0;
+}
+
+static int explain_dmabuf_failure(msk_trans_t *trans, int fd, size_t size, int err)
+{
+	/* The second comes from a kernel that is too old to know the request. */
+	if (err == ENOTSUP || err == EPROTONOSUPPORT)
+		return refuse(ENOTSUP, "%s cannot use a dma-buf",
+			      trans->pd->context ? "the device, its driver or libibverbs"
+						 : "the tcp provider");
+	if (err == EINVAL)
+		return refuse(
+			err,
+			"descriptor %d is not a dma-buf, or not one with that range and access",
+			fd);
+	return refuse(err, "the dma-buf of descriptor %d: %s", fd, strerror(err));
+}
+
+PUBLIC struct ibv_mr *msk_reg_dmabuf(msk_trans_t *trans, int fd, uint64_t offset, size_t size,
+				     uint64_t iova, int access)
+{
+	CANCEL_GUARD(guard);
+	int err = check_region(trans, iova, size, access)
+			  ?: check_dmabuf(trans, fd, offset, size, iova);
+	struct domain *domain;
+	struct ibv_mr *mr;
+
+	if (err)
+		return null_with_errno(err);
+	domain = conn_of(trans)->link.domain;
+	mr = domain->provider->ops.reg_dmabuf(domain, fd, offset, size, iova, access);
+	if (!mr)
+		return null_with_errno(explain_dmabuf_failure(trans, fd, size, last_error()));
+	return adopt(trans, mr, size);
 }
 
 static int deregister(struct ibv_mr *mr)

@@ -17,6 +17,7 @@
 #include "keepalive.h"
 #include "setup.h"
 #include "shared.h"
+#include "source.h"
 
 /* The CM lock guards it. */
 struct setup {
@@ -112,12 +113,13 @@ void setup_abort_and_release(struct conn *conn, bool with_data)
 static void set_name_reason(struct conn *conn, int err, const char *cause)
 {
 	const struct msk_trans *pub = &conn->pub;
-	char raw[112], before[sizeof(conn->reason_text)], after[64];
+	char from[SOURCE_PHRASE_SIZE], raw[112 + sizeof(from)];
+	char before[sizeof(conn->reason_text)], after[64];
 	size_t length;
 
 	snprintf(raw, sizeof(raw),
-		 "cannot %s %.64s port %.16s: ", pub->server ? "listen on" : "connect to",
-		 pub->node, pub->port);
+		 "cannot %s %.64s port %.16s%s: ", pub->server ? "listen on" : "connect to",
+		 pub->node, pub->port, source_phrase(&conn->link, from));
 	snprintf(after, sizeof(after), " (provider %s; see VAHANA_PROVIDER)",
 		 msk_provider_name(engine_choice(conn->engine)));
 	conn_set_reason(conn, err, "%s%s%s", raw, cause, after);

@@ -16,6 +16,12 @@ static void default_stop(struct provider *provider)
 {
 }
 
+static struct ibv_mr *no_dmabuf(struct domain *domain, int fd, uint64_t offset, size_t size,
+				uint64_t iova, int access)
+{
+	return null_with_errno(ENOTSUP);
+}
+
 static int default_srq_open(struct srq *srq)
 {
 	return 0;
@@ -37,6 +43,7 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.available = all.available ?: always_available;
 	all.start = all.start ?: default_start;
 	all.stop = all.stop ?: default_stop;
+	all.reg_dmabuf = all.reg_dmabuf ?: no_dmabuf;
 	all.srq_open = all.srq_open ?: default_srq_open;
 	all.srq_close = all.srq_close ?: default_srq_close;
 	all.reserve_port = all.reserve_port ?: default_link_op;
