@@ -49,7 +49,7 @@ static int try_bind(struct link *link, uint16_t port)
 
 static int try_call(struct link *link, uint16_t port)
 {
-	return try_bind(link, port) ?: tcp_connect(socket_of(link), &link->src, &link->dst);
+	return try_bind(link, port) ?: tcp_connect(socket_of(link), &link->src, link);
 }
 
 /* Where the SYN cannot be held back, only a port of its own is sure to be free at finalizing. */
@@ -63,7 +63,7 @@ static int try_reserve(struct link *link, uint16_t port)
 		return err;
 	held = tcp_hold_syn(sock);
 	if (held)
-		err = tcp_connect(sock, &link->src, &link->dst);
+		err = tcp_connect(sock, &link->src, link);
 	else
 		err = renew_socket(link) ?: tcp_bind(sock, &link->src, port, false);
 	if (!err)
@@ -118,7 +118,7 @@ int soft_resolve(struct link *link)
 {
 	uint16_t promised = link->port_promised ? address_port(&link->src) : 0;
 	sockaddr_union_t src;
-	int err = tcp_route(&link->dst, &src) ?: renew_socket(link);
+	int err = tcp_route(link, &src) ?: renew_socket(link);
 
 	if (err)
 		return err;
@@ -151,7 +151,7 @@ static int call(struct link *link)
 	if (sock->call == CALL_HELD)
 		return tcp_send_syn(sock);
 	if (sock->call == CALL_BOUND)
-		return tcp_connect(sock, &link->src, &link->dst);
+		return tcp_connect(sock, &link->src, link);
 	return find_port(link, try_call);
 }
 

@@ -49,10 +49,19 @@ static int send_frame(struct soft_link *sl, const struct segment *seg, const voi
 	return send_whole(sl, frame, frame_encode(frame, seg, payload, sl->crc));
 }
 
-/* Where the depth is not negotiated, one read at a time is all that can be counted on. */
-static unsigned int reads_allowed(const struct mpa_frame *peer)
+/* This is the depth to announce. A peer that goes beyond it is still served, up to READ_DEPTH. */
+static unsigned int own_depth(const struct link *link)
 {
-	return peer->enhanced && peer->ird != MPA_DEPTH_UNSET ? min(peer->ird, READ_DEPTH) : 1;
+	return link->options.read_depth < 0 ? READ_DEPTH
+					    : min(link->options.read_depth, READ_DEPTH);
+}
+
+/* Where the depth is not negotiated, one read at a time is all that can be counted on. */
+static unsigned int reads_allowed(const struct mpa_frame *peer, unsigned int depth)
+{
+	unsigned int served = peer->enhanced && peer->ird != MPA_DEPTH_UNSET ? peer->ird : 1;
+
+	return min(served, depth);
 }
 
 static int establish(struct soft_link *sl)
@@ -61,7 +70,7 @@ static int establish(struct soft_link *sl)
 	int err;
 
 	sl->extended = sl->handshake->frame.extended;
-	sl->tx.max_reads = reads_allowed(&sl->handshake->frame);
+	sl->tx.max_reads = reads_allowed(&sl->handshake->frame, own_depth(link));
 	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
 	if (!sl->tx.max_reads)
 		link_disable_reads(link);
@@ -77,8 +86,10 @@ static int establish(struct soft_link *sl)
 	return err;
 }
 
-static struct mpa_frame reply_to(const struct mpa_frame *request, const void *data, size_t size)
+static struct mpa_frame reply_to(const struct mpa_frame *request, unsigned int depth,
+				 const void *data, size_t size)
 {
+	unsigned int allowed = reads_allowed(request, depth);
 	struct mpa_frame reply = {
 		.reply = true,
 		.crc = request->crc,
@@ -86,8 +97,8 @@ static struct mpa_frame reply_to(const struct mpa_frame *request, const void *da
 		.revision = request->revision,
 		.enhanced = request->enhanced,
 		.peer_to_peer = request->peer_to_peer,
-		.ird = request->ord == MPA_DEPTH_UNSET ? MPA_DEPTH_UNSET : READ_DEPTH,
-		.ord = request->ird == MPA_DEPTH_UNSET ? MPA_DEPTH_UNSET : reads_allowed(request),
+		.ird = request->ord == MPA_DEPTH_UNSET ? MPA_DEPTH_UNSET : depth,
+		.ord = request->ird == MPA_DEPTH_UNSET ? MPA_DEPTH_UNSET : allowed,
 		.data = data,
 		.size = size,
 	};
@@ -96,12 +107,15 @@ static struct mpa_frame reply_to(const struct mpa_frame *request, const void *da
 	if (request->peer_to_peer)
 		reply.rtr =
 			(request->rtr & (RTR_WRITE | RTR_READ)) == RTR_READ ? RTR_READ : RTR_WRITE;
+	/* A client that can open only with a read must be allowed that one. */
+	if (reply.rtr == RTR_READ && !reply.ird)
+		reply.ird = 1;
 	return reply;
 }
 
 void soft_refuse(struct soft_link *sl, const void *data, size_t size)
 {
-	struct mpa_frame reply = reply_to(&sl->handshake->frame, data, size);
+	struct mpa_frame reply = reply_to(&sl->handshake->frame, READ_DEPTH, data, size);
 
 	reply.reject = true;
 	send_handshake(sl, &reply);
@@ -110,8 +124,8 @@ void soft_refuse(struct soft_link *sl, const void *data, size_t size)
 int soft_accept(struct link *link)
 {
 	struct soft_link *sl = link->priv;
-	struct mpa_frame reply =
-		reply_to(&sl->handshake->frame, link->local_data, link->local_data_size);
+	struct mpa_frame reply = reply_to(&sl->handshake->frame, own_depth(link), link->local_data,
+					  link->local_data_size);
 	int err;
 
 	reply.crc |= link->options.crc;
@@ -192,15 +206,16 @@ static void reply_ready_may_release(struct watch *watch, uint32_t events)
 
 int soft_send_request(struct soft_link *sl)
 {
+	unsigned int depth = own_depth(sl->link);
 	const struct mpa_frame request = {
 		.crc = sl->link->options.crc,
 		.extended = true,
 		.revision = 2,
 		.enhanced = true,
 		.peer_to_peer = true,
-		.rtr = RTR_WRITE | RTR_READ,
-		.ird = READ_DEPTH,
-		.ord = READ_DEPTH,
+		.rtr = depth ? RTR_WRITE | RTR_READ : RTR_WRITE,
+		.ird = depth,
+		.ord = depth,
 		.data = sl->link->local_data,
 		.size = sl->link->local_data_size,
 	};

@@ -111,7 +111,7 @@ static void client_accepted(struct acceptor *acceptor, int fd)
 int soft_listen(struct link *link)
 {
 	struct soft_listener *listener;
-	int fd, err = tcp_bind_listener(&link->src, &fd);
+	int fd, err = tcp_bind_listener(&link->src, link->options.tos, &fd);
 
 	if (err)
 		return err;

@@ -13,6 +13,7 @@ static int soft_domain_open(struct domain *domain)
 	for (int i = 0; i < count; i++)
 		soft_poller_init(&priv->pollers[i], &priv->keys);
 	domain->pd = &priv->pd;
+	domain->read_access = IBV_ACCESS_LOCAL_WRITE;
 	domain->priv = priv;
 	return 0;
 }

@@ -51,7 +51,7 @@ struct scout *scout_new(struct link *link)
 	}
 	scout->link = link;
 	tcp_init(&scout->socket, fd);
-	if (tcp_connect(&scout->socket, &src, &link->dst) ||
+	if (tcp_connect(&scout->socket, &src, link) ||
 	    tcp_watch(&scout->socket, link->provider->cm, EPOLLOUT, connected))
 		scout_free(&scout);
 	return scout;

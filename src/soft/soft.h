@@ -16,7 +16,7 @@
 #include "scout.h"
 #include "tcp/close.h"
 
-/* Each side may have this many reads out at once. Flushes and atomics count as reads here. */
+/* Each side may have at most this many reads out. Flushes and atomics count as reads here. */
 #define READ_DEPTH 128
 /* Responses come in order, so one tag serves as the sink of all reads. */
 #define SINK_STAG 1

@@ -31,13 +31,24 @@ int tcp_open(const sockaddr_union_t *dst, int *fd)
 	return *fd < 0 ? last_error() : 0;
 }
 
-int tcp_bind_listener(sockaddr_union_t *addr, int *fd)
+/* An IPv6 listener has IPv4 clients too, and their packets follow the IPv4 option. */
+static void set_tos(int fd, const sockaddr_union_t *addr, int tos)
+{
+	if (tos < 0)
+		return;
+	tcp_set_option(fd, IPPROTO_IP, IP_TOS, tos);
+	if (addr->sa.sa_family == AF_INET6)
+		tcp_set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, tos);
+}
+
+int tcp_bind_listener(sockaddr_union_t *addr, int tos, int *fd)
 {
 	int err = tcp_open(addr, fd);
 
 	if (err)
 		return err;
 	tcp_set_option(*fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	set_tos(*fd, addr, tos);
 	if (addr->sa.sa_family == AF_INET6)
 		tcp_set_option(*fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
 	err = bind(*fd, &addr->sa, address_size(addr)) ? last_error()
@@ -49,14 +60,62 @@ int tcp_bind_listener(sockaddr_union_t *addr, int *fd)
 	return err;
 }
 
-/* Connecting a datagram socket finds the route and sends nothing. */
-int tcp_route(const sockaddr_union_t *dst, sockaddr_union_t *src)
+/* Bind to the link's wanted source, unless the socket is bound. connect() still picks the port. */
+static int bind_source(int fd, const struct link *link)
 {
-	int fd = socket(dst->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
+	const sockaddr_union_t wanted = { .sa_stor = link->wanted_src };
+	sockaddr_union_t now = { 0 };
+	int err;
+
+	if (wanted.sa.sa_family == AF_UNSPEC)
+		return 0;
+	err = get_address(fd, false, &now);
+	if (err || address_port(&now))
+		return err;
+	tcp_set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+	return bind(fd, &wanted.sa, address_size(&wanted)) ? last_error() : 0;
+}
+
+/* bind() takes a broadcast address, and the socket then calls from another one without a word. */
+static bool is_broadcast(const sockaddr_union_t *addr)
+{
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool refused;
+
+	if (fd < 0)
+		return false;
+	refused = connect(fd, &addr->sa, address_size(addr)) && errno == EACCES;
+	close(fd);
+	return refused;
+}
+
+/* Connecting a datagram socket finds the route and sends nothing. */
+static int find_route(int fd, struct link *link)
+{
+	const sockaddr_union_t wanted = { .sa_stor = link->wanted_src };
+	bool from_ipv4 = wanted.sa.sa_family == AF_INET;
+	int err = from_ipv4 && is_broadcast(&wanted) ? EADDRNOTAVAIL : bind_source(fd, link);
+
+	if (err)
+		return link_blame(link, "binding the source address", err);
+	/* Routing rules may depend on it. */
+	set_tos(fd, &link->dst, link->options.tos);
+	if (!connect(fd, &link->dst.sa, address_size(&link->dst)))
+		return 0;
+	/* That is the kernel's answer to a loopback source for another host. */
+	if (from_ipv4 && errno == EINVAL)
+		return link_blame(link, "no route leads there from the source address",
+				  ENETUNREACH);
+	return last_error();
+}
+
+int tcp_route(struct link *link, sockaddr_union_t *src)
+{
+	int fd = socket(link->dst.sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0), err;
 
 	if (fd < 0)
 		return last_error();
-	err = connect(fd, &dst->sa, address_size(dst)) ? last_error() : get_address(fd, false, src);
+	err = find_route(fd, link) ?: get_address(fd, false, src);
 	close(fd);
 	if (!err)
 		address_set_port(src, 0);
@@ -117,9 +176,15 @@ int tcp_send_syn(struct tcp_socket *sock)
 	return 0;
 }
 
-int tcp_connect(struct tcp_socket *sock, sockaddr_union_t *src, const sockaddr_union_t *dst)
+int tcp_connect(struct tcp_socket *sock, sockaddr_union_t *src, const struct link *link)
 {
+	const sockaddr_union_t *dst = &link->dst;
+	int err = bind_source(sock->watch.fd, link);
+
 	sock->call = CALL_TRIED;
+	if (err)
+		return err;
+	set_tos(sock->watch.fd, dst, link->options.tos);
 	/* The port can then be bound for other destinations, also while this is in TIME_WAIT. */
 	tcp_set_option(sock->watch.fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	tcp_tune_client(sock, src, dst);

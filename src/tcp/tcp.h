@@ -5,7 +5,7 @@
 
 #include "base/address.h"
 #include "provider/carrier.h"
-#include "provider/provider.h"
+#include "provider/link.h"
 
 /* How far a client's socket is. One that a listener has accepted stays at the first. */
 enum tcp_call {
@@ -26,10 +26,10 @@ struct tcp_socket {
 	uint32_t segments_at_probe;
 };
 
-/* address.c. Bind a new socket, update *@addr, and set *@fd. */
-int tcp_bind_listener(sockaddr_union_t *addr, int *fd);
-/* Find the local address that leads to @dst. Its port is 0. */
-int tcp_route(const sockaddr_union_t *dst, sockaddr_union_t *src);
+/* address.c. Bind a new socket, update *@addr, and set *@fd. @tos may be -1. */
+int tcp_bind_listener(sockaddr_union_t *addr, int tos, int *fd);
+/* Find the local address that leads to link.dst, or check the wanted one. Its port is 0. */
+int tcp_route(struct link *link, sockaddr_union_t *src);
 /* Make a socket that can call @dst. */
 int tcp_open(const sockaddr_union_t *dst, int *fd);
 /* Bind to *@src and @port, which may be 0, and update *@src. With @share, others may bind too. */
@@ -39,10 +39,11 @@ int tcp_rebind(struct tcp_socket *sock, sockaddr_union_t *src);
 /* Have tcp_connect() only take a port, until tcp_send_syn(). Returns false if the host cannot. */
 bool tcp_hold_syn(struct tcp_socket *sock);
 /*
- * Begin to connect, and update *@src. EADDRINUSE means that there is no port for @dst. Once the
- * socket is writable, tcp_connect_result() tells how that went.
+ * Begin to connect to link.dst, with the link's source and type of service, and update *@src.
+ * EADDRINUSE means that there is no port for that destination. Once the socket is writable,
+ * tcp_connect_result() tells how that went.
  */
-int tcp_connect(struct tcp_socket *sock, sockaddr_union_t *src, const sockaddr_union_t *dst);
+int tcp_connect(struct tcp_socket *sock, sockaddr_union_t *src, const struct link *link);
 int tcp_send_syn(struct tcp_socket *sock);
 int tcp_addresses(const struct tcp_socket *sock, sockaddr_union_t *src, sockaddr_union_t *dst);
 

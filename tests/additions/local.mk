@@ -10,8 +10,11 @@ tests_bin_additions_SOURCES = \
 	tests/additions/loop.c \
 	tests/additions/operations.c \
 	tests/additions/options.c \
+	tests/additions/regions.c \
 	tests/additions/setup.c \
-	tests/additions/steps.h
+	tests/additions/source.c \
+	tests/additions/steps.h \
+	tests/additions/tuning.c
 tests_bin_additions_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_additions_LDADD = $(SUITE_LIBS)
 tests_bin_additions_LDFLAGS = -no-install

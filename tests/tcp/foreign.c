@@ -128,6 +128,24 @@ TEST(server_that_serves_no_reads)
 	assert_int_equal(post_read(local, local), ENOTSUP);
 }
 
+TEST(a_read_depth_of_0_still_allows_an_opening_read)
+{
+	struct end *listener = listen_with(NULL);
+	struct mpa_frame request = plain;
+	struct raw *raw;
+
+	assert_ok(msk_set_option(listener->t, MSK_OPT_READ_DEPTH, 0));
+	request.peer_to_peer = true;
+	request.rtr = RTR_WRITE | RTR_READ;
+	raw = raw_client(listener, &request);
+	assert_true(raw->peer.rtr == RTR_WRITE && !raw->peer.ird && !raw->peer.ord);
+	request.rtr = RTR_READ;
+	raw = raw_client(listener, &request);
+	assert_true(raw->peer.rtr == RTR_READ && raw->peer.ird == 1 && !raw->peer.ord);
+	raw_read_request(raw, (msk_rloc_t){ 0 });
+	assert_int_equal(raw_next(raw).opcode, RDMAP_READ_RESPONSE);
+}
+
 TEST(servers_that_cannot_be_served)
 {
 	const struct mpa_frame send_rtr = {
