@@ -53,6 +53,8 @@ test_every_long_option_is_in_its_page() {
 test_completion() {
 	touch talk.pcap
 	[[ $(offers rcat --pro) == --progress ]]
+	[[ $(offers rperf --to) == --tos ]]
+	[[ $(PATH=$PATH:/usr/sbin:/sbin offers rcat --source 127.0.0) == 127.0.0.1 ]]
 	[[ $(offers rreplay -f ta) == talk.pcap ]]
 	[[ $(offers rperf -o '') == 'send write read' ]]
 	[[ $(offers rlink ne) == 'netns netns-mode' ]]

@@ -12,6 +12,10 @@ TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 GUEST_TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 EXTRA_DIST += tests/tools/rperf.sh tests/tools/sentences.sh
 
+TESTS += tests/tools/route.sh
+GUEST_TESTS += tests/tools/route.sh
+EXTRA_DIST += tests/tools/route.sh
+
 CAPTURE_SUITES = tests/tools/rmitm.sh tests/tools/rreplay.sh
 if HAVE_PCAP
 TESTS += $(CAPTURE_SUITES) tests/tools/rmitm-tshark.sh tests/tools/rreplay-files.sh

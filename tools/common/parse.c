@@ -85,6 +85,18 @@ uint64_t tool_parse_number(const char *what, const char *text, uint64_t min, uin
 	return value;
 }
 
+uint8_t tool_parse_tos(const char *text)
+{
+	static const char blanks[] = " \t\n\v\f\r";
+	const char *start = text + strspn(text, blanks);
+	char *end;
+	long tos = strtol(start, &end, strncasecmp(start, "0x", 2) ? 10 : 16);
+
+	if (end == start || end[strspn(end, blanks)] || tos < 0 || tos > UINT8_MAX)
+		tool_usage_error("--tos must be a number from 0 to 255 (0xff), not '%s'", text);
+	return (uint8_t)tos;
+}
+
 double tool_parse_real(const char *what, const char *text, double min, double max)
 {
 	char *end;

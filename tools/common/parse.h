@@ -39,6 +39,9 @@ uint64_t tool_parse_number(const char *what, const char *text, uint64_t min, uin
 /* Like tool_parse_number(), with an optional k, M or G, in either case, for powers of 1024. */
 uint64_t tool_parse_size(const char *what, const char *text, uint64_t min, uint64_t max);
 
+/* Parse a type of service as the library does $VAHANA_TOS: decimal or 0x, with blanks around it. */
+uint8_t tool_parse_tos(const char *text);
+
 /* Like tool_parse_number(), but allow a fraction and an exponent. */
 double tool_parse_real(const char *what, const char *text, double min, double max);
 

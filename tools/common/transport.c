@@ -2,6 +2,7 @@
 /* Wrappers around the library calls that the tools share, which print their failures. */
 #include "transport.h"
 #include "message.h"
+#include "route.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -42,7 +43,11 @@ int tool_library_error(int err)
 
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
-	return tool_library_error(msk_init(trans, attr));
+	int err = tool_library_error(msk_init(trans, attr) ?: tool_apply_route(*trans));
+
+	if (err)
+		msk_destroy_trans(trans);
+	return err;
 }
 
 int tool_listen(msk_trans_t **listener, msk_trans_attr_t *attr)

@@ -41,6 +41,7 @@ static inline bool tool_is_ending(const msk_trans_t *trans)
 	return __atomic_load_n(&trans->state, __ATOMIC_ACQUIRE) != MSK_CONNECTED;
 }
 
+/* Create a transport, with the options of route.h. */
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr);
 
 /* Create, bind and announce a listener. */

@@ -3,6 +3,7 @@
 #include "options.h"
 #include "common/message.h"
 #include "common/parse.h"
+#include "common/route.h"
 
 #include <limits.h>
 
@@ -30,6 +31,8 @@ static const char help[] =
 	"  -b, --block-size SIZE  the most data in a message (1M); suffixes k, M, G\n"
 	"  -r, --recv-num N       blocks that the peer may have in flight (4)\n"
 	"  -x, --srq              share the server's receive buffers among its clients\n"
+	"      --tos N            the IP type of service, 0 to 255\n"
+	"      --source ADDR      a client's own address\n"
 	"      --progress         show bytes and rate on standard error\n"
 	"  -d                     print the connection's counters at its end\n"
 	"  -D, --stats PREFIX     serve them on a Unix socket whose path starts with PREFIX\n"
@@ -55,6 +58,7 @@ static const struct option longs[] = {
 	{ "srq", no_argument, NULL, 'x' },
 	{ "progress", no_argument, NULL, OPT_PROGRESS },
 	{ "stats", required_argument, NULL, 'D' },
+	TOOL_ROUTE_OPTIONS,
 	TOOL_COMMON_OPTIONS,
 };
 
@@ -116,7 +120,8 @@ static void apply(struct options *o, int option, char *value)
 		o->stats_prefix = value;
 		break;
 	default:
-		tool_common_option(option, help, &o->verbosity);
+		if (!tool_route_option(option, value))
+			tool_common_option(option, help, &o->verbosity);
 	}
 }
 
@@ -132,6 +137,7 @@ static void check(const struct options *o)
 		tool_usage_error("-m only receives, so it cannot be used with --send-only");
 	if (o->wait_seconds && o->server)
 		tool_usage_error("-w is for clients");
+	tool_check_route(!o->server);
 	tool_check_port(o->port, o->server ? 0 : 1);
 }
 

@@ -2,6 +2,7 @@
 /* Parsing and checking of rmitm's command line. */
 #include "options.h"
 #include "common/message.h"
+#include "common/route.h"
 #include "common/transport.h"
 
 #include <string.h>
@@ -26,6 +27,8 @@ static const char help[] =
 	"      --delay MILLISECONDS      hold each message back\n"
 	"      --listen-provider NAME    verbs or tcp, towards the clients\n"
 	"      --target-provider NAME    and towards the target\n"
+	"      --tos N                   the IP type of service, 0 to 255\n"
+	"      --source ADDRESS          call the target from this address\n"
 	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
 
 enum {
@@ -49,6 +52,7 @@ static const struct option long_options[] = {
 	{ "client", required_argument, NULL, 'c' },
 	{ "block-size", required_argument, NULL, 'b' },
 	{ "recv-num", required_argument, NULL, 'r' },
+	TOOL_ROUTE_OPTIONS,
 	TOOL_COMMON_OPTIONS,
 };
 
@@ -106,7 +110,8 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 		o->target_provider = parse_provider(optarg);
 		break;
 	default:
-		tool_common_option(option, help, &o->verbosity);
+		if (!tool_route_option(option, optarg))
+			tool_common_option(option, help, &o->verbosity);
 	}
 }
 

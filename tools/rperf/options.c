@@ -3,6 +3,7 @@
 #include "options.h"
 #include "common/message.h"
 #include "common/parse.h"
+#include "common/route.h"
 
 #include <string.h>
 
@@ -19,6 +20,8 @@ static const char help[] =
 	"      --once                exit after one test\n"
 	"  -c, --client ADDRESS      run tests against that server\n"
 	"  -p, --port PORT           (1236)\n"
+	"      --tos N               the IP type of service, 0 to 255\n"
+	"      --source ADDRESS      a client's own address\n"
 	"  -m, --mode LIST           latency, stream (both)\n"
 	"  -o, --operation LIST      send, write, read (send)\n"
 	"  -b, --size LIST           bytes, with k, M or G; FROM:TO doubles (64,4k,64k,1M)\n"
@@ -64,6 +67,7 @@ static const struct option long_options[] = {
 	{ "thread", no_argument, NULL, THREAD },
 	{ "verify", no_argument, NULL, VERIFY },
 	{ "json", no_argument, NULL, JSON },
+	TOOL_ROUTE_OPTIONS,
 	TOOL_COMMON_OPTIONS,
 };
 
@@ -179,7 +183,8 @@ static void apply_option(struct options *o, int option)
 		o->once = true;
 		break;
 	default:
-		tool_common_option(option, help, &o->verbosity);
+		if (!tool_route_option(option, optarg))
+			tool_common_option(option, help, &o->verbosity);
 	}
 }
 
@@ -216,5 +221,6 @@ void options_parse(struct options *o, int argc, char **argv)
 			"the client describes the tests; the server takes no options for them");
 	if (!o->server && o->once)
 		tool_usage_error("--once is for the server");
+	tool_check_route(!o->server);
 	tool_check_port(o->port, o->server ? 0 : 1);
 }

@@ -2,6 +2,7 @@
 /* Parsing and checking of rreplay's command line. */
 #include "options.h"
 #include "common/message.h"
+#include "common/route.h"
 
 #include <string.h>
 
@@ -22,6 +23,8 @@ static const char help[] =
 	"      --timeout SECONDS      how long the peer may be silent (30)\n"
 	"  -b, --block-size SIZE      the largest message (from the file; 1028k for a pipe)\n"
 	"  -r, --recv-num N           receives to keep posted\n"
+	"      --tos N                the IP type of service, 0 to 255\n"
+	"      --source ADDRESS       a client's own address\n"
 	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
 
 enum {
@@ -47,6 +50,7 @@ static const struct option long_options[] = {
 	{ "timeout", required_argument, NULL, TIMEOUT },
 	{ "block-size", required_argument, NULL, 'b' },
 	{ "recv-num", required_argument, NULL, 'r' },
+	TOOL_ROUTE_OPTIONS,
 	TOOL_COMMON_OPTIONS,
 };
 
@@ -108,7 +112,8 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 		o->receives = tool_parse_number("--recv-num", optarg, 1, 16384);
 		break;
 	default:
-		tool_common_option(option, help, &o->verbosity);
+		if (!tool_route_option(option, optarg))
+			tool_common_option(option, help, &o->verbosity);
 	}
 }
 
@@ -120,6 +125,7 @@ void options_parse(struct options *o, int argc, char **argv)
 	while ((option = tool_next_option(argc, argv, ":c:s:S:f:Bnb:r:vqh@", long_options)) != -1)
 		apply_option(o, option, argc, argv);
 	tool_no_more_arguments(argc, argv);
+	tool_check_route(o->side != SIDE_SERVER);
 	if (o->list == !!o->place.node)
 		tool_usage_error("give one of -c ADDRESS PORT, -s PORT and --list; try --help");
 }
