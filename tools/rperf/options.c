@@ -11,7 +11,7 @@ const char *const mode_names[] = { "latency", "stream", NULL };
 const char *const operation_names[] = { "send", "write", "read", NULL };
 
 static const char help[] =
-	"usage: rperf -s | -S ADDRESS [-p PORT] [--once]\n"
+	"usage: rperf -s | -S ADDRESS [-p PORT] [--tos N] [--once]\n"
 	"       rperf -c ADDRESS [-p PORT] [OPTION...]\n"
 	"Measure latency, message rate and bandwidth. A LIST has commas; a test is run for each\n"
 	"combination.\n"
