@@ -474,6 +474,39 @@ TEST(the_port_that_was_given_goes_to_the_next_address)
 	}
 }
 
+TEST(the_source_goes_to_the_next_address)
+{
+	const char *source = on_verbs() ? test_address() : "127.0.0.9";
+
+	need_two_addresses();
+	for (int promised = 0; promised < 2; promised++) {
+		struct end *listener = listen_on(second_address());
+		struct end *client =
+			client_of(name_for(test_address(), second_address()), listener);
+
+		assert_ok(msk_set_source(client->t, source));
+		assert_ok(msk_connect(client->t));
+		assert_true(!promised || msk_get_src_port(client->t));
+		assert_true(
+			is_address(msk_get_dst_addr(assert_reaches(listener, client)->t), source));
+	}
+}
+
+TEST(an_address_of_another_version_than_the_source_is_passed_over)
+{
+	char *address6 = getenv("VAHANA_TEST_ADDR6") ?: "::1";
+	struct end *listener, *client;
+
+	need_two_addresses();
+	if (msk_bind_server(end_new(&(msk_trans_attr_t){ .node = address6 }, 1, "0")->t))
+		skip_because("there is no IPv6 address to listen on");
+	listener = listen_on("::");
+	client = client_of(name_for(test_address(), address6), listener);
+	assert_ok(msk_set_source(client->t, address6));
+	assert_ok(msk_connect(client->t));
+	assert_true(is_address(msk_get_dst_addr(assert_reaches(listener, client)->t), address6));
+}
+
 #define OTHER_DEVICE "198.51.100.1"
 
 ROLE(reach_over_two_devices, argument)
