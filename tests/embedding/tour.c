@@ -88,7 +88,8 @@ static void start_listening(void)
 
 static void take_buffers(void)
 {
-	pool = msk_pool_new(client, 2, SIZE, ACCESS);
+	pool = loop ? msk_pool_new_packed(client, 2, SIZE, ACCESS)
+		    : msk_pool_new(client, 2, SIZE, ACCESS);
 	expect(pool);
 	in = msk_pool_get(pool);
 	out = msk_pool_get(pool);
