@@ -88,7 +88,8 @@ static void start_listening(void)
 
 static void take_buffers(void)
 {
-	pool = msk_pool_new(client, 2, SIZE, ACCESS);
+	pool = loop ? msk_pool_new_packed(client, 2, SIZE, ACCESS)
+		    : msk_pool_new(client, 2, SIZE, ACCESS);
 	expect(pool);
 	in = msk_pool_get(pool);
 	out = msk_pool_get(pool);
@@ -214,7 +215,10 @@ static void be_refused(void)
 static void find_nobody(void)
 {
 	client = make(0, false);
+	expect(msk_set_source(client, "fe80::1%nothing0") == EINVAL);
+	ok(msk_set_source(client, test_address()));
 	ok(blocking(msk_connect(client)));
+	expect(!msk_reg_dmabuf(client, STDERR_FILENO, 0, SIZE, 0, 0));
 	expect(blocking(msk_finalize_connect(client)));
 	msk_destroy_trans(&client);
 }
