@@ -139,6 +139,11 @@ int engine_start_threadless(struct engine *engine, int epoll)
 	return 0;
 }
 
+const char *engine_explain_start(struct engine *engine, int err)
+{
+	return providers_get(engine_choice(engine)).explain_start(err);
+}
+
 int engine_pd(struct engine *engine, struct provider *provider, void *device, struct pd **out)
 {
 	struct pd *pd;

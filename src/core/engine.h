@@ -60,6 +60,8 @@ enum msk_provider engine_choice(struct engine *engine);
 int engine_start(struct engine *engine, struct provider **out);
 /* Start everything but the threads, and add the descriptors of the event loops to @epoll. */
 int engine_start_threadless(struct engine *engine, int epoll);
+/* Return a static phrase for why one of those two has failed with @err, or NULL. */
+const char *engine_explain_start(struct engine *engine, int err);
 /* Return the protection domain for a provider's @device, which is opened if need be. */
 int engine_pd(struct engine *engine, struct provider *provider, void *device, struct pd **out);
 

@@ -264,12 +264,10 @@ static int start_provider(struct conn *conn)
 	struct link *link = &conn->link;
 	int err = engine_start(conn->engine, &link->provider);
 
-	if (err == ENODEV)
-		return link_blame(link, "this host has no RDMA device", err);
-	if (err == ENOTSUP)
-		return link_blame(link, "verbs were used before this process forked", err);
 	if (err)
-		return link_blame(link, "starting the provider", err);
+		return link_blame(
+			link, engine_explain_start(conn->engine, err) ?: "starting the provider",
+			err);
 	link_log(link, MSK_DEBUG_EVENT, "using the %s provider", link->provider->ops.name);
 	return 0;
 }

@@ -15,17 +15,17 @@ struct msk_loop {
 	atomic_bool running;
 };
 
-static const char *why_not_started(int err)
+/* The caller holds the CM lock. Returns NULL if @err says it all. */
+static const char *why_not_started(struct engine *engine, int err)
 {
 	if (err == EBUSY)
 		return "the transport's threads, or another loop, have been started already";
-	if (err == ENODEV)
-		return "the provider is verbs, and this host has no RDMA device";
-	return err == ENOTSUP ? "verbs were used before this process forked" : strerror(err);
+	return engine_explain_start(engine, err);
 }
 
 PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 {
+	const char *why = NULL;
 	struct msk_loop *loop;
 	CANCEL_GUARD(guard);
 	int err;
@@ -43,6 +43,8 @@ PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 	}
 	loop_lock(&loop->engine->cm);
 	err = engine_start_threadless(loop->engine, loop->epoll);
+	if (err)
+		why = why_not_started(loop->engine, err);
 	loop_unlock(&loop->engine->cm);
 	if (err)
 		goto err_close;
@@ -53,7 +55,7 @@ err_close:
 	close(loop->epoll);
 err_free:
 	free(loop);
-	return error_null(trans, err, "cannot make a loop: %s", why_not_started(err));
+	return error_null(trans, err, "cannot make a loop: %s", why ?: strerror(err));
 }
 
 PUBLIC int msk_loop_fd(msk_loop_t *loop)

@@ -16,6 +16,11 @@ static void default_stop(struct provider *provider)
 {
 }
 
+static const char *no_explanation(int err)
+{
+	return NULL;
+}
+
 static int default_srq_open(struct srq *srq)
 {
 	return 0;
@@ -37,6 +42,7 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.available = all.available ?: always_available;
 	all.start = all.start ?: default_start;
 	all.stop = all.stop ?: default_stop;
+	all.explain_start = all.explain_start ?: no_explanation;
 	all.srq_open = all.srq_open ?: default_srq_open;
 	all.srq_close = all.srq_close ?: default_srq_close;
 	all.reserve_port = all.reserve_port ?: default_link_op;

@@ -42,6 +42,8 @@ struct provider_ops {
 	/* Optional. start() has the CM lock. stop() comes after the engine's threads have ended. */
 	int (*start)(struct provider *provider);
 	void (*stop)(struct provider *provider);
+	/* Optional. Return a static phrase for why start() has failed with @err, or NULL. */
+	const char *(*explain_start)(int err);
 
 	/* CM lock. Fill in domain.pub, domain.pd and domain.priv for domain.device. */
 	int (*domain_open)(struct domain *domain);

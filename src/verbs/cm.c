@@ -176,7 +176,7 @@ static int on_failure(struct link *link, const struct rdma_cm_event *event)
 	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		what = "the RDMA device was removed";
 	else if (err == ENODEV)
-		what = "no RDMA device serves that address";
+		what = verbs_explain_no_device();
 	else if (event->event == RDMA_CM_EVENT_DISCONNECTED)
 		what = "the peer closed the connection";
 
@@ -226,6 +226,9 @@ static int on_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_DISCONNECTED:
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return on_failure(link, event);
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		verbs_address_changed(vl);
+		return 0;
 	default:
 		return 0;
 	}

@@ -55,6 +55,7 @@ void verbs_release(struct link *link)
 	assert_cm_held(link);
 	if (vl->unanswered)
 		verbs_refuse(vl->id, vl->wants_mark, link->local_data, link->local_data_size);
+	netwatch_free(vl->netwatch);
 	if (vl->ipv4_id)
 		rdma_destroy_id(vl->ipv4_id);
 	verbs_destroy_id(vl);
@@ -64,8 +65,7 @@ void verbs_release(struct link *link)
 
 int verbs_blame(struct link *link, const char *step, int err)
 {
-	/* On RoCE and iWARP, no device serves a loopback address either. */
-	return link_blame(link, err == ENODEV ? "no RDMA device serves that address" : step, err);
+	return link_blame(link, err == ENODEV ? verbs_explain_no_device() : step, err);
 }
 
 void verbs_learn_source(struct verbs_link *vl)

@@ -1,8 +1,14 @@
 libvahana_la_SOURCES += \
 	src/verbs/cm.c \
 	src/verbs/cq.c \
+	src/verbs/diagnose.c \
+	src/verbs/diagnose.h \
 	src/verbs/id.c \
+	src/verbs/interface.c \
+	src/verbs/interface.h \
 	src/verbs/listen.c \
+	src/verbs/netwatch.c \
+	src/verbs/netwatch.h \
 	src/verbs/poll.c \
 	src/verbs/ports.c \
 	src/verbs/ports.h \

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Listing the host's RDMA devices and their ports. */
-#include <net/if.h>
 #include <string.h>
 
 #include "base/cancel.h"
@@ -52,15 +51,6 @@ static const char *link_layer(const struct ibv_context *context, const struct ib
 	return attr->link_layer == IBV_LINK_LAYER_ETHERNET ? "RoCE" : "InfiniBand";
 }
 
-static const char *netdev(struct ibv_context *context, int number, char name[IF_NAMESIZE])
-{
-	struct ibv_gid_entry gid;
-
-	if (ibv_query_gid_ex(context, (uint32_t)number, 0, &gid, 0))
-		return "";
-	return if_indextoname(gid.ndev_ifindex, name) ?: "";
-}
-
 static int walk_ports(struct walk *walk, struct ibv_context *context)
 {
 	struct ibv_device_attr device;
@@ -68,7 +58,7 @@ static int walk_ports(struct walk *walk, struct ibv_context *context)
 
 	for (int number = 1; !err && !walk->verdict && number <= device.phys_port_cnt; number++) {
 		struct ibv_port_attr attr;
-		char name[IF_NAMESIZE];
+		struct port_interface interface;
 		struct msk_port port;
 
 		err = ibv_query_port(context, (uint8_t)number, &attr);
@@ -76,7 +66,7 @@ static int walk_ports(struct walk *walk, struct ibv_context *context)
 			break;
 		port = (struct msk_port){
 			.device = ibv_get_device_name(context->device),
-			.netdev = netdev(context, number, name),
+			.netdev = interface.name,
 			.link_layer = link_layer(context, &attr),
 			.number = number,
 			.state = attr.state,
@@ -85,7 +75,7 @@ static int walk_ports(struct walk *walk, struct ibv_context *context)
 			.max_depth =
 				min(device.max_qp_wr, (device.max_cqe + OWN_SENDS) / 2) - OWN_SENDS,
 			.max_sge = min(device.max_sge, QUEUE_MAX_SGE),
-			.problem = "",
+			.problem = verbs_port_problem(context, number, &attr, &interface),
 		};
 		walk->verdict = walk->visit(&port, walk->arg);
 	}

@@ -126,9 +126,10 @@ static int verbs_dereg(struct domain *domain, struct ibv_mr *mr)
 
 const struct provider_ops verbs_ops = {
 	.name = "verbs",
-	.available = verbs_device_present,
+	.available = verbs_available,
 	.start = verbs_start,
 	.stop = verbs_cm_stop,
+	.explain_start = verbs_explain_start,
 	.domain_open = verbs_domain_open,
 	.domain_close = verbs_domain_close,
 	.describe = verbs_describe,

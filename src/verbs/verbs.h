@@ -8,6 +8,8 @@
 
 #include <stdlib.h>
 
+#include "diagnose.h"
+#include "netwatch.h"
 #include "ports.h"
 #include "provider/link.h"
 #include "provider/srq.h"
@@ -72,6 +74,8 @@ struct verbs_link {
 	struct link *link;
 	struct rdma_cm_id *id; /* NULL while a client is between two addresses */
 	struct rdma_cm_id *ipv4_id; /* for a listener on "::" that needs a second id */
+	struct netwatch *netwatch; /* for a listener on one address, whose id may be NULL meanwhile */
+	bool id_outdated; /* that listener needs a new id, even on the same port */
 
 	/* The CM lock guards this group. */
 	enum verbs_step step;
@@ -207,6 +211,8 @@ bool verbs_retreat(struct link *link, bool silent);
 
 /* listen.c */
 int verbs_listen(struct link *link);
+/* Handle RDMA_CM_EVENT_ADDR_CHANGE, for any link. */
+void verbs_address_changed(struct verbs_link *vl);
 
 /* cm.c */
 int verbs_cm_start(struct provider *provider);

@@ -17,3 +17,7 @@ tests_bin_addresses_SOURCES = \
 tests_bin_addresses_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_addresses_LDADD = $(SUITE_LIBS)
 tests_bin_addresses_LDFLAGS = -no-install
+
+TESTS += tests/addresses/listeners.sh
+GUEST_TESTS += tests/addresses/listeners.sh
+EXTRA_DIST += tests/addresses/listeners.sh
