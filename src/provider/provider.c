@@ -22,6 +22,11 @@ static struct ibv_mr *no_dmabuf(struct domain *domain, int fd, uint64_t offset, 
 	return null_with_errno(ENOTSUP);
 }
 
+static const char *no_explanation(int err)
+{
+	return NULL;
+}
+
 static int default_srq_open(struct srq *srq)
 {
 	return 0;
@@ -44,6 +49,7 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.start = all.start ?: default_start;
 	all.stop = all.stop ?: default_stop;
 	all.reg_dmabuf = all.reg_dmabuf ?: no_dmabuf;
+	all.explain_start = all.explain_start ?: no_explanation;
 	all.srq_open = all.srq_open ?: default_srq_open;
 	all.srq_close = all.srq_close ?: default_srq_close;
 	all.reserve_port = all.reserve_port ?: default_link_op;
