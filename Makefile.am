@@ -36,6 +36,7 @@ include tests/addresses/local.mk
 include tests/embedding/local.mk
 include tests/memory/local.mk
 include tests/faults/local.mk
+include tests/traits/local.mk
 include tests/soak/local.mk
 include tests/internals/local.mk
 include tests/bench/local.mk

@@ -21,6 +21,19 @@ void lock_contended(struct lock *l)
 		futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, NULL);
 }
 
+bool lock_within(struct lock *l, uint64_t limit)
+{
+	const struct timespec time = to_timespec(limit);
+
+	if (try_lock(l))
+		return true;
+	while (atomic_exchange(&l->word, LOCK_CONTENDED) != LOCK_FREE)
+		if (futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, &time) == ETIMEDOUT)
+			return false;
+	lock_note_taken(l, l->rank);
+	return true;
+}
+
 void lock_wake(struct lock *l)
 {
 	futex(&l->word, FUTEX_WAKE, 1, NULL);

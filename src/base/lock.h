@@ -113,6 +113,9 @@ static inline void lock(struct lock *l)
 	lock_unchecked(l);
 }
 
+/* Give up, and return false, once the holder has kept it for @limit nanoseconds. */
+bool lock_within(struct lock *l, uint64_t limit);
+
 /* Another thread may free the lock as soon as it is released. */
 static inline void unlock(struct lock *l)
 {

@@ -15,9 +15,11 @@
 #include "uses.h"
 
 #define DRAIN_TICK (50 * MSEC)
+#define CM_PATIENCE MSEC
 
 struct closing {
 	struct conn *conn;
+	struct errand errand; /* takes a step for which the worker could not get the CM lock */
 
 	/* The link lock guards these. */
 	bool destroying;
@@ -61,20 +63,51 @@ static void start_drain_drops_lock(struct conn *conn)
 	conn_lock(conn);
 }
 
-static void close_link_drops_lock(struct conn *conn)
+/*
+ * Another thread may hold the CM lock through a firmware command, and the worker's other
+ * connections must not wait for that. So if the lock does not come soon, the step is left to the
+ * errand @run.
+ */
+static bool lock_cm_or_delegate(struct conn *conn, void (*run)(struct errand *errand))
+{
+	struct engine *engine = conn->engine;
+	bool locked = engine->cm_is_slow ? try_lock(&engine->cm.lock)
+					 : lock_within(&engine->cm.lock, CM_PATIENCE);
+
+	engine->cm_is_slow = !locked;
+	if (!locked)
+		errand_start(&engine->errands, LANE_URGENT, &conn->closing->errand, run);
+	return locked;
+}
+
+static void close_link_and_unlock_cm(struct conn *conn)
 {
 	struct link *link = &conn->link;
+	struct loop *cm = &conn->engine->cm, *poll = &link->worker->loop;
 
-	link->broken = true;
-	conn_set_phase(conn, PHASE_CLOSING);
-	conn_unlock(conn);
-	loop_lock(&conn->engine->cm);
-	loop_lock(&link->worker->loop);
+	loop_lock(poll);
 	timer_stop(&conn->closing->drain_timer);
 	timer_stop(&conn->keepalive.timer);
 	link->provider->ops.close(link);
-	loop_unlock(&link->worker->loop);
-	loop_unlock(&conn->engine->cm);
+	loop_unlock(poll);
+	loop_unlock(cm);
+}
+
+static void close_link_as_errand(struct errand *errand)
+{
+	struct conn *conn = container_of(errand, struct closing, errand)->conn;
+
+	loop_lock(&conn->engine->cm);
+	close_link_and_unlock_cm(conn);
+}
+
+static void close_link_drops_lock(struct conn *conn)
+{
+	conn->link.broken = true;
+	conn_set_phase(conn, PHASE_CLOSING);
+	conn_unlock(conn);
+	if (lock_cm_or_delegate(conn, close_link_as_errand))
+		close_link_and_unlock_cm(conn);
 	conn_lock(conn);
 }
 
@@ -121,12 +154,8 @@ static void release_link(struct link *link)
 	if (!link->priv)
 		return;
 	assert_cm_held(link);
-	if (link->worker)
-		loop_lock(&link->worker->loop);
 	link->provider->ops.release(link);
 	link->priv = NULL;
-	if (link->worker)
-		loop_unlock(&link->worker->loop);
 }
 
 /* Messages may have arrived during a handshake that then failed. The application sees none. */
@@ -165,13 +194,8 @@ void close_abort_and_release(struct conn *conn)
 }
 
 /* Give back everything but the memory. Receives that an SRQ leaves appear on the done list. */
-static void release_drops_lock(struct conn *conn)
+static void release_and_unlock_cm(struct conn *conn)
 {
-	conn_set_phase(conn, PHASE_RELEASED);
-	conn->link.task.scheduled = true; /* this keeps the worker away from now on */
-	conn_unlock(conn);
-
-	loop_lock(&conn->engine->cm);
 	release_link(&conn->link);
 	conn->hooks->released(conn);
 	uses_clear(conn);
@@ -179,7 +203,31 @@ static void release_drops_lock(struct conn *conn)
 		conn->link.worker->load--;
 	shared_leave(conn);
 	loop_unlock(&conn->engine->cm);
+}
+
+static void begin_release_and_unlock(struct conn *conn)
+{
+	conn_set_phase(conn, PHASE_RELEASED);
+	conn->link.task.scheduled = true; /* this keeps the worker away from now on */
+	conn_unlock(conn);
+}
+
+static void hand_back_to_worker(struct conn *conn)
+{
+	conn->link.task.scheduled = false;
+	link_schedule(&conn->link);
+}
+
+/* The last reference may be the engine's last, and an errand cannot wait for its own end. */
+static void release_as_errand(struct errand *errand)
+{
+	struct conn *conn = container_of(errand, struct closing, errand)->conn;
+
+	loop_lock(&conn->engine->cm);
+	release_and_unlock_cm(conn);
 	conn_lock(conn);
+	hand_back_to_worker(conn);
+	conn_unlock(conn);
 }
 
 /* The reference that goes here is the application's, which the transport was made with. */
@@ -229,8 +277,13 @@ void close_resume_and_unlock_may_free(struct conn *conn)
 	/* A failed step of setting up is called back after the transport's own receives. */
 	while (conn->phase == PHASE_ENDED && conn->step.callback)
 		conn_end_step_drops_lock(conn, conn->reason);
-	if (conn->phase == PHASE_ENDED && conn->closing->destroying)
-		release_drops_lock(conn);
+	if (conn->phase == PHASE_ENDED && conn->closing->destroying) {
+		begin_release_and_unlock(conn);
+		if (!lock_cm_or_delegate(conn, release_as_errand))
+			return;
+		release_and_unlock_cm(conn);
+		conn_lock(conn);
+	}
 
 	if (conn->phase == PHASE_RELEASED && !link->done.head)
 		finish_put_and_unlock(conn);
@@ -255,10 +308,12 @@ void close_request(struct conn *conn, bool destroy)
 /* The caller has a reference of its own, so the transport's memory stays throughout. */
 static void destroy_without_worker_drops_lock(struct conn *conn)
 {
-	release_drops_lock(conn);
+	begin_release_and_unlock(conn);
+	loop_lock(&conn->engine->cm);
+	release_and_unlock_cm(conn);
+	conn_lock(conn);
 	if (conn->link.done.head) {
-		conn->link.task.scheduled = false;
-		link_schedule(&conn->link);
+		hand_back_to_worker(conn);
 	} else {
 		finish_put_and_unlock(conn);
 		conn_lock(conn);

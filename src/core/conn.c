@@ -57,6 +57,22 @@ void conn_on_fail(struct link *link, int err, const char *fmt, va_list args)
 	link_log(link, MSK_DEBUG_EVENT, "%s", conn->reason_text);
 }
 
+/* The application may be reading reason_text, so that stays as it is. */
+void conn_on_explain(struct link *link, const char *cause)
+{
+	struct conn *conn = conn_of_link(link);
+	char *text = malloc(sizeof(conn->reason_text));
+
+	if (!text)
+		return;
+	log_escape(text, sizeof(conn->reason_text), cause);
+	link_log(link, MSK_DEBUG_EVENT, "%s", text);
+	conn_lock(conn);
+	ASSERT(!conn->long_reason);
+	conn->long_reason = text;
+	conn_unlock(conn);
+}
+
 void conn_set_reason(struct conn *conn, int err, const char *fmt, ...)
 {
 	va_list args;

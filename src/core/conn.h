@@ -69,7 +69,7 @@ struct conn {
 	uint32_t imm; /* for msk_get_imm() */
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
 	char reason_text[256];
-	char *long_reason; /* the whole sentence if that has been cut off in reason_text, or NULL */
+	char *long_reason; /* a fuller or better sentence than reason_text, or NULL */
 
 	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
 	struct list user_node; /* for uses_list(), under the CM lock */
@@ -163,6 +163,8 @@ void conn_stop_posts(struct conn *conn, enum msk_state state);
 /* Record why the transport ends, unless a reason is known already. */
 void conn_set_reason(struct conn *conn, int err, const char *fmt, ...) PRINTF(3, 4);
 void conn_on_fail(struct link *link, int err, const char *fmt, va_list args) PRINTF(3, 0);
+/* This one takes the lock itself. */
+void conn_on_explain(struct link *link, const char *cause);
 
 /* This is no thread's this_worker, unlike NULL. */
 #define NO_FAST_POSTS ((const struct worker *)1)

@@ -38,18 +38,13 @@ static void clear_failure(struct conn *conn)
 static bool retreat(struct conn *conn, bool silent)
 {
 	struct link *link = &conn->link;
-	bool left;
 
 	if (!link->priv)
 		return true;
-	if (link->worker)
-		loop_lock(&link->worker->loop);
-	left = link->provider->ops.retreat(link, silent);
-	if (link->worker)
-		loop_unlock(&link->worker->loop);
-	if (left)
-		clear_failure(conn);
-	return left;
+	if (!link->provider->ops.retreat(link, silent))
+		return false;
+	clear_failure(conn);
+	return true;
 }
 
 static void share_expired_may_release(struct timer *timer)
@@ -126,15 +121,11 @@ int dial_connect(struct conn *conn)
 int dial_again(struct conn *conn)
 {
 	struct link *link = &conn->link;
-	int err;
 
 	if (link->device != link->domain->device)
 		return link_blame(link, "skipped, as it needs another device than the domain's",
 				  ENODEV);
-	loop_lock(&link->worker->loop);
-	err = link->provider->ops.open(link);
-	loop_unlock(&link->worker->loop);
-	return err ?: connect_current(conn);
+	return link->provider->ops.open(link) ?: connect_current(conn);
 }
 
 static void log_move(struct conn *conn, const struct attempt *from)

@@ -45,7 +45,8 @@ static int start_provider(struct engine *engine, enum msk_provider id)
 
 	if (provider->cm)
 		return 0;
-	*provider = (struct provider){ providers_get(id), &engine->cm, &engine->workers, NULL };
+	*provider = (struct provider){ providers_get(id), &engine->cm, &engine->workers,
+				       &engine->errands, NULL };
 	err = provider->ops.start(provider);
 	if (err)
 		provider->cm = NULL;
@@ -63,6 +64,7 @@ static void stop_loops(struct engine *engine)
 		provider->cm = NULL;
 	}
 	workers_free(&engine->workers);
+	errands_fini(&engine->errands);
 	loop_fini(&engine->cm);
 }
 
@@ -87,18 +89,34 @@ static int watch_loop(int epoll, const struct loop *loop)
 	return epoll_ctl(epoll, EPOLL_CTL_ADD, loop->epoll, &event) ? last_error() : 0;
 }
 
-/* With an @epoll of -1 the engine gets threads. A failure leaves every option open again. */
-static int start(struct engine *engine, int epoll)
+static int start_loops(struct engine *engine, bool threadless)
 {
 	int err = loop_init(&engine->cm);
 
 	if (err)
 		return err;
+	err = errands_init(&engine->errands, &engine->cm, threadless);
+	if (err)
+		goto err_loop;
 	err = workers_alloc(&engine->workers);
-	if (err) {
-		loop_fini(&engine->cm);
+	if (err)
+		goto err_errands;
+	return 0;
+
+err_errands:
+	errands_fini(&engine->errands);
+err_loop:
+	loop_fini(&engine->cm);
+	return err;
+}
+
+/* With an @epoll of -1 the engine gets threads. A failure leaves every option open again. */
+static int start(struct engine *engine, int epoll)
+{
+	int err = start_loops(engine, epoll >= 0);
+
+	if (err)
 		return err;
-	}
 	err = start_provider(engine, engine_choice(engine));
 	if (!err && epoll < 0)
 		err = start_threads(engine);
@@ -194,6 +212,8 @@ static void engine_free(void *arg)
 		cm_stop(engine);
 		workers_stop(&engine->workers);
 	}
+	if (engine->started)
+		errands_finish(&engine->errands);
 	while (!list_empty(&engine->pds))
 		pd_free(list_pop(&engine->pds, struct pd, node));
 	if (engine->started)

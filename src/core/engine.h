@@ -24,6 +24,8 @@ struct engine {
 	enum msk_provider choice; /* the provider for its transports; fixed once it has started */
 	struct provider providers[PROVIDER_LIMIT]; /* each is zeroed until it is first needed */
 	struct workers workers;
+	struct errands errands;
+	atomic_bool cm_is_slow; /* private to close.c */
 	struct list pds; /* never empty; only the last may be without a device */
 	struct list destroyers; /* private to destroy.c */
 	unsigned int srq_users; /* listeners with shared receives, and their children */

@@ -29,6 +29,14 @@ static COLD int refuse_element(const struct conn *conn, const struct post *post,
 		      index, size, (void *)data->data, mr->length, mr->addr);
 }
 
+static COLD int refuse_size(const struct conn *conn, const struct post *post, uint64_t total)
+{
+	if (total > LINK_MAX_MESSAGE)
+		return refuse(EMSGSIZE, "%" PRIu64 " bytes are more than 2 GiB", total);
+	return refuse(EMSGSIZE, "%" PRIu64 " bytes are more than the device's limit of %u", total,
+		      conn->link.max_message);
+}
+
 static int fill_elements(const struct conn *conn, struct request *req, const struct post *post)
 {
 	const msk_data_t *data = post->data;
@@ -57,8 +65,8 @@ static int fill_elements(const struct conn *conn, struct request *req, const str
 			return refuse(EINVAL, "num_sge is %d, but the chain ends after %d",
 				      post->count, count);
 	}
-	if (post->op != OP_RECV && unlikely(total > MAX_MESSAGE))
-		return refuse(EMSGSIZE, "%" PRIu64 " bytes are more than 2 GiB", total);
+	if (post->op != OP_RECV && unlikely(total > conn->link.max_message))
+		return refuse_size(conn, post, total);
 	req->num_sge = (uint8_t)count;
 	req->length = (uint32_t)min(total, UINT32_MAX);
 	return 0;

@@ -7,8 +7,6 @@
 #include "conn.h"
 #include "pool.h"
 
-#define MAX_MESSAGE (UINT32_C(1) << 31)
-
 /* The arguments of a post. */
 struct post {
 	enum op op;

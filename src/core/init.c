@@ -33,6 +33,7 @@ static const struct link_events events = {
 	.established = setup_on_established,
 	.abort_and_release = setup_fail_and_release,
 	.fail = conn_on_fail,
+	.explain = conn_on_explain,
 };
 
 static int check_ranges(const struct msk_trans_attr *attr)

@@ -285,8 +285,9 @@ static ALWAYS_INLINE int post_fast_and_unlock(struct conn *conn, msk_data_t *dat
 		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
 	fill_header(req, POST(op, 1, NULL, 0));
 	req->num_sge = 1;
-	/* As a signed number, a size is positive if it is neither 0 nor 2 GiB or more. */
-	if (unlikely((int32_t)size_of(data, op) <= 0 || fill_sge(conn, req->sge, data, op) ||
+	/* A size of 0 wraps round. */
+	if (unlikely(size_of(data, op) - 1 >= conn->link.max_message ||
+		     fill_sge(conn, req->sge, data, op) ||
 		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
 		return unlock_and_post_again(conn, req);
 	req->length = req->sge[0].length;

@@ -116,7 +116,8 @@ PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn->reason;
 	if (reason == ECANCELED && conn->link.abandoned) {
 		reason = ETIMEDOUT;
-		text = "closed by this side, before the peer had taken all that was sent";
+		text = conn->long_reason
+			       ?: "closed by this side, before the peer had taken all that was sent";
 	}
 	conn_unlock(conn);
 	if (reason && sentence)

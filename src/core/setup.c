@@ -165,6 +165,8 @@ void setup_fail_and_release(struct link *link, int err)
 {
 	struct conn *conn = conn_of_link(link);
 
+	if (link->priv && (err == ETIMEDOUT || err == EHOSTUNREACH || err == ENETUNREACH))
+		link->provider->ops.diagnose(link);
 	if (link_is_client(link))
 		err = dial_recover(conn, err);
 	if (err)
@@ -218,11 +220,7 @@ int setup_open(struct conn *conn, enum msk_state state)
 	if (err)
 		return err;
 
-	loop_lock(&link->worker->loop);
-	err = link->provider->ops.open(link);
-	loop_unlock(&link->worker->loop);
-	if (!err)
-		err = conn->hooks->opened(conn);
+	err = link->provider->ops.open(link) ?: conn->hooks->opened(conn);
 	if (err)
 		return err;
 	link_log(link, MSK_DEBUG_SETUP, "ready from %s to %s, on worker %d",

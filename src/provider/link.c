@@ -11,9 +11,22 @@ void link_init(struct link *link, const struct msk_trans *trans, const struct li
 	link->trans = trans;
 	link->events = events;
 	link->max_read_sge = trans->max_send_sge;
+	link->max_message = LINK_MAX_MESSAGE;
 	fifo_init(&link->done);
 	queue_reset(&link->sq);
 	queue_reset(&link->rq);
+}
+
+void link_lock_poll(struct link *link)
+{
+	if (link->worker)
+		loop_lock(&link->worker->loop);
+}
+
+void link_unlock_poll(struct link *link)
+{
+	if (link->worker)
+		loop_unlock(&link->worker->loop);
 }
 
 int link_set_peer_data(struct link *link, const void *data, size_t size)

@@ -14,6 +14,9 @@
 #include "provider.h"
 #include "queue.h"
 
+#define LINK_MAX_MESSAGE (UINT32_C(1) << 31)
+#define LINK_STEP_SIZE 112
+
 /* The core's handlers behind the link_ functions of the same names below. */
 struct link_events {
 	struct link *(*connect_request)(struct link *listener, const void *data, size_t size);
@@ -22,6 +25,7 @@ struct link_events {
 	void (*established)(struct link *link);
 	void (*abort_and_release)(struct link *link, int err);
 	void (*fail)(struct link *link, int err, const char *fmt, va_list args);
+	void (*explain)(struct link *link, const char *cause);
 };
 
 /* These are constant from the handshake on. A child starts with its listener's. */
@@ -57,6 +61,7 @@ struct link {
 	struct domain *domain;
 	struct srq *srq; /* if this is set, receives come from there and rq has no slots */
 	int max_read_sge; /* the provider may lower it */
+	uint32_t max_message; /* and this too */
 	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
 	struct link_options options;
 	const struct msk_trans *trans; /* the attributes, as the application sees them */
@@ -65,6 +70,7 @@ struct link {
 	/* The CM lock guards the rest. */
 	void *device; /* the provider's name for the link's device, once there is one */
 	const char *failed_step; /* see link_blame() */
+	char step_text[LINK_STEP_SIZE]; /* for a failed_step that cannot be static */
 	sockaddr_union_t src, dst;
 	/* Where a client is to call from, or AF_UNSPEC. Its port is 0, and its family is dst's. */
 	struct sockaddr_storage wanted_src;
@@ -83,6 +89,10 @@ void link_init(struct link *link, const struct msk_trans *trans, const struct li
 
 #define assert_cm_held(link) assert_held(&(link)->provider->cm->lock)
 #define assert_poll_held(link) assert_held(&(link)->worker->loop.lock)
+
+/* Take or release the poll lock, if the link has a worker. */
+void link_lock_poll(struct link *link);
+void link_unlock_poll(struct link *link);
 
 #define link_log(link, bits, ...)                                       \
 	do {                                                            \
@@ -230,6 +240,12 @@ void link_fail_locked(struct link *link, int err, const char *fmt, ...) PRINTF(3
 void link_fail(struct link *link, int err, const char *why) COLD;
 /* The peer has stopped answering: fail with ETIMEDOUT, and do not wait for it when closing. */
 void link_abandon(struct link *link, const char *fmt, ...) PRINTF(2, 3) COLD;
+/* The peer's silence has turned out to have this @cause, which replaces the reason's sentence. */
+static inline void link_explain(struct link *link, const char *cause)
+{
+	link->events->explain(link, cause);
+}
+
 /* This answers close(). The caller holds the poll lock. */
 void link_closed(struct link *link);
 

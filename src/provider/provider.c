@@ -27,6 +27,10 @@ static const char *no_explanation(int err)
 	return NULL;
 }
 
+static void no_diagnosis(struct link *link)
+{
+}
+
 static int default_srq_open(struct srq *srq)
 {
 	return 0;
@@ -50,6 +54,7 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.stop = all.stop ?: default_stop;
 	all.reg_dmabuf = all.reg_dmabuf ?: no_dmabuf;
 	all.explain_start = all.explain_start ?: no_explanation;
+	all.diagnose = all.diagnose ?: no_diagnosis;
 	all.srq_open = all.srq_open ?: default_srq_open;
 	all.srq_close = all.srq_close ?: default_srq_close;
 	all.reserve_port = all.reserve_port ?: default_link_op;

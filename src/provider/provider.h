@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <vahana.h>
 
+#include "base/errands.h"
 #include "base/worker.h"
 
 struct link;
@@ -78,24 +79,27 @@ struct provider_ops {
 	/* CM lock. link.dst is slow. If a request is out, begin to find out if it has arrived. */
 	void (*scout)(struct link *link);
 	/*
-	 * CM lock, and the poll lock if the link has a worker. Leave link.dst, which has failed or
-	 * is @silent, but keep link.priv and the receives for another resolve(). If a server's
-	 * program has answered, or may be about to, change nothing and return false.
+	 * CM lock. Leave link.dst, which has failed or is @silent, but keep link.priv and the
+	 * receives for another resolve(). If a server's program has answered, or may be about to,
+	 * change nothing and return false.
 	 */
 	bool (*retreat)(struct link *link, bool silent);
-	/* CM and poll locks, optional. The link has its domain and worker: prepare for receives. */
+	/* CM lock, optional. The link has its domain and worker: prepare for receives. */
 	int (*open)(struct link *link);
 	/* CM lock. Start the handshake, which ends in link_established() or a failure. */
 	int (*connect)(struct link *link);
 	int (*accept)(struct link *link);
+	/* CM lock, optional. Setting up has met silence. If this host is at fault, link_blame()
+	 * that. */
+	void (*diagnose)(struct link *link);
 	/*
 	 * CM and poll locks. End an established link and tell the peer. Call link_closed(), now or
 	 * within a bounded time, once the provider will not touch the requests again.
 	 */
 	void (*close)(struct link *link);
 	/*
-	 * CM lock, and the poll lock if the link has a worker. Free link.priv of a link that is
-	 * closed or was never established. A connection request without an answer is refused.
+	 * CM lock. Free link.priv of a link that is closed or was never established. A connection
+	 * request without an answer is refused.
 	 */
 	void (*release)(struct link *link);
 
@@ -121,6 +125,7 @@ struct provider {
 	struct provider_ops ops; /* with defaults in place of those that were left out */
 	struct loop *cm; /* its lock is the CM lock */
 	struct workers *workers;
+	struct errands *errands; /* all have run before any domain is closed */
 	void *priv; /* the provider's */
 };
 

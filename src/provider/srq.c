@@ -126,7 +126,7 @@ static bool revoked_since(struct srq *srq, uint32_t key, uint32_t since)
 	return false;
 }
 
-static void mark_if_revoked_locked(struct srq *srq, struct request *req)
+void srq_mark_if_revoked_locked(struct srq *srq, struct request *req)
 {
 	for (int i = 0; i < req->num_sge; i++)
 		if (req->sge[i].length &&
@@ -149,7 +149,7 @@ void srq_mark_if_revoked(struct request *req)
 	struct srq *srq = req->recv.srq;
 
 	lock(&srq->lock);
-	mark_if_revoked_locked(srq, req);
+	srq_mark_if_revoked_locked(srq, req);
 	unlock(&srq->lock);
 }
 
@@ -177,7 +177,7 @@ void srq_revoke(struct srq *srq, const struct ibv_mr *mr)
 	}
 	if (!revocation || srq->revoked.count > srq->posted_count) {
 		list_for_each(req, &srq->posted, recv.node) {
-			mark_if_revoked_locked(srq, req);
+			srq_mark_if_revoked_locked(srq, req);
 			if (request_uses(req, mr))
 				req->status = IBV_WC_LOC_PROT_ERR;
 		}

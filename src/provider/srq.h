@@ -26,7 +26,7 @@ struct srq {
 
 /* Return the next receive to fill, or NULL. */
 struct request *srq_take(struct srq *srq);
-/* The device has refused a receive from srq_take(), which is to be offered again later. */
+/* A receive from srq_take() has not been used, and is to be taken again later. */
 void srq_untake(struct srq *srq, struct request *req);
 /* The provider has lost all the receives that it took, and is to be offered them again. */
 void srq_restart(struct srq *srq);
@@ -50,6 +50,7 @@ void srq_wake_sleepers(struct srq *srq);
 void srq_revoke(struct srq *srq, const struct ibv_mr *mr);
 /* Give @req a status if its region is gone, so that it fails rather than being posted again. */
 void srq_mark_if_revoked(struct request *req);
+void srq_mark_if_revoked_locked(struct srq *srq, struct request *req);
 /* Fail a receive that cannot be written, which would otherwise end one connection after another. */
 void srq_condemn(struct request *req);
 

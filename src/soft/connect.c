@@ -189,10 +189,12 @@ bool soft_retreat(struct link *link, bool silent)
 	if (silent && sl->socket.call == CALL_ANSWERED && !scout_unanswered(handshake->scout))
 		return false;
 	scout_free(&handshake->scout);
+	link_lock_poll(link);
 	if (sl->socket.watch.fd >= 0)
 		tcp_reset(&sl->socket);
 	tcp_close(&sl->socket);
 	sl->socket.call = CALL_TRIED;
+	link_unlock_poll(link);
 	handshake->size = 0;
 	return true;
 }

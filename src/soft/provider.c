@@ -45,7 +45,7 @@ static int soft_dereg(struct domain *domain, struct ibv_mr *mr)
 	return 0;
 }
 
-static void soft_release(struct link *link)
+static void release_locked(struct link *link)
 {
 	struct soft_link *sl = link->priv;
 
@@ -61,6 +61,13 @@ static void soft_release(struct link *link)
 		poller_remove_user(link->worker, &sl->poller->poller);
 	}
 	soft_link_free(sl);
+}
+
+static void soft_release(struct link *link)
+{
+	link_lock_poll(link);
+	release_locked(link);
+	link_unlock_poll(link);
 }
 
 static enum probe_result soft_probe(struct link *link, unsigned int *silent_ms)

@@ -14,6 +14,13 @@
 /* This is 0.64 ms. The default, code 0, stalls a sender 655 ms each time it finds no receive. */
 #define MIN_RNR_TIMER 12
 
+static uint8_t read_depth(const struct link *link, int device_limit)
+{
+	int wanted = link->options.read_depth < 0 ? UINT8_MAX : link->options.read_depth;
+
+	return (uint8_t)min(wanted, device_limit);
+}
+
 static struct rdma_conn_param conn_param(struct link *link)
 {
 	const struct ibv_device_attr *attr = &verbs_domain_of(link)->attr;
@@ -21,9 +28,9 @@ static struct rdma_conn_param conn_param(struct link *link)
 	return (struct rdma_conn_param){
 		.private_data = link->local_data_size ? link->local_data : NULL,
 		.private_data_len = (uint8_t)link->local_data_size,
-		.responder_resources = (uint8_t)min(attr->max_qp_rd_atom, RDMA_MAX_RESP_RES),
-		.initiator_depth = (uint8_t)min(attr->max_qp_init_rd_atom, RDMA_MAX_INIT_DEPTH),
-		.retry_count = RETRY_COUNT,
+		.responder_resources = read_depth(link, attr->max_qp_rd_atom),
+		.initiator_depth = read_depth(link, attr->max_qp_init_rd_atom),
+		.retry_count = (uint8_t)link->options.retry_count,
 		.rnr_retry_count = RNR_RETRY_FOR_EVER,
 	};
 }
@@ -37,20 +44,17 @@ static void shorten_rnr_timer(struct verbs_link *vl)
 		ibv_modify_qp(vl->qp, &attr, IBV_QP_STATE | IBV_QP_MIN_RNR_TIMER);
 }
 
-/* Keepalive needs a shorter ACK timeout, except on iWARP, which leaves acknowledging to TCP. */
-static bool times_acks(const struct verbs_link *vl)
-{
-	return vl->link->options.keepalive_ms && !is_iwarp(vl->id->verbs);
-}
-
 int verbs_connect(struct link *link)
 {
 	struct rdma_conn_param param = conn_param(link);
 	struct verbs_link *vl = link->priv;
-	int err = times_acks(vl) ? verbs_set_ack_timeout(vl) : 0;
+	int err = verbs_set_ack_timeout(vl) ?: bounce_start(vl->pair);
 
 	if (err)
 		return err;
+	if (!param.initiator_depth)
+		link_disable_reads(link);
+	vl->pair->live = true;
 	param.flow_control = link->several_addresses; /* see refusal.c */
 	vl->step = STEP_HANDSHAKE;
 	return rdma_connect(vl->id, &param) ? last_error() : 0;
@@ -60,16 +64,16 @@ int verbs_accept(struct link *link)
 {
 	struct rdma_conn_param param = conn_param(link);
 	struct verbs_link *vl = link->priv;
-	int err;
+	int err = bounce_start(vl->pair);
 
+	if (err)
+		return err;
 	param.responder_resources = min(param.responder_resources, vl->offered_responder_resources);
 	param.initiator_depth = min(param.initiator_depth, vl->offered_initiator_depth);
 	if (!param.initiator_depth)
 		link_disable_reads(link);
-	if (times_acks(vl) || (!vl->offered_retry_count && !is_iwarp(vl->id->verbs)))
-		err = verbs_accept_with_retries(vl, &param);
-	else
-		err = rdma_accept(vl->id, &param) ? last_error() : 0;
+	vl->pair->live = true;
+	err = verbs_accept_as_tuned(vl, &param);
 	/* No event tells of a client that gives up this early. Accepting just fails with EINVAL. */
 	if (err)
 		return link_blame(link, "rdma_accept", err == EINVAL ? ECONNRESET : err);
@@ -112,15 +116,17 @@ static int take_reply_data(struct link *link, const struct rdma_cm_event *event)
 				  event->param.conn.private_data_len);
 }
 
-/* A read that the peer has no resources for would never complete. */
-static void check_read_depth(struct verbs_link *vl)
+/*
+ * A read that the peer has no resources for would never complete. A query of the queue pair would
+ * not tell, as several cards round the depth up to 1. iWARP drivers disagree on which of the
+ * event's two depths is which, so there only a peer with neither is known for one.
+ */
+static void check_read_depth(struct link *link, const struct rdma_cm_event *event)
 {
-	struct ibv_qp_init_attr init;
-	struct ibv_qp_attr attr;
+	const struct rdma_conn_param *reply = &event->param.conn;
 
-	if (!is_iwarp(vl->id->verbs) &&
-	    !ibv_query_qp(vl->qp, &attr, IBV_QP_MAX_QP_RD_ATOMIC, &init) && !attr.max_rd_atomic)
-		link_disable_reads(vl->link);
+	if (!reply->initiator_depth && !(is_iwarp(event->id->verbs) && reply->responder_resources))
+		link_disable_reads(link);
 }
 
 static int on_established(struct verbs_link *vl, const struct rdma_cm_event *event)
@@ -135,10 +141,12 @@ static int on_established(struct verbs_link *vl, const struct rdma_cm_event *eve
 	vl->step = STEP_NONE;
 	if (link_is_client(link)) {
 		shorten_rnr_timer(vl);
-		check_read_depth(vl);
+		check_read_depth(link, event);
 		if (is_iwarp(event->id->verbs))
 			verbs_speak_first(link);
 	}
+	if (vl->qp->srq && !is_iwarp(event->id->verbs))
+		loopback_learn_path(vl, &vl->pair->shared->reclaim.path);
 	link_established(link);
 	return 0;
 }

@@ -37,7 +37,7 @@ static bool cq_arm(struct poller *poller)
 		cq->armed = !result || post_error(result) == EIO;
 	}
 	/* Arming covers only the completions that come after it. */
-	return cq->armed && !verbs_poll(poller);
+	return cq->armed && !verbs_cq_drain(cq);
 }
 
 static void cq_free(struct verbs_cq *cq, struct ibv_comp_channel *channel)
@@ -59,9 +59,10 @@ void verbs_cq_free_all(struct verbs_domain *domain)
 	}
 }
 
-static int cq_open(struct verbs_cq *cq, struct ibv_comp_channel *channel)
+static int cq_open(struct verbs_cq *cq, struct ibv_comp_channel *channel, int first_vector)
 {
-	int vector = cq->worker->index % max(channel->context->num_comp_vectors, 1), err;
+	int vectors = max(channel->context->num_comp_vectors, 1);
+	int vector = (first_vector % vectors + cq->worker->index) % vectors, err;
 
 	if (fcntl(channel->fd, F_SETFL, O_NONBLOCK))
 		return last_error();
@@ -87,7 +88,7 @@ static int cq_new(struct link *link, unsigned int size, struct verbs_cq **out)
 
 	while (buckets < size / ENTRIES_PER_BUCKET)
 		buckets *= 2;
-	cq = calloc(1, sizeof(*cq) + buckets * sizeof(struct verbs_link *));
+	cq = calloc(1, sizeof(*cq) + buckets * sizeof(struct verbs_qp *));
 	if (!cq)
 		return ENOMEM;
 	cq->poller = (struct poller){ .poll = verbs_poll, .arm = cq_arm };
@@ -95,7 +96,7 @@ static int cq_new(struct link *link, unsigned int size, struct verbs_cq **out)
 	cq->room = size;
 	cq->bucket_mask = buckets - 1;
 	channel = ibv_create_comp_channel(link->domain->pub.context);
-	err = channel ? cq_open(cq, channel) : last_error();
+	err = channel ? cq_open(cq, channel, link->options.comp_vector) : last_error();
 	if (err) {
 		cq_free(cq, channel);
 		return link_blame(link, "making a completion queue (see ulimit -l)", err);
@@ -135,26 +136,24 @@ static int cq_find_room(struct link *link, unsigned int entries, struct verbs_cq
 	return cq_new(link, max(min(size, limit), entries), out);
 }
 
-int verbs_cq_reserve(struct verbs_link *vl, unsigned int entries)
+int verbs_cq_reserve(struct link *link, struct verbs_qp *pair, unsigned int entries)
 {
 	struct verbs_cq *cq;
 	unsigned int need;
-	int err = cq_find_room(vl->link, entries, &cq);
+	int err = cq_find_room(link, entries, &cq);
 
-	assert_cm_held(vl->link);
+	assert_cm_held(link);
 	if (err)
 		return err;
-	need = srq_need(cq, vl->link);
+	need = srq_need(cq, link);
 	cq->srq_depth += need;
 	cq->room -= entries + need;
-	vl->cq = cq;
-	vl->reserved = entries;
-	poller_add_user(cq->worker, &cq->poller);
+	pair->cq = cq;
+	pair->reserved = entries;
 	return 0;
 }
 
-void verbs_cq_unreserve(struct verbs_link *vl)
+void verbs_cq_unreserve(struct verbs_qp *pair)
 {
-	vl->cq->room += vl->reserved;
-	poller_remove_user(vl->cq->worker, &vl->cq->poller);
+	pair->cq->room += pair->reserved;
 }

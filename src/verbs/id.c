@@ -20,14 +20,34 @@ void verbs_attach(struct verbs_link *vl, struct link *link)
 	link_expose(link, vl->id, NULL);
 }
 
-int verbs_create_id(struct link *link)
+/* RoCE uses the type of service when it resolves the route, so that cannot be set later. */
+int verbs_new_id(struct link *link, enum rdma_port_space space, struct rdma_cm_id **out)
 {
 	struct verbs_cm *cm = link->provider->priv;
-	struct verbs_link *vl = link->priv;
+	uint8_t tos = (uint8_t)link->options.tos;
 	struct rdma_cm_id *id;
+	int err;
 
-	if (rdma_create_id(cm->channel, &id, vl, link->trans->conn_type))
-		return link_blame(link, "rdma_create_id", last_error());
+	if (rdma_create_id(cm->channel, &id, link->priv, space))
+		return last_error();
+	if (link->options.tos >= 0 &&
+	    rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof(tos))) {
+		err = last_error();
+		rdma_destroy_id(id);
+		return err;
+	}
+	*out = id;
+	return 0;
+}
+
+int verbs_create_id(struct link *link)
+{
+	struct verbs_link *vl = link->priv;
+	struct rdma_cm_id *id = NULL;
+	int err = verbs_new_id(link, link->trans->conn_type, &id);
+
+	if (err)
+		return link_blame(link, "rdma_create_id", err);
 	vl = vl ?: verbs_wrap_id(id);
 	if (!vl) {
 		rdma_destroy_id(id);
@@ -41,7 +61,9 @@ int verbs_create_id(struct link *link)
 void verbs_destroy_id(struct verbs_link *vl)
 {
 	verbs_scout_stop(vl);
-	verbs_qp_destroy(vl);
+	if (vl->pair && vl->pair->live && !vl->pair->closing)
+		reclaim_request(vl->pair);
+	verbs_qp_retire(vl);
 	if (vl->id)
 		rdma_destroy_id(vl->id);
 	vl->id = NULL;

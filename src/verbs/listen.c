@@ -25,18 +25,17 @@ static bool needs_ipv4_id(const sockaddr_union_t *addr)
 static int listen_on_ipv4(struct verbs_link *vl)
 {
 	sockaddr_union_t any = { .sa_stor.ss_family = AF_INET };
-	struct rdma_cm_id *id;
 
-	if (rdma_create_id(vl->id->channel, &id, vl, vl->id->ps))
+	errno = verbs_new_id(vl->link, vl->id->ps, &vl->ipv4_id);
+	if (errno)
 		return -1;
-	vl->ipv4_id = id;
 	address_set_port(&any, rdma_get_src_port(vl->id));
-	return verbs_bind_id(id, any) ?: rdma_listen(id, KERNEL_BACKLOG);
+	return verbs_bind_id(vl->ipv4_id, any) ?: rdma_listen(vl->ipv4_id, KERNEL_BACKLOG);
 }
 
 /*
- * Only "::" may take both families. An IPv4 id keeps to its own as long as the option is left alone.
- * If it cannot be set, the system's default decides, and one id has to do. Returns whether a
+ * Only "::" may take both families. An IPv4 id keeps to its own as long as the option is left
+ * alone. If it cannot be set, the system's default decides, and one id has to do. Returns whether a
  * second id is needed.
  */
 static bool choose_families(struct verbs_link *vl)
@@ -57,8 +56,8 @@ static int bind_and_listen(struct verbs_link *vl)
 	if (verbs_bind_id(vl->id, link->src))
 		return verbs_blame(link, NULL, last_error());
 	/*
-	 * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting the
-	 * requests would not do, since the address in one is merely what the client claims.
+	 * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting
+	 * the requests would not do, since the address in one is merely what the client claims.
 	 */
 	if (!vl->id->verbs && !is_wildcard(&link->src))
 		return link_blame(link,

@@ -1,12 +1,19 @@
 libvahana_la_SOURCES += \
+	src/verbs/blame.c \
+	src/verbs/bounce.c \
+	src/verbs/close.c \
 	src/verbs/cm.c \
 	src/verbs/cq.c \
 	src/verbs/diagnose.c \
 	src/verbs/diagnose.h \
+	src/verbs/failure.c \
 	src/verbs/id.c \
 	src/verbs/interface.c \
 	src/verbs/interface.h \
 	src/verbs/listen.c \
+	src/verbs/loopback.c \
+	src/verbs/memory.c \
+	src/verbs/mlx5.c \
 	src/verbs/netwatch.c \
 	src/verbs/netwatch.h \
 	src/verbs/poll.c \
@@ -16,8 +23,10 @@ libvahana_la_SOURCES += \
 	src/verbs/probe.c \
 	src/verbs/provider.c \
 	src/verbs/qp.c \
+	src/verbs/reclaim.c \
 	src/verbs/refusal.c \
 	src/verbs/resolve.c \
+	src/verbs/retire.c \
 	src/verbs/retry.c \
 	src/verbs/scout.c \
 	src/verbs/srq.c \

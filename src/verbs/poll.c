@@ -6,43 +6,81 @@
 
 #define POLL_BATCH 32
 
-/* Devices number their queue pairs in sequence, so the low bits spread them well. */
-static struct verbs_link **slot_of(struct verbs_cq *cq, uint32_t qp_num)
+bool verbs_is_flushed(struct verbs_qp *pair)
 {
-	struct verbs_link **slot = &cq->buckets[qp_num & cq->bucket_mask];
-
-	assert_held(&cq->worker->loop.lock);
-	while (*slot && (*slot)->qp_num != qp_num)
-		slot = &(*slot)->next_in_bucket;
-	return slot;
-}
-
-void verbs_track_qp(struct verbs_link *vl)
-{
-	vl->qp_num = vl->qp->qp_num;
-	*slot_of(vl->cq, vl->qp_num) = vl;
-}
-
-void verbs_untrack_qp(struct verbs_link *vl)
-{
-	*slot_of(vl->cq, vl->qp_num) = vl->next_in_bucket;
-}
-
-void verbs_check_flushed(struct verbs_link *vl)
-{
-	struct link *link = vl->link;
+	struct link *link = pair->link;
 	bool flushed;
 
-	assert_poll_held(link);
-	if (!timer_running(&vl->flush_timer) || vl->marker_out || vl->probe_out)
-		return;
 	lock(&link->lock);
-	flushed = link->sq.active + link->rq.active == vl->written_off;
+	flushed = link->sq.active + link->rq.active == pair->written_off;
 	unlock(&link->lock);
-	if (flushed) {
-		timer_stop(&vl->flush_timer);
-		link_closed(link);
-	}
+	return flushed && !verbs_has_own_requests(pair);
+}
+
+void verbs_check_flushed(struct verbs_qp *pair)
+{
+	assert_held(&pair->cq->worker->loop.lock);
+	if (!timer_running(&pair->flush_timer) || !verbs_is_flushed(pair) ||
+	    bounce_owes_messages(pair))
+		return;
+	timer_stop(&pair->flush_timer);
+	bounce_stop(pair);
+	link_closed(pair->link);
+}
+
+static unsigned int poll_bounce(struct poller *poller)
+{
+	struct verbs_qp *pair = container_of(poller, struct verbs_qp, bounce.poller);
+
+	if (!pair->bounce.called)
+		return 0;
+	bounce_serve(pair);
+	verbs_check_flushed(pair);
+	return POLL_BUSY;
+}
+
+static bool arm_bounce(struct poller *poller)
+{
+	return !container_of(poller, struct bounce, poller)->called;
+}
+
+/* Devices number their queue pairs in sequence, so the low bits spread them well. */
+static struct verbs_qp **bucket_of(struct verbs_cq *cq, uint32_t qp_num)
+{
+	assert_held(&cq->worker->loop.lock);
+	return &cq->buckets[qp_num & cq->bucket_mask];
+}
+
+/* One that has just been destroyed may still be listed with this number, so its entries go first.
+ */
+void verbs_track_qp(struct verbs_qp *pair)
+{
+	struct verbs_qp **bucket = bucket_of(pair->cq, pair->qp->qp_num);
+
+	verbs_cq_drain(pair->cq);
+	pair->bounce.poller = (struct poller){ .poll = poll_bounce, .arm = arm_bounce };
+	pair->qp_num = pair->qp->qp_num;
+	pair->next_in_bucket = *bucket;
+	*bucket = pair;
+}
+
+void verbs_untrack_qp(struct verbs_qp *pair)
+{
+	struct verbs_qp **place = bucket_of(pair->cq, pair->qp_num);
+
+	while (*place != pair)
+		place = &(*place)->next_in_bucket;
+	*place = pair->next_in_bucket;
+}
+
+/* A queue pair stays in the table until it is destroyed and the queue has been drained. */
+static struct verbs_qp *find_qp(struct verbs_cq *cq, uint32_t qp_num)
+{
+	struct verbs_qp *pair = *bucket_of(cq, qp_num);
+
+	while (pair->qp_num != qp_num)
+		pair = pair->next_in_bucket;
+	return pair;
 }
 
 static ALWAYS_INLINE void note_received(struct request *req, const struct ibv_wc *wc)
@@ -61,91 +99,104 @@ static enum ibv_wc_status status_of(const struct ibv_wc *wc, bool receive)
 	return wc->status;
 }
 
-/* No CM event follows when a queue pair fails, so a failed completion must end the connection. */
-static void fail_link(struct link *link, enum ibv_wc_status status)
-{
-	if (status == IBV_WC_WR_FLUSH_ERR)
-		link_fail_locked(link, ECONNRESET,
-				 "the peer closed the connection, or broke its rules");
-	else if (status == IBV_WC_RETRY_EXC_ERR)
-		link_fail_locked(link, ETIMEDOUT, "the peer has stopped answering");
-	else if (status == IBV_WC_LOC_LEN_ERR)
-		link_fail_locked(link, EMSGSIZE,
-				 "a message is larger than its receive, or that is not writable");
-	else
-		link_fail_locked(link, status_to_errno(status), "%s (%s)",
-				 ibv_wc_status_str(status), msk_wc_status_str(status));
-}
-
 static COLD void complete_failed(const struct ibv_wc *wc)
 {
 	bool receive = (wc->wr_id & WR_KIND_MASK) == WR_RECV;
-	struct link *link = wr_object(wc->wr_id);
-	struct verbs_link *vl = link->priv;
+	struct verbs_qp *pair = wr_object(wc->wr_id);
+	struct link *link = pair->link;
 	struct request *req;
 
+	if (!link) {
+		pair->orphans -= pair->orphans > 0;
+		return;
+	}
 	lock(&link->lock);
-	vl->written_off++;
+	pair->written_off++;
 	req = receive ? link->rq.pending.head : link->sq.pending.head;
 	if (req && !req->status)
 		req->status = (uint8_t)status_of(wc, receive);
-	fail_link(link, status_of(wc, receive));
+	verbs_fail_link_locked(pair, status_of(wc, receive));
 	unlock(&link->lock);
-	verbs_check_flushed(vl);
+	verbs_check_flushed(pair);
+}
+
+/* The core may be closing the SRQ meanwhile, so this is done under one hold of its lock. */
+static COLD void complete_unwanted(struct verbs_srq *shared, uint64_t id)
+{
+	struct ticket *ticket;
+
+	lock(&shared->core->lock);
+	ticket = verbs_srq_ticket(shared, id);
+	if (ticket)
+		verbs_srq_post_again(shared, ticket);
+	unlock(&shared->core->lock);
+}
+
+static COLD void complete_shared_badly(struct verbs_qp *pair, struct request *req,
+				       const struct ibv_wc *wc)
+{
+	if (req && wc->status == IBV_WC_LOC_PROT_ERR)
+		srq_condemn(req);
+	if (req)
+		link_return_shared_recv(pair->link, req);
+	if (wc->status)
+		verbs_fail_link(pair, status_of(wc, true));
+	else
+		link_fail(pair->link, EPROTO,
+			  "the peer paused in mid-message until its shared receive was taken back");
 }
 
 static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
 {
-	/* A link stays in the table until its queue pair is gone and the queue has been drained. */
-	struct verbs_link *vl = *slot_of(cq, wc->qp_num);
-	struct link *link;
+	struct verbs_qp *pair = find_qp(cq, wc->qp_num);
+	uint32_t imm = be32toh(wc->imm_data);
+	struct request *req;
 
-	assume(vl);
-	link = vl->link;
-	if (likely(!wc->status)) {
-		uint32_t imm = be32toh(wc->imm_data);
-
-		link_complete_recv(link, wr_object(wc->wr_id), wc->byte_len,
-				   wc->opcode == IBV_WC_RECV ? NULL : &imm);
+	if (unlikely(!pair->link)) {
+		complete_unwanted(pair->shared, wc->wr_id);
 		return;
 	}
-	if (wc->status == IBV_WC_LOC_PROT_ERR)
-		srq_condemn(wr_object(wc->wr_id));
-	link_return_shared_recv(link, wr_object(wc->wr_id));
-	lock(&link->lock);
-	fail_link(link, status_of(wc, true));
-	unlock(&link->lock);
+	pair->arrivals++;
+	req = verbs_srq_redeem(pair->shared, wc->wr_id);
+	if (likely(req && !wc->status))
+		link_complete_recv(pair->link, req, wc->byte_len,
+				   wc->opcode == IBV_WC_RECV ? NULL : &imm);
+	else
+		complete_shared_badly(pair, req, wc);
 }
 
-static COLD void complete_marker(struct link *link)
+/* These are the provider's own requests: a marker, a probe, or a receive of bounce.c. */
+static NOINLINE void complete_own(const struct ibv_wc *wc, enum wr_kind kind)
 {
-	struct verbs_link *vl = link->priv;
+	struct verbs_qp *pair = wr_object(wc->wr_id);
+	uint32_t imm = be32toh(wc->imm_data);
 
-	vl->marker_out = false;
-	verbs_check_flushed(vl);
-}
-
-static COLD void complete_probe(const struct ibv_wc *wc)
-{
-	struct link *link = wr_object(wc->wr_id);
-	struct verbs_link *vl = link->priv;
-
-	vl->probe_out = false;
-	if (wc->status) {
-		lock(&link->lock);
-		fail_link(link, wc->status);
-		unlock(&link->lock);
-	}
-	verbs_check_flushed(vl);
+	pair->marker_out &= kind != WR_MARKER;
+	pair->probe_out &= kind != WR_PROBE;
+	pair->bounce.out -= kind == WR_BOUNCE;
+	if (!pair->link)
+		return;
+	if (wc->status)
+		verbs_fail_link(pair, status_of(wc, kind == WR_BOUNCE));
+	else if (kind == WR_BOUNCE)
+		bounce_arrived(pair, wc->byte_len, wc->opcode == IBV_WC_RECV ? NULL : &imm);
+	else if (!pair->probe_answered_at)
+		pair->probe_answered_at = now_ns();
+	verbs_check_flushed(pair);
 }
 
 /* Report the run of successes that begins at @wc and belongs to one link, and return its end. */
 static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 						       const struct ibv_wc *end)
 {
-	struct link *link = wr_object(wc->wr_id);
+	struct verbs_qp *pair = wr_object(wc->wr_id);
+	struct link *link = pair->link;
 	struct completions run;
 
+	if (unlikely(!link)) {
+		complete_failed(wc);
+		return wc + 1;
+	}
 	lock(&link->lock);
 	/* If the queue pair had to be reset, the core may have cancelled these requests already. */
 	if (unlikely(link->closed)) {
@@ -154,9 +205,9 @@ static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 	}
 	run = completions_begin(link);
 	do {
-		if (wc->wr_id == wr_id(link, WR_SEND)) {
+		if (wc->wr_id == wr_id(pair, WR_SEND)) {
 			completions_add(&run, &link->sq);
-		} else if (wc->wr_id == wr_id(link, WR_RECV)) {
+		} else if (wc->wr_id == wr_id(pair, WR_RECV)) {
 			note_received(link->rq.pending.head, wc);
 			completions_add(&run, &link->rq);
 			queue_note_left(&link->rq, link->rq.active);
@@ -170,7 +221,7 @@ static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 		verbs_recv_all(link);
 	if (unlikely(link->broken)) {
 		unlock(&link->lock);
-		verbs_check_flushed(link->priv);
+		verbs_check_flushed(pair);
 	} else {
 		unlock(&link->lock);
 	}
@@ -191,10 +242,8 @@ static ALWAYS_INLINE int cq_poll(struct verbs_cq *cq)
 			wc = complete_run(wc, end);
 		else if (kind == WR_SHARED)
 			complete_shared(cq, wc++);
-		else if (kind == WR_MARKER)
-			complete_marker(wr_object(wc++->wr_id));
-		else if (kind == WR_PROBE)
-			complete_probe(wc++);
+		else if (kind > WR_RECV)
+			complete_own(wc++, kind);
 		else
 			complete_failed(wc++);
 	}
@@ -206,15 +255,28 @@ unsigned int verbs_poll(struct poller *poller)
 	return cq_poll(container_of(poller, struct verbs_cq, poller)) > 0 ? POLL_BUSY : 0;
 }
 
-/* Take all that is in the queue now. The loop is bounded, since other links may keep adding. */
-void verbs_cq_drain(struct verbs_cq *cq)
+/*
+ * irdma ends a poll at the flush of an empty queue, whatever lies behind that. So a short poll
+ * proves nothing, and nor does an empty one for each queue that may have been flushed. The loop is
+ * bounded, since other links may keep adding.
+ */
+bool verbs_cq_drain(struct verbs_cq *cq)
 {
-	for (int taken = 0; taken <= cq->cq->cqe && cq_poll(cq) == POLL_BATCH; taken += POLL_BATCH)
-		;
+	unsigned int doubts = 2 * (cq->flushing + 1);
+	int taken = 0;
+
+	while (taken <= cq->cq->cqe) {
+		int count = cq_poll(cq);
+
+		taken += max(count, 0);
+		if (count < POLL_BATCH && !doubts--)
+			break;
+	}
+	return taken;
 }
 
 uint64_t verbs_advance(struct link *link)
 {
-	verbs_cq_drain(((struct verbs_link *)link->priv)->cq);
+	verbs_cq_drain(verbs_qp_of(link)->cq);
 	return 0;
 }

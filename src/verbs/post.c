@@ -1,18 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Handing requests to a queue pair. */
 #include <endian.h>
-#include <string.h>
 
 #include "verbs.h"
-
-static COLD void post_failed(struct link *link, const char *call, int result, long refused)
-{
-	struct verbs_link *vl = link->priv;
-	int err = post_error(result);
-
-	vl->written_off += (unsigned int)refused;
-	link_fail_locked(link, err, "%s: %s", call, strerror(err));
-}
 
 static void fill_atomic(struct ibv_send_wr *wr, const struct request *req)
 {
@@ -35,7 +25,6 @@ static void fill_read(struct ibv_send_wr *wr, struct request *req, struct link *
 		wr->num_sge = 1;
 	} else if (!req->num_sge && is_iwarp(sink->context)) {
 		/* An iWARP read names its sink even if it is empty. */
-		req->sge[0] = (struct ibv_sge){ 0 };
 		wr->num_sge = 1;
 	}
 }
@@ -62,16 +51,20 @@ static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct link
  * callers who wait for them, and from a destroy that must tell a slow peer from a dead one.
  */
 static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req, struct link *link,
-				    uint32_t max_inline)
+				    uint64_t id, uint32_t max_inline)
 {
-	wr->wr_id = wr_id(link, WR_SEND);
+	wr->wr_id = id;
 	wr->next = wr + 1;
 	wr->sg_list = req->sge;
 	wr->num_sge = req->num_sge;
 	wr->opcode = IBV_WR_SEND;
 	wr->send_flags = IBV_SEND_SIGNALED | IBV_SEND_INLINE;
-	if (unlikely(req->length > max_inline))
+	/* A length of 0 wraps round. irdma uses the first element even if there is none. */
+	if (unlikely(req->length - 1 >= max_inline)) {
 		wr->send_flags = IBV_SEND_SIGNALED;
+		if (!req->length)
+			req->sge[0] = (struct ibv_sge){ 0 };
+	}
 	if (unlikely(req->op != OP_SEND))
 		fill_remote(wr, req, link);
 }
@@ -81,11 +74,12 @@ static ALWAYS_INLINE struct ibv_send_wr *fill_chain(struct link *link, struct ib
 						    unsigned int count)
 {
 	uint32_t max_inline = ((struct verbs_link *)link->priv)->max_inline;
+	uint64_t id = wr_id(verbs_qp_of(link), WR_SEND);
 	struct request *req = link->sq.unsent;
 	struct ibv_send_wr *wr = wrs;
 
 	do {
-		fill_send(wr++, req, link, max_inline);
+		fill_send(wr++, req, link, id, max_inline);
 		req = req->next;
 	} while (req && wr < wrs + count);
 	wr[-1].next = NULL;
@@ -106,25 +100,27 @@ void verbs_send(struct link *link)
 
 		/* If only the doorbell failed, the driver names no request as bad. */
 		if (unlikely(result)) {
-			post_failed(link, "ibv_post_send", result, bad ? end - bad : 0);
+			verbs_post_failed(link, "ibv_post_send", result, bad ? end - bad : 0);
 			return;
 		}
 	}
 }
 
-/* To some devices a length of 0 means 2 GiB, so empty elements are left out. */
+/* To some devices a length of 0 means 2 GiB, so empty elements are left out. irdma uses the first
+ * even if there is none. */
 void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch,
 		     const struct ibv_context *context)
 {
 	wr->next = NULL;
 	wr->sg_list = scratch;
 	wr->num_sge = 0;
+	scratch[0] = (struct ibv_sge){ 0 };
 	for (int i = 0; i < req->num_sge; i++)
 		if (req->sge[i].length)
 			scratch[wr->num_sge++] = req->sge[i];
 	/* siw refuses a receive that has no element at all. */
 	if (!wr->num_sge && is_iwarp(context))
-		scratch[wr->num_sge++] = (struct ibv_sge){ 0 };
+		wr->num_sge = 1;
 }
 
 static ALWAYS_INLINE bool post_recv(struct link *link, struct ibv_recv_wr *wr)
@@ -134,11 +130,12 @@ static ALWAYS_INLINE bool post_recv(struct link *link, struct ibv_recv_wr *wr)
 	int result;
 
 	assert_held(&link->lock);
-	wr->wr_id = wr_id(link, WR_RECV);
+	wr->wr_id = wr_id(vl->pair, WR_RECV);
 	result = ibv_post_recv(vl->qp, wr, &bad);
 	/* Taking the link back from wr_id spares the compiler a saved register across the call. */
 	if (unlikely(result))
-		post_failed(wr_object(wr->wr_id), "ibv_post_recv", result, 1);
+		verbs_post_failed(((struct verbs_qp *)wr_object(wr->wr_id))->link, "ibv_post_recv",
+				  result, 1);
 	return !result;
 }
 
@@ -169,4 +166,35 @@ void verbs_recv(struct link *link)
 		wr.num_sge = 1;
 		post_recv(link, &wr);
 	}
+}
+
+static bool post_empty(struct verbs_qp *pair, enum wr_kind kind, bool read)
+{
+	struct ibv_send_wr *bad, wr = {
+		.wr_id = wr_id(pair, kind),
+		.sg_list = &(struct ibv_sge){ 0 },
+		.num_sge = read,
+		.opcode = read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
+		.send_flags = IBV_SEND_SIGNALED,
+		.wr.rdma.rkey = 1, /* some iWARP adapters dislike 0 */
+	};
+
+	assert_held(&pair->cq->worker->loop.lock);
+	return !ibv_post_send(pair->qp, &wr, &bad);
+}
+
+/*
+ * Nobody knows how many shared receives a queue pair has taken. IBV_EVENT_QP_LAST_WQE_REACHED says
+ * that it holds no more, but comes on a descriptor that belongs to the whole process. So a marker,
+ * an empty write that most devices flush last, stands in for that event.
+ */
+void verbs_post_marker(struct verbs_qp *pair)
+{
+	pair->marker_out = post_empty(pair, WR_MARKER, false);
+}
+
+void verbs_post_probe(struct verbs_qp *pair, bool read)
+{
+	assert_held(&pair->link->lock);
+	pair->probe_out = post_empty(pair, WR_PROBE, read);
 }

@@ -6,54 +6,63 @@
  */
 #include "verbs.h"
 
-/* An iWARP device completes a write without hearing from the peer, so there it is a read. */
-static void post_probe(struct verbs_link *vl, bool read)
-{
-	struct ibv_sge sink = { 0 };
-	struct ibv_send_wr *bad, wr = {
-		.wr_id = wr_id(vl->link, WR_PROBE),
-		.sg_list = &sink,
-		.num_sge = read,
-		.opcode = read ? IBV_WR_RDMA_READ : IBV_WR_RDMA_WRITE,
-		.send_flags = IBV_SEND_SIGNALED,
-		.wr.rdma.rkey = 1, /* some iWARP adapters dislike 0 */
-	};
-
-	assert_poll_held(vl->link);
-	assert_held(&vl->link->lock);
-	vl->probe_out = !ibv_post_send(vl->qp, &wr, &bad);
-}
-
 /*
  * Without the peer-to-peer handshake, which siw never asks for, a server may send nothing until it
  * has heard from the client. An empty write lets it, and its application never sees that.
  */
 void verbs_speak_first(struct link *link)
 {
+	struct verbs_qp *pair = verbs_qp_of(link);
+
 	loop_lock(&link->worker->loop);
 	lock(&link->lock);
-	post_probe(link->priv, false);
-	if (!((struct verbs_link *)link->priv)->probe_out)
-		link_fail_locked(link, EIO, "the device refused the write that opens a connection");
+	verbs_post_probe(pair, false);
+	if (!pair->probe_out)
+		link_fail_locked(link, ECONNRESET, "the connection closed as it was opened");
 	unlock(&link->lock);
 	loop_unlock(&link->worker->loop);
 }
 
+/* A card that has crashed neither completes requests nor gives up on them. */
+static void check_device(struct errand *errand)
+{
+	struct verbs_qp *pair = container_of(errand, struct verbs_qp, check);
+	bool failed = verbs_device_has_failed(pair->qp);
+	struct loop *poll = &pair->cq->worker->loop;
+
+	loop_lock(poll);
+	pair->checking = false;
+	if (failed && !pair->closing)
+		link_abandon(pair->link, DEVICE_FAILED,
+			     ibv_get_device_name(pair->qp->context->device));
+	loop_unlock(poll);
+	verbs_qp_put(pair);
+}
+
 enum probe_result verbs_probe(struct link *link, unsigned int *silent_ms)
 {
-	struct verbs_link *vl = link->priv;
-	bool iwarp = is_iwarp(vl->qp->context), heard;
+	struct verbs_qp *pair = verbs_qp_of(link);
+	bool iwarp = is_iwarp(pair->qp->context), moved, heard, stalled;
 
 	/* The answer may be waiting in the queue, if a callback has kept the worker from it. */
-	if (vl->probe_out)
-		verbs_cq_drain(vl->cq);
+	if (pair->probe_out)
+		verbs_cq_drain(pair->cq);
 	lock(&link->lock);
 	/* The probe may be queued behind other requests, whose completions count as answers. */
-	heard = !vl->probe_out || vl->completed_at_probe != link->trans->stats.tx_pkt;
-	vl->completed_at_probe = link->trans->stats.tx_pkt;
-	if (!vl->probe_out && !link->broken &&
+	moved = pair->completed_at_probe != link->trans->stats.tx_pkt;
+	heard = !pair->probe_out || moved;
+	stalled = link->sq.active && !moved;
+	pair->completed_at_probe = link->trans->stats.tx_pkt;
+	/* An iWARP device completes a write without hearing from the peer, so there it is a read.
+	 */
+	if (!pair->probe_out && !link->broken &&
 	    (iwarp ? link->capabilities & MSK_CAP_READ : !link->sq.active))
-		post_probe(vl, iwarp);
+		verbs_post_probe(pair, iwarp);
 	unlock(&link->lock);
+	if (stalled && !pair->checking) {
+		pair->checking = true;
+		pair->refs++;
+		errand_start(pair->errands, LANE_URGENT, &pair->check, check_device);
+	}
 	return heard ? PROBE_HEARD : PROBE_UNANSWERED;
 }

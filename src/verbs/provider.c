@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The verbs provider's domains and regions, and its table of operations. */
+/* The verbs provider's domains, and its table of operations. */
 #include <endian.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -22,28 +22,6 @@ static int verbs_start(struct provider *provider)
 	return inherited_verbs() ? ENOTSUP : verbs_cm_start(provider);
 }
 
-static struct ibv_mr *sink_new(struct ibv_pd *pd)
-{
-	size_t page = (size_t)sysconf(_SC_PAGESIZE);
-	int access = IBV_ACCESS_LOCAL_WRITE | (is_iwarp(pd->context) ? IBV_ACCESS_REMOTE_WRITE : 0);
-	void *memory = aligned_alloc(page, page);
-	struct ibv_mr *mr = memory ? ibv_reg_mr(pd, memory, 1, access) : NULL;
-	int err = last_error();
-
-	if (mr)
-		return mr;
-	free(memory);
-	return null_with_errno(err);
-}
-
-static void sink_free(struct ibv_mr *mr)
-{
-	void *memory = mr->addr;
-
-	ibv_dereg_mr(mr);
-	free(memory);
-}
-
 static int verbs_domain_open(struct domain *domain)
 {
 	struct verbs_domain *priv = calloc(1, sizeof(*priv));
@@ -55,18 +33,25 @@ static int verbs_domain_open(struct domain *domain)
 	err = ibv_query_device(context, &priv->attr);
 	if (err)
 		goto err_free;
-	/* librdmacm closes a removed device after its last id, but regions may last longer. */
+	/*
+	 * librdmacm closes a removed device after its last id, but regions may last longer. Before
+	 * rdma-core 38 this fails if any other device cannot be opened, which must not stop this
+	 * one.
+	 */
 	priv->pinned = rdma_get_devices(NULL);
-	if (!priv->pinned) {
-		err = last_error();
+	if (!priv->pinned && errno == ENOMEM) {
+		err = ENOMEM;
 		goto err_free;
 	}
+	priv->mlx5 = verbs_mlx5_find(context);
+	domain->read_access =
+		IBV_ACCESS_LOCAL_WRITE | (is_iwarp(context) ? IBV_ACCESS_REMOTE_WRITE : 0);
 	domain->pd = ibv_alloc_pd(context);
 	if (!domain->pd) {
 		err = last_error();
 		goto err_unpin;
 	}
-	priv->sink = sink_new(domain->pd);
+	priv->sink = verbs_own_region_new(domain->pd, 1, domain->read_access);
 	if (!priv->sink) {
 		err = last_error();
 		goto err_pd;
@@ -80,7 +65,8 @@ err_pd:
 	ibv_dealloc_pd(domain->pd);
 	domain->pd = NULL;
 err_unpin:
-	rdma_free_devices(priv->pinned);
+	if (priv->pinned)
+		rdma_free_devices(priv->pinned);
 err_free:
 	free(priv);
 	return err;
@@ -91,9 +77,10 @@ static void verbs_domain_close(struct domain *domain)
 	struct verbs_domain *priv = domain->priv;
 
 	verbs_cq_free_all(priv);
-	sink_free(priv->sink);
+	verbs_own_region_free(priv->sink);
+	table_reset(&priv->unwritable);
 	/* If the application still has objects of its own in the domain, they need the device. */
-	if (ibv_dealloc_pd(domain->pd) != EBUSY)
+	if (ibv_dealloc_pd(domain->pd) != EBUSY && priv->pinned)
 		rdma_free_devices(priv->pinned);
 	free(priv);
 }
@@ -114,16 +101,6 @@ static void verbs_describe(struct domain *domain, FILE *out)
 		attr->max_qp_rd_atom);
 }
 
-static struct ibv_mr *verbs_reg(struct domain *domain, void *addr, size_t size, int access)
-{
-	return ibv_reg_mr(domain->pd, addr, size, access);
-}
-
-static int verbs_dereg(struct domain *domain, struct ibv_mr *mr)
-{
-	return ibv_dereg_mr(mr);
-}
-
 const struct provider_ops verbs_ops = {
 	.name = "verbs",
 	.available = verbs_available,
@@ -134,6 +111,7 @@ const struct provider_ops verbs_ops = {
 	.domain_close = verbs_domain_close,
 	.describe = verbs_describe,
 	.reg = verbs_reg,
+	.reg_dmabuf = verbs_reg_dmabuf,
 	.dereg = verbs_dereg,
 	.srq_open = verbs_srq_open,
 	.srq_close = verbs_srq_close,
@@ -145,6 +123,7 @@ const struct provider_ops verbs_ops = {
 	.open = verbs_open,
 	.connect = verbs_connect,
 	.accept = verbs_accept,
+	.diagnose = verbs_diagnose,
 	.close = verbs_close,
 	.release = verbs_release,
 	.send_drops_lock = verbs_send, /* which in fact keeps the lock */

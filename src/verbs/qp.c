@@ -1,56 +1,130 @@
 /* SPDX-License-Identifier: MIT */
-/* Making, closing and destroying a queue pair. */
-#include <sched.h>
+/* Making a queue pair. That is a firmware command, so the poll lock is not held for it. */
+#include <sys/resource.h>
 
 #include "verbs.h"
 
-/* A queue pair in the error state gets this long to flush its requests. siw never does that. */
-#define FLUSH_LIMIT (250 * MSEC)
-/* After a failed handshake the limit is shorter, because that wait holds up the CM thread. */
-#define HALF_OPEN_LIMIT (20 * MSEC)
-#define WANTED_INLINE 128
-
-static int check_limits(struct link *link)
+static int learn_limits(struct verbs_link *vl)
 {
-	const struct ibv_device_attr *attr = &verbs_domain_of(link)->attr;
+	struct link *link = vl->link;
+	struct verbs_domain *domain = verbs_domain_of(link);
+	struct ibv_port_attr port;
 
-	if ((int)link->sq.depth + OWN_SENDS > attr->max_qp_wr ||
-	    (int)link->rq.depth > attr->max_qp_wr)
-		return link_blame(link, "a queue is deeper than the device allows", EINVAL);
-	if ((int)max(link->sq.max_sge, link->rq.max_sge) > attr->max_sge)
-		return link_blame(link, "an SGE limit is higher than the device allows", EINVAL);
-	link->capabilities = verbs_capabilities(link->domain->pub.context, attr);
-	if (attr->max_sge_rd > 0)
-		link->max_read_sge = min(link->max_read_sge, attr->max_sge_rd);
+	if (!domain->max_message) {
+		int err = ibv_query_port(vl->id->verbs, vl->id->port_num, &port);
+
+		if (err)
+			return link_blame(link, "ibv_query_port", err);
+		/* Some drivers, siw among them, leave it unset or at -1. */
+		domain->max_message = min(port.max_msg_sz ?: UINT32_MAX, LINK_MAX_MESSAGE);
+	}
+	link->max_message = domain->max_message;
+	link->capabilities = verbs_capabilities(link->domain->pub.context, &domain->attr);
+	if (domain->attr.max_sge_rd > 0)
+		link->max_read_sge = min(link->max_read_sge, domain->attr.max_sge_rd);
 	return 0;
 }
 
+static struct ibv_qp_cap wanted_capacity(const struct link *link)
+{
+	struct ibv_qp_cap cap = {
+		.max_send_wr = link->sq.depth + OWN_SENDS,
+		.max_send_sge = link->sq.max_sge,
+		.max_recv_wr = link->rq.depth,
+		.max_recv_sge = link->rq.max_sge,
+		.max_inline_data = (uint32_t)link->options.inline_size,
+	};
+
+	if (link->srq && !verbs_srq_of(link->srq)->srq) {
+		cap.max_recv_wr = link->srq->queue.depth;
+		cap.max_recv_sge = 1;
+	}
+	return cap;
+}
+
+static bool memlock_is_limited(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_MEMLOCK, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
+static int blame_sge(struct link *link)
+{
+	return link_blame(link, "an SGE limit is higher than the device allows", EINVAL);
+}
+
+/*
+ * The attributes cannot tell beforehand what will fit. max_sge is the smaller of the limits for
+ * sends and for receives, and on mlx5 max_qp_wr counts blocks, of which a request may take several.
+ */
+static int blame_creation(struct link *link, const struct ibv_qp_cap *cap, int err)
+{
+	const struct ibv_device_attr *attr = &verbs_domain_of(link)->attr;
+
+	if ((int)max(cap->max_send_sge, cap->max_recv_sge) > attr->max_sge)
+		return blame_sge(link);
+	if (err == EINVAL)
+		return link_blame(link, "the device takes no such depth with this many SGEs", err);
+	if ((err == ENOMEM || err == EPERM) && memlock_is_limited())
+		return link_blame(link, "rdma_create_qp (see ulimit -l)", err);
+	return link_blame(link, "rdma_create_qp", err);
+}
+
+static int try_create(struct verbs_link *vl, struct ibv_qp_init_attr *attr)
+{
+	struct domain *domain = vl->link->domain;
+	void *mlx5 = verbs_domain_of(vl->link)->mlx5;
+
+	if (mlx5)
+		return verbs_mlx5_create_qp(mlx5, vl->id, domain->pd, attr);
+	return rdma_create_qp(vl->id, domain->pd, attr) ? last_error() : 0;
+}
+
 /* No attribute tells how much a device takes inline, so ask for less until it agrees. */
-static int create_qp(struct verbs_link *vl, struct ibv_srq *srq)
+static int create_qp(struct verbs_link *vl, struct verbs_qp *pair, struct ibv_qp_cap cap)
 {
 	struct link *link = vl->link;
+	struct ibv_qp_init_attr attr;
+	int err;
 
-	for (uint32_t size = WANTED_INLINE;; size = size > 32 ? size / 2 : 0) {
-		struct ibv_qp_init_attr attr = {
+	for (;; cap.max_inline_data = cap.max_inline_data > 32 ? cap.max_inline_data / 2 : 0) {
+		attr = (struct ibv_qp_init_attr){
 			.qp_type = IBV_QPT_RC,
-			.send_cq = vl->cq->cq,
-			.recv_cq = vl->cq->cq,
-			.srq = srq,
-			.cap.max_send_wr = link->sq.depth + OWN_SENDS,
-			.cap.max_send_sge = link->sq.max_sge,
-			.cap.max_recv_wr = link->rq.depth,
-			.cap.max_recv_sge = link->rq.max_sge,
-			.cap.max_inline_data = size,
+			.send_cq = pair->cq->cq,
+			.recv_cq = pair->cq->cq,
+			.srq = link->srq ? verbs_srq_of(link->srq)->srq : NULL,
+			.cap = cap,
 		};
-
-		if (!rdma_create_qp(vl->id, link->domain->pd, &attr)) {
-			vl->qp = vl->id->qp;
-			vl->max_inline = min(attr.cap.max_inline_data, size);
-			return 0;
-		}
-		if (!size)
-			return link_blame(link, "rdma_create_qp (see ulimit -l)", last_error());
+		err = try_create(vl, &attr);
+		if (!err)
+			break;
+		if (!cap.max_inline_data)
+			return blame_creation(link, &cap, err);
 	}
+	/* Some drivers grant less than was asked for, and do not fail. */
+	if (attr.cap.max_send_sge < cap.max_send_sge ||
+	    (!attr.srq && attr.cap.max_recv_sge < cap.max_recv_sge)) {
+		ibv_destroy_qp(vl->id->qp);
+		vl->id->qp = NULL;
+		return blame_sge(link);
+	}
+	pair->qp = vl->id->qp;
+	vl->max_inline = min(attr.cap.max_inline_data, cap.max_inline_data);
+	return 0;
+}
+
+static int check_wishes(struct link *link, const struct ibv_qp_cap *cap)
+{
+	if ((int)max(cap->max_send_wr, cap->max_recv_wr) > verbs_domain_of(link)->attr.max_qp_wr)
+		return link_blame(link, "a queue is deeper than the device allows", EINVAL);
+	if (link->srq && !verbs_srq_of(link->srq)->srq && !link->options.inline_size)
+		return link_blame(
+			link,
+			"the device has no shared receive queues, and an inline size of 0 "
+			"forbids copying",
+			ENOTSUP);
+	return 0;
 }
 
 /* Post the receives that verbs_qp_withdraw() has kept, and those that have come since. */
@@ -63,131 +137,49 @@ static void post_kept_receives(struct link *link)
 	unlock(&link->lock);
 }
 
-int verbs_open(struct link *link)
+static void put_into_service(struct verbs_link *vl, struct verbs_qp *pair)
 {
-	struct verbs_link *vl = link->priv;
-	struct srq *srq = link->srq;
-	int err = check_limits(link);
+	struct link *link = vl->link;
 
-	assert_poll_held(link);
-	if (!err)
-		err = verbs_cq_reserve(vl, link->sq.depth + OWN_SENDS + link->rq.depth);
-	if (err)
-		return err;
-	err = create_qp(vl, srq ? verbs_srq_attach(srq) : NULL);
-	if (err) {
-		if (srq)
-			verbs_srq_detach(srq);
-		verbs_cq_unreserve(vl);
-		return err;
-	}
-	if (srq)
-		verbs_track_qp(vl);
+	pair->link = link;
+	pair->errands = link->provider->errands;
+	pair->cm = link->provider->cm;
+	pair->refs = 1;
+	if (link->srq)
+		verbs_srq_attach(verbs_srq_of(link->srq), pair);
+	loop_lock(&link->worker->loop);
+	vl->pair = pair;
+	vl->qp = pair->qp;
+	poller_add_user(link->worker, &pair->cq->poller);
+	if (link->srq)
+		verbs_track_qp(pair);
 	else
 		post_kept_receives(link);
+	loop_unlock(&link->worker->loop);
 	link_expose(link, vl->id, vl->qp);
-	return 0;
 }
 
-static void set_qp_state(struct verbs_link *vl, enum ibv_qp_state state)
+int verbs_open(struct link *link)
 {
-	struct ibv_qp_attr attr = { .qp_state = state };
-
-	/* This call fails only if the device has gone, which stops the queue pair as well. */
-	ibv_modify_qp(vl->qp, &attr, IBV_QP_STATE);
-}
-
-/* The device has not flushed all the requests, so a reset of the queue pair takes them back. */
-static void flush_expired(struct timer *timer)
-{
-	struct verbs_link *vl = container_of(timer, struct verbs_link, flush_timer);
-
-	verbs_cq_drain(vl->cq);
-	set_qp_state(vl, IBV_QPS_RESET);
-	link_closed(vl->link);
-}
-
-/*
- * Nobody knows how many shared receives a queue pair has taken. IBV_EVENT_QP_LAST_WQE_REACHED says
- * that it holds no more, but comes on a descriptor that belongs to the whole process. So a marker,
- * an empty write that the queue pair flushes last, stands in for that event.
- */
-static void post_marker(struct verbs_link *vl)
-{
-	struct ibv_send_wr *bad, wr = {
-		.wr_id = wr_id(vl->link, WR_MARKER),
-		.opcode = IBV_WR_RDMA_WRITE,
-		.send_flags = IBV_SEND_SIGNALED,
-	};
-
-	vl->marker_out = !ibv_post_send(vl->qp, &wr, &bad);
-}
-
-/* The queue pair itself stays until destroy, since the application can see it. */
-void verbs_close(struct link *link)
-{
+	struct ibv_qp_cap cap = wanted_capacity(link);
 	struct verbs_link *vl = link->priv;
+	int err = learn_limits(vl) ?: check_wishes(link, &cap);
+	struct verbs_qp *pair;
 
-	assert_cm_held(link);
-	rdma_disconnect(vl->id);
-	set_qp_state(vl, IBV_QPS_ERR);
-	if (link->srq)
-		post_marker(vl);
-	verbs_cq_drain(vl->cq);
-	timer_start(&link->worker->loop, &vl->flush_timer, FLUSH_LIMIT, flush_expired);
-	verbs_check_flushed(vl);
-}
-
-/* If a handshake fails after rdma_accept(), the queue pair works and may hold a shared receive. */
-static void flush_half_open(struct verbs_link *vl)
-{
-	uint64_t limit = now_ns() + HALF_OPEN_LIMIT;
-
-	set_qp_state(vl, IBV_QPS_ERR);
-	if (!is_iwarp(vl->qp->context))
-		post_marker(vl);
-	while (vl->marker_out && now_ns() < limit) {
-		verbs_cq_drain(vl->cq);
-		sched_yield();
+	if (err)
+		return err;
+	pair = calloc(1, sizeof(*pair));
+	if (!pair)
+		return ENOMEM;
+	err = verbs_cq_reserve(link, pair, cap.max_send_wr + cap.max_recv_wr);
+	if (!err)
+		err = create_qp(vl, pair, cap);
+	if (!err) {
+		put_into_service(vl, pair);
+		return 0;
 	}
-}
-
-void verbs_qp_destroy(struct verbs_link *vl)
-{
-	struct link *link = vl->link;
-
-	if (!vl->qp)
-		return;
-	if (link->srq && !link->established && !vl->unanswered)
-		flush_half_open(vl);
-	/* Some drivers discard a destroyed queue pair's completions, and others keep them. */
-	verbs_cq_drain(vl->cq);
-	rdma_destroy_qp(vl->id);
-	vl->qp = NULL;
-	verbs_cq_drain(vl->cq);
-	if (link->srq) {
-		verbs_untrack_qp(vl);
-		verbs_srq_detach(link->srq);
-	}
-	verbs_cq_unreserve(vl);
-}
-
-void verbs_qp_withdraw(struct verbs_link *vl)
-{
-	struct link *link = vl->link;
-
-	/* While the queue seems to have no room, posts leave the queue pair alone. */
-	lock(&link->lock);
-	link->rq.active = link->rq.depth;
-	unlock(&link->lock);
-
-	verbs_qp_destroy(vl);
-
-	/* A rejection has flushed the receives, which is not their fault. */
-	lock(&link->lock);
-	for (struct request *req = link->rq.pending.head; req; req = req->next)
-		req->status = IBV_WC_SUCCESS;
-	link->rq.unsent = link->rq.pending.head;
-	vl->written_off = 0;
-	unlock(&link->lock);
+	if (pair->cq)
+		verbs_cq_unreserve(pair);
+	free(pair);
+	return err;
 }

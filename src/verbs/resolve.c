@@ -27,20 +27,25 @@ static void allow_sharing(struct rdma_cm_id *id)
  */
 static int try_port(struct link *link, uint16_t port)
 {
-	sockaddr_union_t any = { .sa_stor.ss_family = link->dst.sa.sa_family };
+	sockaddr_union_t src = { .sa_stor.ss_family = link->dst.sa.sa_family };
 	struct verbs_link *vl = link->priv;
 	int err = vl && vl->id ? 0 : verbs_create_id(link);
 
-	if (err || !port)
+	if (err || (!port && !link->wanted_src.ss_family))
 		return err;
 	vl = link->priv;
-	address_set_port(&any, port);
+	if (link->wanted_src.ss_family)
+		src.sa_stor = link->wanted_src;
+	address_set_port(&src, port);
 	if (privport_shared(link))
 		allow_sharing(vl->id);
-	if (verbs_bind_id(vl->id, any)) {
+	if (verbs_bind_id(vl->id, src)) {
 		err = last_error();
 		verbs_destroy_id(vl);
-		return verbs_blame(link, "rdma_bind_addr", err);
+		return verbs_blame(link,
+				   err == EADDRNOTAVAIL ? "binding to the source address"
+							: "rdma_bind_addr",
+				   err);
 	}
 	if (link->wants_privport)
 		allow_sharing(vl->id);

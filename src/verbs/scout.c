@@ -19,14 +19,14 @@ void verbs_scout_start(struct link *link)
 {
 	struct verbs_link *vl = link->priv;
 	sockaddr_union_t dst = link->dst;
-	struct rdma_cm_id *id;
+	struct sockaddr *src =
+		link->wanted_src.ss_family ? (struct sockaddr *)&link->wanted_src : NULL;
 
 	if (vl->step != STEP_HANDSHAKE || is_iwarp(vl->id->verbs) ||
-	    rdma_create_id(vl->id->channel, &id, vl, RDMA_PS_UDP))
+	    verbs_new_id(link, RDMA_PS_UDP, &vl->scout))
 		return;
-	vl->scout = id;
 	address_set_port(&dst, 0);
-	if (rdma_resolve_addr(id, NULL, &dst.sa, (int)link->trans->timeout))
+	if (rdma_resolve_addr(vl->scout, src, &dst.sa, (int)link->trans->timeout))
 		verbs_scout_stop(vl);
 	else
 		vl->scout_unanswered = true;

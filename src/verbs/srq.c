@@ -2,10 +2,7 @@
 /* The device's side of a shared receive queue. */
 #include "verbs.h"
 
-struct verbs_srq {
-	struct ibv_srq *srq; /* replaced under both the CM lock and the SRQ lock */
-	unsigned int qps; /* under the CM lock */
-};
+#define TICKET_SHIFT 3
 
 static struct ibv_srq *create_srq(struct srq *srq)
 {
@@ -16,81 +13,165 @@ static struct ibv_srq *create_srq(struct srq *srq)
 	return ibv_create_srq(srq->domain->pd, &init);
 }
 
+static void free_ticket(struct verbs_srq *shared, struct ticket *ticket)
+{
+	ticket->req = NULL;
+	ticket->serial++;
+	ticket->missing = false;
+	ticket->next_free = shared->free_tickets;
+	shared->free_tickets = ticket;
+}
+
+static void free_all_tickets(struct verbs_srq *shared)
+{
+	shared->free_tickets = NULL;
+	for (unsigned int i = shared->core->queue.depth; i--;)
+		free_ticket(shared, &shared->tickets[i]);
+}
+
 int verbs_srq_open(struct srq *srq)
 {
-	struct verbs_srq *priv = calloc(1, sizeof(*priv));
+	const struct verbs_domain *domain = srq->domain->priv;
+	struct verbs_srq *shared =
+		calloc(1, sizeof(*shared) + srq->queue.depth * sizeof(struct ticket));
 	int err;
 
-	if (!priv)
+	if (!shared)
 		return ENOMEM;
-	priv->srq = create_srq(srq);
-	if (!priv->srq) {
-		err = last_error();
-		free(priv);
+	shared->srq = domain->attr.max_srq ? create_srq(srq) : null_with_errno(EOPNOTSUPP);
+	err = shared->srq ? 0 : last_error();
+	if (err && err != EOPNOTSUPP && err != ENOSYS) {
+		free(shared);
 		return err;
 	}
-	srq->priv = priv;
-	srq->domain->pub.srq = priv->srq;
+	shared->core = srq;
+	srq->refs++;
+	list_init(&shared->pairs);
+	list_init(&shared->hungry);
+	list_init(&shared->unsized);
+	free_all_tickets(shared);
+	srq->priv = shared;
+	srq->domain->pub.srq = shared->srq;
 	return 0;
 }
 
-void verbs_srq_close(struct srq *srq)
+static void post_to_device(struct verbs_srq *shared)
 {
-	struct verbs_srq *priv = srq->priv;
-
-	ibv_destroy_srq(priv->srq);
-	free(priv);
-}
-
-void verbs_srq_post(struct srq *srq)
-{
-	struct verbs_srq *priv = srq->priv;
 	struct ibv_sge scratch[QUEUE_MAX_SGE];
 	struct ibv_recv_wr wr, *bad;
 	struct request *req;
 
-	while ((req = srq_take(srq))) {
-		wr.wr_id = wr_id(req, WR_SHARED);
-		verbs_fill_recv(&wr, req, scratch, priv->srq->context);
-		if (unlikely(ibv_post_srq_recv(priv->srq, &wr, &bad))) {
+	while ((req = srq_take(shared->core))) {
+		struct ticket *ticket = shared->free_tickets;
+
+		wr.wr_id = (uint64_t)ticket->serial << 32 |
+			   (uint64_t)(ticket - shared->tickets) << TICKET_SHIFT | WR_SHARED;
+		verbs_fill_recv(&wr, req, scratch, shared->srq->context);
+		if (unlikely(ibv_post_srq_recv(shared->srq, &wr, &bad))) {
 			/* The receive is offered again with the next post. */
-			srq_untake(srq, req);
+			srq_untake(shared->core, req);
 			return;
 		}
+		shared->free_tickets = ticket->next_free;
+		shared->largest = max(shared->largest, req->length);
+		ticket->req = req;
 	}
 }
 
-struct ibv_srq *verbs_srq_attach(struct srq *srq)
+void verbs_srq_post(struct srq *srq)
 {
-	struct verbs_srq *priv = srq->priv;
+	struct verbs_srq *shared = verbs_srq_of(srq);
 
-	priv->qps++;
-	return priv->srq;
+	if (likely(shared->srq))
+		post_to_device(shared);
+	else
+		bounce_offer(shared);
+}
+
+struct ticket *verbs_srq_ticket(struct verbs_srq *shared, uint64_t id)
+{
+	struct ticket *ticket = &shared->tickets[(uint32_t)id >> TICKET_SHIFT];
+
+	assert_held(&shared->core->lock);
+	return ticket->serial == id >> 32 && !shared->core->closed ? ticket : NULL;
+}
+
+struct request *verbs_srq_redeem(struct verbs_srq *shared, uint64_t id)
+{
+	struct request *req = NULL;
+	struct ticket *ticket;
+
+	lock(&shared->core->lock);
+	ticket = verbs_srq_ticket(shared, id);
+	if (likely(ticket)) {
+		req = ticket->req;
+		free_ticket(shared, ticket);
+	}
+	unlock(&shared->core->lock);
+	return req;
+}
+
+void verbs_srq_post_again(struct verbs_srq *shared, struct ticket *ticket)
+{
+	srq_untake(shared->core, ticket->req);
+	free_ticket(shared, ticket);
+	post_to_device(shared);
 }
 
 /*
- * Soft-RoCE forgets the buffer that a dying queue pair was filling, and nothing tells which one
- * that was. Only with no queue pair left is it certain that no buffer is in use. At that point a
- * new SRQ replaces the old one, and gets all the receives that have not completed.
+ * With no queue pair left, it is certain that no buffer is in use. A new SRQ then gets all the
+ * receives that have not completed, which brings back any that reclaim.c has not.
  */
-void verbs_srq_detach(struct srq *srq)
+static void replace(struct verbs_srq *shared)
 {
-	struct verbs_srq *priv = srq->priv;
-	struct ibv_srq *fresh;
+	struct srq *srq = shared->core;
+	struct ibv_srq *fresh = create_srq(srq);
 
-	if (--priv->qps)
-		return;
-	fresh = create_srq(srq);
 	if (!fresh)
 		return;
 	lock(&srq->lock);
-	if (ibv_destroy_srq(priv->srq)) {
+	if (ibv_destroy_srq(shared->srq)) {
 		/* The application has queue pairs of its own on the old SRQ, so that stays. */
 		ibv_destroy_srq(fresh);
 	} else {
-		priv->srq = fresh;
+		shared->srq = fresh;
 		WRITE_ONCE(srq->domain->pub.srq, fresh);
+		free_all_tickets(shared);
 		srq_restart(srq);
 	}
 	unlock(&srq->lock);
+}
+
+void verbs_srq_settle(struct verbs_srq *shared)
+{
+	if (!list_empty(&shared->pairs) || shared->reclaim.running)
+		return;
+	timer_stop(&shared->reclaim.timer);
+	shared->reclaim.wanted = shared->reclaim.calling_roll = false;
+	if (!shared->core->closed) {
+		if (shared->srq)
+			replace(shared);
+		return;
+	}
+	if (shared->srq)
+		ibv_destroy_srq(shared->srq);
+	srq_put(shared->core);
+	free(shared);
+}
+
+void verbs_srq_close(struct srq *srq)
+{
+	verbs_srq_settle(verbs_srq_of(srq));
+}
+
+void verbs_srq_attach(struct verbs_srq *shared, struct verbs_qp *pair)
+{
+	pair->shared = shared;
+	list_append(&shared->pairs, &pair->shared_node);
+}
+
+void verbs_srq_detach(struct verbs_srq *shared, struct verbs_qp *pair)
+{
+	list_remove(&pair->shared_node);
+	verbs_srq_settle(shared);
 }

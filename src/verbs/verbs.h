@@ -16,7 +16,8 @@
 
 /*
  * A failed completion tells nothing but its wr_id, so the low bits of that give the kind. The rest
- * points at the link, whose queues complete in order, or for a shared receive at the request.
+ * points at the struct verbs_qp, whose queues complete in order, or names a shared receive's
+ * ticket.
  */
 enum wr_kind {
 	WR_SEND,
@@ -24,6 +25,7 @@ enum wr_kind {
 	WR_MARKER,
 	WR_PROBE,
 	WR_SHARED,
+	WR_BOUNCE,
 	WR_KIND_MASK = 7
 };
 
@@ -33,6 +35,11 @@ enum wr_kind {
 #define OWN_SENDS 2
 /* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
 #define RETRY_COUNT 6
+/* A queue pair in the error state gets this long to flush its requests. siw never does that. */
+#define FLUSH_LIMIT (250 * MSEC)
+
+#define DEVICE_FAILED "this host's RDMA device %s has failed"
+#define NO_SRQ_BUFFERS "the buffers that stand in for a shared receive queue (see ulimit -l)"
 
 struct verbs_cm {
 	struct rdma_event_channel *channel;
@@ -45,6 +52,10 @@ struct verbs_domain {
 		*pinned; /* librdmacm keeps these devices open until the list is freed */
 	struct ibv_mr *sink; /* the byte that a flush reads goes here, and is never looked at */
 	struct verbs_cq *cqs; /* of all workers, under the CM lock */
+	uint32_t max_message; /* under the CM lock; 0 until a link has asked its port */
+	void *mlx5; /* from verbs_mlx5_find() */
+	struct lock unwritable_lock; /* a leaf */
+	struct table unwritable; /* the keys of regions that the CPU must not write */
 };
 
 /* A completion queue, which some links of one worker and one domain share under its poll lock. */
@@ -55,10 +66,116 @@ struct verbs_cq {
 	bool armed;
 	struct worker *worker;
 	struct watch watch;
-	unsigned int room; /* entries not reserved yet */
-	unsigned int srq_depth; /* entries reserved for shared receives */
+	unsigned int room; /* entries not reserved yet, under the CM lock */
+	unsigned int srq_depth; /* entries reserved for shared receives, under the CM lock */
+	unsigned int flushing; /* queue pairs that have begun to close, and are not destroyed */
 	unsigned int bucket_mask;
-	struct verbs_link *buckets[]; /* the links with shared receives, by qp_num */
+	struct verbs_qp *buckets[]; /* the queue pairs with shared receives, by qp_num */
+};
+
+/* Where a loopback queue pair is to live. The port's number is 0 until a client has shown that. */
+struct loopback_path {
+	struct ibv_ah_attr address;
+	uint16_t pkey_index;
+};
+
+/* The search for lost shared receives. The CM lock guards it, or its errand while that runs. */
+struct reclaim {
+	struct timer timer;
+	struct errand errand;
+	bool wanted; /* a queue pair has ended since the last round began */
+	bool running;
+	bool calling_roll;
+	bool debug;
+	uint64_t lap_time;
+	struct loopback_path path, path_in_use;
+};
+
+/*
+ * A shared receive that the device has. Its wr_id names this and its serial number, so that the
+ * completion of a receive that has been given up for lost is known for what it is.
+ */
+struct ticket {
+	struct request *req; /* or NULL if it is free */
+	struct ticket *next_free;
+	uint32_t serial;
+	bool missing; /* see reclaim.c */
+};
+
+/* It lasts until the core has closed it and its last queue pair is destroyed. */
+struct verbs_srq {
+	struct srq *core;
+	struct ibv_srq *srq; /* NULL if the device has none; replaced under the CM and SRQ locks */
+	struct list pairs; /* under the CM lock */
+	struct reclaim reclaim;
+
+	/* The SRQ lock guards the rest. */
+	uint32_t largest; /* of the receives so far */
+	struct list hungry,
+		unsized; /* the queue pairs that wait for a buffer, or to hear its size */
+	struct ticket *free_tickets;
+	struct ticket tickets[];
+};
+
+/* A queue pair's part of bounce.c. */
+struct bounce {
+	struct ring *ring;
+	struct poller poller; /* it has a user while the queue pair waits to be called */
+	unsigned int out; /* receives that have not completed */
+	bool stopped;
+	uint64_t stuck_since;
+	atomic_bool called;
+
+	/* The SRQ lock guards these. */
+	struct list node;
+	bool queued;
+	struct request *granted;
+};
+
+/* What reclaim.c has found out about a queue pair in this round. */
+struct roll {
+	bool due, begun, asked;
+	uint32_t psn;
+	uint64_t packets;
+	unsigned int arrivals;
+};
+
+/* A queue pair. Destroying it can take a minute, so it may outlast its link. */
+struct verbs_qp {
+	struct link *link; /* cleared under the CM and poll locks */
+	struct ibv_qp *qp;
+	struct verbs_cq *cq;
+	struct verbs_srq *shared; /* or NULL */
+	struct errands *errands;
+	struct loop *cm;
+	atomic_uint refs; /* the link's, and one for each errand that uses it */
+	struct errand errand; /* closes it, and in the end destroys it */
+	struct errand check; /* see probe.c */
+
+	/* The CM lock guards this group. */
+	unsigned int reserved; /* entries of cq */
+	bool live; /* its handshake has begun, so a peer may reach it */
+	struct list shared_node;
+
+	/* The poll lock guards this group. */
+	bool closing; /* set under the CM lock too */
+	uint32_t qp_num;
+	struct verbs_qp *next_in_bucket;
+	struct timer flush_timer; /* runs while the link waits for the flush */
+	bool marker_out, probe_out, checking;
+	uint64_t completed_at_probe;
+	uint64_t probe_answered_at;
+	unsigned int arrivals; /* of shared receives */
+	unsigned int orphans; /* requests of the link that has gone, which have yet to complete */
+	struct bounce bounce;
+
+	/* The link lock guards these. */
+	unsigned int written_off; /* active requests that have failed or were never posted */
+	bool retries_exceeded;
+
+	/* Only the errand of reclaim.c uses these. */
+	struct roll roll;
+	struct list roll_node;
 };
 
 /* The step of setting up that a link is in. An event that reports another's success is ignored. */
@@ -69,12 +186,14 @@ enum verbs_step {
 };
 
 struct verbs_link {
-	struct ibv_qp *qp;
+	struct verbs_qp *pair; /* NULL until the link is opened, and between two addresses */
+	struct ibv_qp *qp; /* a copy of pair->qp, which every post needs */
 	uint32_t max_inline;
 	struct link *link;
 	struct rdma_cm_id *id; /* NULL while a client is between two addresses */
 	struct rdma_cm_id *ipv4_id; /* for a listener on "::" that needs a second id */
-	struct netwatch *netwatch; /* for a listener on one address, whose id may be NULL meanwhile */
+	struct netwatch
+		*netwatch; /* for a listener on one address, whose id may be NULL meanwhile */
 	bool id_outdated; /* that listener needs a new id, even on the same port */
 
 	/* The CM lock guards this group. */
@@ -87,24 +206,31 @@ struct verbs_link {
 	uint8_t offered_responder_resources;
 	uint8_t offered_initiator_depth;
 	uint8_t offered_retry_count;
-
-	/* The poll lock guards this group. */
-	struct verbs_cq *cq;
-	unsigned int reserved; /* entries of cq */
-	uint32_t qp_num;
-	struct verbs_link *next_in_bucket;
-	struct timer flush_timer; /* runs while the link is closing */
-	bool marker_out;
-	bool probe_out;
-	uint64_t completed_at_probe;
-
-	/* Under the link lock: active requests that have failed or were never posted. */
-	unsigned int written_off;
 };
 
 static inline struct verbs_domain *verbs_domain_of(const struct link *link)
 {
 	return link->domain->priv;
+}
+
+static inline struct verbs_qp *verbs_qp_of(const struct link *link)
+{
+	return ((struct verbs_link *)link->priv)->pair;
+}
+
+static inline struct verbs_srq *verbs_srq_of(const struct srq *srq)
+{
+	return srq->priv;
+}
+
+static inline bool verbs_has_own_requests(const struct verbs_qp *pair)
+{
+	return pair->marker_out || pair->probe_out || pair->bounce.out;
+}
+
+static inline uint64_t ack_timeout_ns(unsigned int exponent)
+{
+	return UINT64_C(4096) << exponent;
 }
 
 static inline uint64_t wr_id(const void *object, enum wr_kind kind)
@@ -128,6 +254,20 @@ static inline bool is_iwarp(const struct ibv_context *context)
 	return context->device->transport_type == IBV_TRANSPORT_IWARP;
 }
 
+/* memory.c. The first two are for the provider's own buffers, and allocate and free those too. */
+struct ibv_mr *verbs_own_region_new(struct ibv_pd *pd, size_t size, int access);
+void verbs_own_region_free(struct ibv_mr *mr);
+struct ibv_mr *verbs_reg(struct domain *domain, void *addr, size_t size, int access);
+struct ibv_mr *verbs_reg_dmabuf(struct domain *domain, int fd, uint64_t offset, size_t size,
+				uint64_t iova, int access);
+int verbs_dereg(struct domain *domain, struct ibv_mr *mr);
+bool verbs_cpu_may_write(struct domain *domain, uint32_t key);
+
+/* failure.c. These end a link because of a post or a completion. */
+void verbs_post_failed(struct link *link, const char *call, int result, long refused) COLD;
+void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status);
+void verbs_fail_link(struct verbs_qp *pair, enum ibv_wc_status status);
+
 /* post.c */
 void verbs_send(struct link *link);
 void verbs_recv(struct link *link);
@@ -136,36 +276,93 @@ void verbs_recv_all(struct link *link);
 /* Fill in all of @wr but wr_id. @scratch has room for QUEUE_MAX_SGE elements. */
 void verbs_fill_recv(struct ibv_recv_wr *wr, struct request *req, struct ibv_sge *scratch,
 		     const struct ibv_context *context);
+/* These two need the poll lock, and set marker_out or probe_out if they succeed. */
+void verbs_post_marker(struct verbs_qp *pair);
+void verbs_post_probe(struct verbs_qp *pair, bool read);
+
+/* bounce.c. Starting needs the CM lock, offering the SRQ lock, and freeing none. */
+int bounce_start(struct verbs_qp *pair);
+void bounce_offer(struct verbs_srq *shared);
+void bounce_free(struct verbs_qp *pair);
+/* The rest need the poll lock. */
+void bounce_arrived(struct verbs_qp *pair, uint32_t length, const uint32_t *imm);
+/* Deliver what there are buffers for, and post receives again. */
+void bounce_serve(struct verbs_qp *pair);
+/* Return whether a link that is closing is to wait for messages that have arrived. */
+bool bounce_owes_messages(struct verbs_qp *pair);
+void bounce_stop(struct verbs_qp *pair);
 
 /* srq.c */
 int verbs_srq_open(struct srq *srq);
 void verbs_srq_close(struct srq *srq);
 void verbs_srq_post(struct srq *srq);
-/* Count a queue pair that is about to be made on the result, or one that has been destroyed. */
-struct ibv_srq *verbs_srq_attach(struct srq *srq);
-void verbs_srq_detach(struct srq *srq);
+/* Return the receive with this wr_id, which has completed; or NULL if it was given up before. */
+struct request *verbs_srq_redeem(struct verbs_srq *shared, uint64_t id);
+/* These two need the SRQ lock. The first too gives NULL for a receive that was given up. */
+struct ticket *verbs_srq_ticket(struct verbs_srq *shared, uint64_t id);
+void verbs_srq_post_again(struct verbs_srq *shared, struct ticket *ticket);
+/* These three need the CM lock. If nothing uses the SRQ, the last two renew it or free it. */
+void verbs_srq_attach(struct verbs_srq *shared, struct verbs_qp *pair);
+void verbs_srq_detach(struct verbs_srq *shared, struct verbs_qp *pair);
+void verbs_srq_settle(struct verbs_srq *shared);
 
 /* poll.c. The caller holds the poll lock. */
 unsigned int verbs_poll(struct poller *poller);
-void verbs_cq_drain(struct verbs_cq *cq);
+/* Take all that is in the queue now, and return whether there was anything. */
+bool verbs_cq_drain(struct verbs_cq *cq);
 uint64_t verbs_advance(struct link *link);
+bool verbs_is_flushed(struct verbs_qp *pair);
 /* Report the link closed, if it is closing and its queue pair's last completion is in. */
-void verbs_check_flushed(struct verbs_link *vl);
-/* Enter a link with shared receives in its completion queue's table, or take it out. */
-void verbs_track_qp(struct verbs_link *vl);
-void verbs_untrack_qp(struct verbs_link *vl);
+void verbs_check_flushed(struct verbs_qp *pair);
+/* Make ready for the completions of a queue pair with shared receives, or forget it. */
+void verbs_track_qp(struct verbs_qp *pair);
+void verbs_untrack_qp(struct verbs_qp *pair);
 
-/* cq.c */
-int verbs_cq_reserve(struct verbs_link *vl, unsigned int entries);
-void verbs_cq_unreserve(struct verbs_link *vl);
+/* cq.c. The caller holds the CM lock. */
+int verbs_cq_reserve(struct link *link, struct verbs_qp *pair, unsigned int entries);
+void verbs_cq_unreserve(struct verbs_qp *pair);
 void verbs_cq_free_all(struct verbs_domain *domain);
+
+/* mlx5.c. The first gives what the second needs, or NULL for any other device. */
+void *verbs_mlx5_find(struct ibv_context *context);
+int verbs_mlx5_create_qp(void *found, struct rdma_cm_id *id, struct ibv_pd *pd,
+			 struct ibv_qp_init_attr *attr);
 
 /* qp.c */
 int verbs_open(struct link *link);
-void verbs_close(struct link *link);
-void verbs_qp_destroy(struct verbs_link *vl);
-/* Destroy a client's queue pair, but keep its receives for the one that verbs_open() makes next. */
+
+/* retire.c. The first puts it in the error state. After the last put, an errand destroys it. */
+void verbs_qp_stop(struct verbs_qp *pair);
+void verbs_qp_put(struct verbs_qp *pair);
+/* Part the link from its queue pair, if it has one. */
+void verbs_qp_retire(struct verbs_link *vl);
+/* The same for a client, which keeps its receives for the one that verbs_open() makes next. */
 void verbs_qp_withdraw(struct verbs_link *vl);
+
+/* loopback.c */
+struct loopback {
+	struct ibv_cq *cq;
+	struct ibv_qp *qp;
+};
+
+void loopback_learn_path(struct verbs_link *vl, struct loopback_path *path);
+/* Closing must follow even if opening fails. */
+int loopback_open(struct loopback *loopback, struct ibv_srq *srq, const struct loopback_path *path);
+void loopback_close(struct loopback *loopback);
+/* Use up the SRQ's next receive, and give its wr_id. Returns ENOENT if there is none. */
+int loopback_take(struct loopback *loopback, uint64_t *taken);
+
+/* reclaim.c. @pair is ending, and may take a shared receive with it. This needs the CM lock. */
+void reclaim_request(struct verbs_qp *pair);
+
+/* blame.c. These make firmware commands. The last two are for a link that is or is not established.
+ */
+bool verbs_device_has_failed(struct ibv_qp *qp);
+void verbs_explain_silence(struct verbs_link *vl);
+void verbs_diagnose(struct link *link);
+
+/* close.c */
+void verbs_close(struct link *link);
 
 /* probe.c */
 enum probe_result verbs_probe(struct link *link, unsigned int *silent_ms);
@@ -174,7 +371,7 @@ void verbs_speak_first(struct link *link);
 
 /* retry.c. The first comes before rdma_connect(), and the second replaces rdma_accept(). */
 int verbs_set_ack_timeout(struct verbs_link *vl);
-int verbs_accept_with_retries(struct verbs_link *vl, struct rdma_conn_param *param);
+int verbs_accept_as_tuned(struct verbs_link *vl, struct rdma_conn_param *param);
 
 /* scout.c. The result is in scout_unanswered. */
 void verbs_scout_start(struct link *link);
@@ -191,6 +388,8 @@ void verbs_erase_mark(struct link *link);
 /* id.c */
 struct verbs_link *verbs_wrap_id(struct rdma_cm_id *id);
 void verbs_attach(struct verbs_link *vl, struct link *link);
+/* Make an id with the link's type of service, whose context is link.priv. */
+int verbs_new_id(struct link *link, enum rdma_port_space space, struct rdma_cm_id **out);
 /* Give the link an id, and link.priv too if it has none. */
 int verbs_create_id(struct link *link);
 /* Destroy the id, if there is one, and all that depends on it. */

@@ -253,6 +253,16 @@ void connect_abort(struct qp *qp)
 	id_event(id, RDMA_CM_EVENT_DISCONNECTED, 0);
 }
 
+/* A queue pair that the program keeps apart from its id may outlive that. */
+static void orphan(struct qp *qp)
+{
+	bool awaits_dead_peer = qp->closing_until && qp->requests->cut;
+
+	qp_unplug(qp);
+	if (has(IWARP) && !awaits_dead_peer && qp->attr.qp_state != IBV_QPS_INIT)
+		qp_fail(qp);
+}
+
 void connect_abandon(struct id *id)
 {
 	struct wire *wire;
@@ -260,7 +270,8 @@ void connect_abandon(struct id *id)
 	TAILQ_FOREACH(wire, &all_wires, node) {
 		if (wire->id != id && wire->listener != id)
 			continue;
-		require(!wire->qp, "an id is destroyed before its queue pair");
+		if (wire->qp)
+			orphan(wire->qp);
 		wire_close(wire);
 	}
 }

@@ -26,3 +26,5 @@ tests_card_libcard_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 tests_card_libcard_la_LDFLAGS = -module -shared -avoid-version -rpath /nowhere
 EXTRA_DIST += tests/card/with-card.sh
 
+CARD_RUNS = $(CARD_TESTS:=@mlx5) $(CARD_TESTS:=@irdma) $(CARD_TESTS:=@bnxt_re) \
+	$(CARD_TESTS:=@cxgb4) $(CARD_TESTS:=@qedr)

@@ -11,7 +11,8 @@
 
 struct mr {
 	struct ibv_mr pub;
-	char *memory; /* pub.addr, or the model's own mapping of a dma-buf */
+	uint64_t iova;
+	char *memory; /* at iova, or the model's own mapping of a dma-buf */
 	void *mapping;
 	size_t mapping_size;
 	int access;
@@ -55,6 +56,7 @@ static struct mr *mr_new(struct ibv_pd *pd, uint64_t iova, size_t length, int ac
 	};
 	mr->pub.lkey = mr->pub.rkey = new_key(mr);
 	mr->memory = mr->pub.addr;
+	mr->iova = iova;
 	mr->access = access;
 	return mr;
 }
@@ -100,6 +102,8 @@ EXPORT struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, uint64_t offset, size
 	}
 	mr->memory = mapping + offset;
 	mr->mapping = mapping;
+	/* So does libibverbs. */
+	mr->pub.addr = (void *)(uintptr_t)offset;
 	mr->mapping_size = offset + length;
 	return &mr->pub;
 }
@@ -125,7 +129,7 @@ void *memory_find(const struct ibv_pd *pd, uint32_t key, uint64_t addr, size_t s
 
 	if (!mr || mr->pub.lkey != key || mr->pub.pd != pd || (mr->access & access) != access)
 		return NULL;
-	offset = addr - (uintptr_t)mr->pub.addr;
+	offset = addr - mr->iova;
 	if (offset > mr->pub.length || size > mr->pub.length - offset)
 		return NULL;
 	return mr->memory + offset;

@@ -6,7 +6,8 @@
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
-export VAHANA_TEST_CARD=$1 VAHANA_PROVIDER=verbs VAHANA_TEST_ADDR=192.0.2.1
+export VAHANA_TEST_CARD=$1 VAHANA_PROVIDER=verbs
+export VAHANA_TEST_ADDR=192.0.2.1 VAHANA_TEST_ADDR6=2001:db8::1
 # ASan wants to be the first library, though it works as well behind this one.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0
 shift

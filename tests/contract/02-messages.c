@@ -35,11 +35,13 @@ TEST(p02_boundaries)
 TEST(p02_reads_and_writes)
 {
 	struct pair p = pair_new(NULL);
+	long access;
 
+	assert_ok(msk_get_option(p.client->t, MSK_OPT_READ_ACCESS, &access));
 	for (int i = 0; i < SIZES; i++) {
 		struct op *remote = ops_new(p.server, 1, sizes[i] + 1);
 		struct op *out = ops_with_access(p.client, 1, sizes[i], 0);
-		struct op *back = ops_with_access(p.client, 1, sizes[i], IBV_ACCESS_LOCAL_WRITE);
+		struct op *back = ops_with_access(p.client, 1, sizes[i], (int)access);
 
 		/* The read follows at once, and must see the write. */
 		op_fill(out, i);
@@ -74,9 +76,9 @@ static void assert_joined(const struct op *ops, int count, const uint8_t *expect
 
 TEST(p02_scatter_and_gather)
 {
-	struct pair p = pair_new(&(msk_trans_attr_t){ .max_send_sge = 4, .max_recv_sge = 5 });
-	struct op *out = ops_new(p.client, 4, 70000), *in = ops_new(p.server, 5, 50000);
-	static const uint32_t filled[] = { 50000, 0, 50000, 40000, 0 };
+	struct pair p = pair_new(&(msk_trans_attr_t){ .max_send_sge = 4, .max_recv_sge = 4 });
+	struct op *out = ops_new(p.client, 4, 45000), *in = ops_new(p.server, 4, 50000);
+	static const uint32_t filled[] = { 50000, 0, 40000, 0 };
 
 	op_fill(&out[0], 1);
 	op_fill(&out[1], 2);
@@ -84,14 +86,14 @@ TEST(p02_scatter_and_gather)
 	out[2].d.next = NULL;
 	in[1].d.max_size = 0;
 	ops_chain(out, 3);
-	ops_chain(in, 5);
+	ops_chain(in, 4);
 	assert_ok(op_posted(in,
-			    msk_post_n_recv(p.server->t, &in->d, 5, op_succeeded, op_failed, in)));
+			    msk_post_n_recv(p.server->t, &in->d, 4, op_succeeded, op_failed, in)));
 	assert_ok(msk_wait_n_send(p.client->t, &out->d, 4));
 	eventually(in->ok);
-	for (int i = 0; i < 5; i++)
+	for (int i = 0; i < 4; i++)
 		assert_int_equal(in[i].d.size, filled[i]);
-	assert_joined(in, 5, out->d.data);
+	assert_joined(in, 4, out->d.data);
 }
 
 TEST(p02_scattered_reads_and_writes)

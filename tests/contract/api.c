@@ -262,7 +262,7 @@ TEST(api_provider_from_the_environment)
 {
 	const char *old = getenv("VAHANA_PROVIDER");
 	char saved[16];
-	bool has_device = !access("/dev/infiniband/uverbs0", F_OK), automatic;
+	bool has_device = on_model_card() || !access("/dev/infiniband/uverbs0", F_OK), automatic;
 	int bad, forced;
 
 	snprintf(saved, sizeof(saved), "%s", old ?: "");
@@ -407,9 +407,20 @@ TEST(api_log)
 	assert_non_null(strstr(text, "receive of 100 bytes"));
 }
 
-static int connect_without_retries(void *id)
+static void await_event(struct rdma_event_channel *channel, enum rdma_cm_event_type type)
 {
-	return rdma_connect(id, &(struct rdma_conn_param){ 0 });
+	struct rdma_cm_event *event;
+
+	assert_ok(rdma_get_cm_event(channel, &event));
+	assert_int_equal(event->event, type);
+	rdma_ack_cm_event(event);
+}
+
+static int await_established(void *channel)
+{
+	struct rdma_cm_event *event;
+
+	return rdma_get_cm_event(channel, &event) ?: rdma_ack_cm_event(event);
 }
 
 /* As Linux's 9P client does. One late acknowledgement must not make this side give up. */
@@ -418,19 +429,29 @@ TEST(api_a_client_that_asks_for_no_retries)
 	struct ibv_qp_init_attr init = { .qp_type = IBV_QPT_RC, .cap = { 1, 1, 1, 1, 0 } };
 	struct end *listener, *server;
 	struct ibv_qp_attr attr;
+	struct rdma_event_channel *channel;
 	struct rdma_cm_id *id;
 	struct job *connecting;
 
 	if (!on_verbs() || on_iwarp_device())
 		skip_because("only InfiniBand and RoCE have a retry count");
 	listener = listen_with(NULL);
-	assert_ok(rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP));
+	channel = rdma_create_event_channel();
+	assert_ok(rdma_create_id(channel, &id, NULL, RDMA_PS_TCP));
 	assert_ok(rdma_resolve_addr(id, NULL, msk_get_src_addr(listener->t), 30000));
-	assert_ok(rdma_resolve_route(id, 30000) || rdma_create_qp(id, NULL, &init));
-	connecting = job_start(connect_without_retries, id);
+	await_event(channel, RDMA_CM_EVENT_ADDR_RESOLVED);
+	assert_ok(rdma_resolve_route(id, 30000));
+	await_event(channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	init.send_cq = init.recv_cq = ibv_create_cq(id->verbs, 2, NULL, NULL, 0);
+	assert_ok(rdma_create_qp(id, listener->t->pd->pd, &init));
+	assert_ok(rdma_connect(id, &(struct rdma_conn_param){ 0 }));
+	connecting = job_start(await_established, channel);
 	server = accept_child(listener);
 	assert_ok(msk_finalize_accept(server->t) || job_result(connecting));
-	assert_ok(ibv_query_qp(server->t->qp, &attr, IBV_QP_RETRY_CNT, &init));
+	assert_ok(ibv_query_qp(server->t->qp, &attr, IBV_QP_RETRY_CNT,
+			       &(struct ibv_qp_init_attr){ 0 }));
 	assert_true(attr.retry_cnt > 0);
-	rdma_destroy_ep(id);
+	rdma_destroy_qp(id);
+	assert_ok(ibv_destroy_cq(init.send_cq) || rdma_destroy_id(id));
+	rdma_destroy_event_channel(channel);
 }

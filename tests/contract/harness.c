@@ -550,6 +550,8 @@ int ledger_close(void **state)
 	struct entry *entry;
 	int faults = 0;
 
+	if (on_model_card())
+		card_reset();
 	for (enum kind kind = 0; kind < KINDS; kind++)
 		for (entry = ledger; entry; entry = entry->next)
 			if (entry->kind == kind)

@@ -23,10 +23,11 @@
 #include <cmocka.h>
 #include <vahana.h>
 
+#include "card/control.h"
 #include "clock.h"
 
 #define MAX_FD 1024
-#define PATIENCE_MS 30000
+#define PATIENCE_MS 5000
 #define DEFAULT_LINGER_MS 2000
 /* How long a tcp connection waits for a receive before it looks for the end, at that linger. */
 #define RECEIVE_PATIENCE_MS (5 * DEFAULT_LINGER_MS)
@@ -91,6 +92,19 @@ bool keep_waiting(int *rounds);
 void await_rest(void);
 /* Move the fake clock on, and let the timers run on the way. No worker with one may be held up. */
 void pass_time(long ms);
+/*
+ * Wait for something that only time brings about, such as a keepalive's verdict. The clock is
+ * moved on in steps, with the library at rest before each, so that no step cuts a deadline short.
+ */
+#define pass_time_until(condition) \
+	do { \
+		for (int i_ = 0; i_ < 120 && !(condition); i_++) { \
+			await_rest(); \
+			pass_time(500); \
+		} \
+		eventually(condition); \
+	} while (0)
+
 /* Sleep. It is only for the kernel's own deadlines, and for watching that a process stays idle. */
 void pass_real_time(long ms);
 

@@ -18,6 +18,7 @@ MAKER(ibv_get_device_list, (int *count), (count))
 MAKER(ibv_create_comp_channel, (void *context), (context))
 MAKER(ibv_create_cq, (void *context, int size, void *arg, void *channel, int vector),
       (context, size, arg, channel, vector))
+MAKER(ibv_create_qp, (void *pd, void *attr), (pd, attr))
 MAKER(ibv_create_srq, (void *pd, void *attr), (pd, attr))
 MAKER(ibv_reg_mr, (void *pd, void *addr, size_t size, int access), (pd, addr, size, access))
 MAKER(ibv_reg_mr_iova2, (void *pd, void *addr, size_t size, uint64_t iova, unsigned int access),
@@ -27,12 +28,12 @@ MAKER(rdma_get_devices, (int *count), (count))
 
 RELEASER(ibv_free_device_list)
 RELEASER(rdma_destroy_event_channel)
-RELEASER(rdma_destroy_qp)
 RELEASER(rdma_free_devices)
 FALLIBLE_RELEASER(ibv_dealloc_pd, EIO)
 FALLIBLE_RELEASER(ibv_dereg_mr, EIO)
 FALLIBLE_RELEASER(ibv_destroy_comp_channel, EIO)
 FALLIBLE_RELEASER(ibv_destroy_cq, EIO)
+FALLIBLE_RELEASER(ibv_destroy_qp, EIO)
 
 FALLIBLE(int, ibv_get_cq_event, (void *channel, void *cq, void *arg), (channel, cq, arg), -1, EINTR)
 FALLIBLE(int, ibv_modify_qp, (void *qp, void *attr, int mask), (qp, attr, mask), ENOMEM, ENOMEM)
@@ -92,6 +93,31 @@ WRAP(int, rdma_create_qp, (void *id, void *pd, void *attr))
 		return -1;
 	live_objects++;
 	return 0;
+}
+
+static void *(*real_mlx5dv_create_qp)(void *context, void *common, void *special);
+
+static void *mlx5dv_create_qp(void *context, void *common, void *special)
+{
+	void *qp;
+
+	if (inject_failed(&call_rdma_create_qp) || inject_fails(&call_rdma_create_qp, ENOMEM)) {
+		errno = ENOMEM;
+		return NULL;
+	}
+	qp = real_mlx5dv_create_qp(context, common, special);
+	live_objects += qp != NULL;
+	return qp;
+}
+
+WRAP(void *, dlsym, (void *handle, const char *name))
+{
+	void *found = __real_dlsym(handle, name);
+
+	if (!found || strcmp(name, "mlx5dv_create_qp") != 0)
+		return found;
+	real_mlx5dv_create_qp = found;
+	return mlx5dv_create_qp;
 }
 
 WRAP(int, ibv_destroy_srq, (void *srq))

@@ -53,7 +53,8 @@ tests_bin_faults_injected_LDFLAGS = -no-install \
 	-Wl,--wrap=rdma_accept -Wl,--wrap=rdma_ack_cm_event -Wl,--wrap=rdma_bind_addr \
 	-Wl,--wrap=rdma_connect -Wl,--wrap=rdma_create_event_channel -Wl,--wrap=rdma_create_id \
 	-Wl,--wrap=rdma_create_qp -Wl,--wrap=rdma_destroy_event_channel \
-	-Wl,--wrap=rdma_destroy_id -Wl,--wrap=rdma_destroy_qp -Wl,--wrap=rdma_disconnect \
+	-Wl,--wrap=rdma_destroy_id -Wl,--wrap=ibv_destroy_qp -Wl,--wrap=ibv_create_qp -Wl,--wrap=dlsym \
+	-Wl,--wrap=rdma_disconnect \
 	-Wl,--wrap=rdma_free_devices -Wl,--wrap=rdma_get_cm_event -Wl,--wrap=rdma_get_devices \
 	-Wl,--wrap=rdma_init_qp_attr -Wl,--wrap=rdma_listen -Wl,--wrap=rdma_reject \
 	-Wl,--wrap=rdma_resolve_addr -Wl,--wrap=rdma_resolve_route -Wl,--wrap=rdma_set_option \

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Closing an established link. Its changes of state are firmware commands, and so are errands. The
+ * link and its id stay until link_closed(), and the queue pair until the link is released, since
+ * the application can see it.
+ */
+#include "verbs.h"
+
+static struct verbs_qp *pair_of(struct errand *errand)
+{
+	return container_of(errand, struct verbs_qp, errand);
+}
+
+static void start(struct verbs_qp *pair, void (*run)(struct errand *errand))
+{
+	pair->refs++;
+	errand_start(pair->errands, LANE_URGENT, &pair->errand, run);
+}
+
+/* The device has not flushed all the requests, so a reset of the queue pair takes them back. */
+static void reset(struct errand *errand)
+{
+	struct verbs_qp *pair = pair_of(errand);
+	struct loop *poll = &pair->cq->worker->loop;
+
+	ibv_modify_qp(pair->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET }, IBV_QP_STATE);
+	loop_lock(poll);
+	bounce_stop(pair);
+	link_closed(pair->link);
+	loop_unlock(poll);
+	verbs_qp_put(pair);
+}
+
+static void flush_expired(struct timer *timer)
+{
+	struct verbs_qp *pair = container_of(timer, struct verbs_qp, flush_timer);
+
+	verbs_cq_drain(pair->cq);
+	if (!bounce_owes_messages(pair) && !verbs_is_flushed(pair)) {
+		start(pair, reset);
+		return;
+	}
+	timer_start(&pair->cq->worker->loop, timer, FLUSH_LIMIT, flush_expired);
+	verbs_check_flushed(pair);
+}
+
+static bool peer_is_silent(struct verbs_qp *pair)
+{
+	bool silent;
+
+	lock(&pair->link->lock);
+	silent = pair->link->abandoned || pair->retries_exceeded;
+	unlock(&pair->link->lock);
+	return silent;
+}
+
+static void disconnect(struct errand *errand)
+{
+	struct verbs_qp *pair = pair_of(errand);
+	struct verbs_link *vl = pair->link->priv;
+	struct loop *poll = &pair->cq->worker->loop;
+
+	if (peer_is_silent(pair)) {
+		verbs_explain_silence(vl);
+		/* An orderly close on iWARP would wait for that peer, and cannot be broken off. */
+		if (is_iwarp(pair->qp->context))
+			verbs_qp_stop(pair);
+	}
+	rdma_disconnect(vl->id);
+	verbs_qp_stop(pair);
+
+	loop_lock(poll);
+	if (pair->qp->srq)
+		verbs_post_marker(pair);
+	verbs_cq_drain(pair->cq);
+	timer_start(poll, &pair->flush_timer, FLUSH_LIMIT, flush_expired);
+	verbs_check_flushed(pair);
+	loop_unlock(poll);
+	verbs_qp_put(pair);
+}
+
+void verbs_close(struct link *link)
+{
+	struct verbs_qp *pair = verbs_qp_of(link);
+
+	assert_cm_held(link);
+	pair->closing = true;
+	pair->cq->flushing++;
+	reclaim_request(pair);
+	start(pair, disconnect);
+}

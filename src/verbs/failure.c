@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/* No CM event follows when a queue pair fails, so a failed post or completion must end its link. */
+#include <string.h>
+
+#include "verbs.h"
+
+/* Every Ethernet carries packets of this size. */
+#define SAFE_MTU 1024
+
+#define PEER_CLOSED "the peer closed the connection"
+
+void verbs_post_failed(struct link *link, const char *call, int result, long refused)
+{
+	struct verbs_qp *pair = verbs_qp_of(link);
+	int err = post_error(result);
+
+	pair->written_off += (unsigned int)refused;
+	/* The core has checked the request, and this is how cxgb4 tells of a close that has begun.
+	 */
+	if (err == EINVAL && is_iwarp(pair->qp->context))
+		link_fail_locked(link, ECONNRESET, PEER_CLOSED);
+	else
+		link_fail_locked(link, err, "%s: %s", call, strerror(err));
+}
+
+/* The handshake's packets are small, so it succeeds on a path that drops large ones. */
+static void fail_for_silence(struct verbs_qp *pair)
+{
+	const struct request *req = pair->link->sq.pending.head;
+
+	pair->retries_exceeded = true;
+	if (req && req->length > SAFE_MTU)
+		link_fail_locked(
+			pair->link, ETIMEDOUT,
+			"the peer has stopped answering, at a %s of %u bytes; if its host is "
+			"up, the likely cause is an MTU there or on the way that is smaller "
+			"than this port's",
+			op_name(req->op), req->length);
+	else
+		link_fail_locked(pair->link, ETIMEDOUT, "the peer has stopped answering");
+}
+
+void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status)
+{
+	struct link *link = pair->link;
+
+	if (status == IBV_WC_WR_FLUSH_ERR)
+		link_fail_locked(link, ECONNRESET, PEER_CLOSED ", or broke its rules");
+	else if (status == IBV_WC_RETRY_EXC_ERR)
+		fail_for_silence(pair);
+	else if (status == IBV_WC_LOC_LEN_ERR)
+		link_fail_locked(link, EMSGSIZE,
+				 "a message is larger than its receive, or that is not writable");
+	else
+		link_fail_locked(link, status_to_errno(status), "%s (%s)",
+				 ibv_wc_status_str(status), msk_wc_status_str(status));
+}
+
+void verbs_fail_link(struct verbs_qp *pair, enum ibv_wc_status status)
+{
+	lock(&pair->link->lock);
+	verbs_fail_link_locked(pair, status);
+	unlock(&pair->link->lock);
+}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Destroying a queue pair. On cxgb4 that waits up to a minute for a dead peer, so it is an errand,
+ * and the queue pair outlives its link and its id. By then it can touch no buffer of the program's.
+ */
+#include "verbs.h"
+
+#define FLUSH_PAUSE (100 * USEC)
+
+void verbs_qp_stop(struct verbs_qp *pair)
+{
+	/* This call fails only if the queue pair or the device has stopped already. */
+	ibv_modify_qp(pair->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE);
+}
+
+static bool drain_is_last(struct verbs_qp *pair)
+{
+	struct loop *poll = &pair->cq->worker->loop;
+	bool last;
+
+	loop_lock(poll);
+	verbs_cq_drain(pair->cq);
+	last = !pair->orphans && !verbs_has_own_requests(pair);
+	loop_unlock(poll);
+	return last;
+}
+
+/* On qedr, to poll a completion whose queue pair has been destroyed is a use after free. */
+static void flush(struct verbs_qp *pair)
+{
+	const struct timespec pause = to_timespec(FLUSH_PAUSE);
+	struct loop *poll = &pair->cq->worker->loop;
+	uint64_t limit = now_ns() + FLUSH_LIMIT;
+
+	if (!pair->live)
+		verbs_qp_stop(pair);
+	loop_lock(poll);
+	if (pair->live && pair->qp->srq && !is_iwarp(pair->qp->context))
+		verbs_post_marker(pair);
+	loop_unlock(poll);
+	while (!drain_is_last(pair) && now_ns() < limit)
+		nanosleep(&pause, NULL);
+}
+
+static void destroy(struct errand *errand)
+{
+	struct verbs_qp *pair = container_of(errand, struct verbs_qp, errand);
+	struct verbs_cq *cq = pair->cq;
+
+	if (!pair->closing)
+		flush(pair);
+	/* Some drivers discard a destroyed queue pair's completions, and others keep them. */
+	drain_is_last(pair);
+	ibv_destroy_qp(pair->qp);
+
+	loop_lock(pair->cm);
+	loop_lock(&cq->worker->loop);
+	verbs_cq_drain(cq);
+	cq->flushing -= pair->closing;
+	if (pair->shared)
+		verbs_untrack_qp(pair);
+	poller_remove_user(cq->worker, &cq->poller);
+	loop_unlock(&cq->worker->loop);
+	verbs_cq_unreserve(pair);
+	if (pair->shared)
+		verbs_srq_detach(pair->shared, pair);
+	loop_unlock(pair->cm);
+	bounce_free(pair);
+	free(pair);
+}
+
+void verbs_qp_put(struct verbs_qp *pair)
+{
+	if (atomic_fetch_sub(&pair->refs, 1) == 1)
+		errand_start(pair->errands, LANE_BACKGROUND, &pair->errand, destroy);
+}
+
+void verbs_qp_retire(struct verbs_link *vl)
+{
+	struct verbs_qp *pair = vl->pair;
+	struct link *link = vl->link;
+
+	assert_cm_held(link);
+	if (!pair)
+		return;
+	/* librdmacm would go on changing it as events come. */
+	vl->id->qp = NULL;
+	/* After a failed handshake it may still be filling buffers, which are about to go back. */
+	if (pair->live && !pair->closing)
+		verbs_qp_stop(pair);
+
+	loop_lock(&link->worker->loop);
+	verbs_cq_drain(pair->cq);
+	bounce_stop(pair);
+	lock(&link->lock);
+	pair->orphans = pair->closing ? 0 : link->sq.active + link->rq.active - pair->written_off;
+	/* While the queue seems to have no room, posts leave the queue pair alone. */
+	link->rq.active = link->rq.depth;
+	unlock(&link->lock);
+	pair->link = NULL;
+	vl->pair = NULL;
+	vl->qp = NULL;
+	loop_unlock(&link->worker->loop);
+	verbs_qp_put(pair);
+}
+
+void verbs_qp_withdraw(struct verbs_link *vl)
+{
+	struct link *link = vl->link;
+
+	verbs_qp_retire(vl);
+	/* A rejection has flushed the receives, which is not their fault. */
+	lock(&link->lock);
+	for (struct request *req = link->rq.pending.head; req; req = req->next)
+		req->status = IBV_WC_SUCCESS;
+	link->rq.unsent = link->rq.pending.head;
+	unlock(&link->lock);
+}
