@@ -22,6 +22,7 @@ device=${VAHANA_GUEST_DEVICE:-rxe}
 make_interfaces() {
 	local name
 
+	trap remove_interfaces EXIT
 	ip link set lo up
 	for name in old new plain; do
 		ip link add name $name type veth peer name $name-far
@@ -34,28 +35,18 @@ make_interfaces() {
 remove_interfaces() {
 	local name
 
+	end_case
+	[[ ! -e /sys/class/net/pair ]] || ip link del pair
 	for name in old new plain; do
 		[[ ! $device || $name == plain ]] || rdma link del "on_$name"
 		ip link del $name
 	done
 }
 
-clean_up() {
-	local name
-
-	end_case
-	for name in old new plain; do
-		ip address flush dev $name scope global
-		ip link set $name up
-	done
-	[[ ! -e /sys/class/net/pair ]] || { ip link del pair && ip link set old up && ip link set new up; }
-}
-
 # give INTERFACE ADDRESS...
 give() {
 	local each
 
-	trap clean_up EXIT
 	for each in "${@:2}"; do
 		if [[ $each == *:* ]]; then
 			ip address add "$each/64" dev "$1" nodad
@@ -74,7 +65,7 @@ serve_on() {
 }
 
 reaches() {
-	echo hello | rcat -q -c "$1" -p "$port" -b 4k -w "$patience" >/dev/null 2>client.err
+	echo hello | rcat -q -c "$1" -p "$port" -b 4k >/dev/null 2>client.err
 }
 
 # A listener on "::" shows that the address works, so that a refusal is the next listener's doing.
@@ -106,6 +97,7 @@ has_moved() {
 test_a_loopback_address_takes_no_client_of_another() {
 	local node
 
+	make_interfaces
 	give old $service $service6
 	prove $service $service6
 	for node in 127.0.0.1 127.9.8.7 ::1 ::ffff:127.0.0.1 localhost; do
@@ -124,6 +116,7 @@ test_a_loopback_address_takes_no_client_of_another() {
 test_the_ipv4_wildcard_takes_no_ipv6_client() {
 	local node
 
+	make_interfaces
 	give old $service $service6
 	prove $service $service6
 	for node in 0.0.0.0 ::ffff:0.0.0.0; do
@@ -134,6 +127,7 @@ test_the_ipv4_wildcard_takes_no_ipv6_client() {
 }
 
 test_one_address_takes_no_client_of_its_neighbours() {
+	make_interfaces
 	give old $service $other $service6
 	prove $service $other $service6
 	serve_on $service
@@ -147,6 +141,7 @@ test_one_address_takes_no_client_of_its_neighbours() {
 
 # follow ADDRESS: first it is nowhere for a while, and on the way back it is in two places.
 follow() {
+	make_interfaces
 	give old "$1"
 	prove "$1"
 	serve_on "$1"
@@ -169,6 +164,7 @@ test_a_listener_follows_its_ipv6_address() {
 # fail_over MAC-POLICY
 fail_over() {
 	[[ $device == rxe ]] || skip "only RoCE serves a bond's address through the active port"
+	make_interfaces
 	ip link add pair type bond mode active-backup fail_over_mac "$1"
 	give pair $service
 	ip link set old down
@@ -182,7 +178,9 @@ fail_over() {
 	ip link set pair type bond active_slave new
 	wait_until grep -q 'listening again.* on_new$' server.err
 	wait_until has_only_gid on_new on_old
-	reaches $service
+	# Soft-RoCE carries no traffic for a bond, so the kernel is asked where it listens.
+	rdma resource show cm_id >ids
+	expect_one_line ids "^link on_new/1 .* LISTEN .* $service:$port "
 }
 
 has_only_gid() {
@@ -204,6 +202,7 @@ test_a_listener_stops_only_if_no_device_can_serve_its_address() {
 	local patient patient_port
 
 	[[ $device ]] || skip "tcp works on any interface"
+	make_interfaces
 	give old $service
 	give new $other
 	prove $service $other
@@ -220,8 +219,4 @@ test_a_listener_stops_only_if_no_device_can_serve_its_address() {
 	! has_ended "$patient" || fail "a link that was down has stopped its listener"
 }
 
-make_interfaces
-(run_tests "$@")
-status=$?
-remove_interfaces
-exit $status
+run_tests "$@"
