@@ -16,6 +16,7 @@ enum problem {
 	NO_ACCESS,
 	NO_CM,
 	NO_CM_ACCESS,
+	NO_GID,
 	NO_INTERFACE,
 	NO_IPOIB,
 	/* From here on, a problem may pass while a program runs. */
@@ -36,13 +37,15 @@ static const char *const texts[] = {
 	[NO_CM] = "there is no /dev/infiniband/rdma_cm; "
 		  "run 'modprobe rdma_ucm', and give a container that file",
 	[NO_CM_ACCESS] = "/dev/infiniband/rdma_cm may not be opened; allow reading and writing of it",
+	[NO_GID] = "the RDMA port has no GID; it is a bond's backup, or needs RoCE turned on",
 	[NO_INTERFACE] = "the RDMA port serves no interface in this network namespace; "
 			 "use the host's network, a macvlan on the port, or tcp",
 	[NO_IPOIB] = "the InfiniBand port has no IPoIB interface in this network namespace; "
 		     "run 'modprobe ib_ipoib', or move one here",
 	[PORT_DOWN] = "the RDMA port is down; bring its interface up, and check the cable",
 	[NO_SUBNET_MANAGER] = "the InfiniBand port waits for a subnet manager; start opensm",
-	[NO_ADDRESS] = "the RDMA port has no IP address; give its interface one",
+	[NO_ADDRESS] = "the RDMA port serves no IP address; "
+"give one to its interface, or to the bond or bridge above, and bring that up",
 	[NO_PROBLEM] = "",
 };
 
@@ -83,6 +86,8 @@ static enum problem port_problem(struct ibv_context *context, int number,
 
 	if (cm != NO_PROBLEM)
 		return cm;
+	if (known && !interface->has_gid && !infiniband)
+		return NO_GID;
 	if (known && !*interface->name)
 		return infiniband ? NO_IPOIB : NO_INTERFACE;
 	if (attr->state <= IBV_PORT_DOWN)
@@ -183,7 +188,7 @@ const char *verbs_explain_start(int err)
 {
 	if (err == ENOTSUP)
 		return "verbs were used before this process forked";
-	return is_absence(err) || is_denial(err) ? explain(NO_INTERFACE, NULL) : NULL;
+	return is_absence(err) || is_denial(err) ? explain(NO_GID, NULL) : NULL;
 }
 
 /* On RoCE and iWARP, no device serves a loopback address either. */

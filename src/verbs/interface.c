@@ -44,7 +44,7 @@ static bool to_gid(const struct sockaddr *sa, struct in6_addr *gid)
 	return true;
 }
 
-/* Return whether the interface @name has the address @wanted or, for NULL, any routable one. */
+/* Return whether the interface @name has the address @wanted or, for NULL, a usable one. */
 static bool has_address(const struct ifaddrs *all, const char *name, const void *wanted)
 {
 	size_t length = strlen(name);
@@ -55,7 +55,8 @@ static bool has_address(const struct ifaddrs *all, const char *name, const void 
 		if (strcspn(i->ifa_name, ":") != length || memcmp(i->ifa_name, name, length) != 0 ||
 		    !to_gid(i->ifa_addr, &gid))
 			continue;
-		if (wanted ? !memcmp(&gid, wanted, sizeof(gid)) : !IN6_IS_ADDR_LINKLOCAL(&gid))
+		if (wanted ? !memcmp(&gid, wanted, sizeof(gid)) :
+			     i->ifa_flags & IFF_UP && !IN6_IS_ADDR_LINKLOCAL(&gid))
 			return true;
 	}
 	return false;
@@ -157,13 +158,14 @@ static void match_iwarp(const struct ifaddrs *all, const struct ibv_device *devi
 }
 
 static int match_entry(const struct ifaddrs *all, struct ibv_context *context, bool ethernet,
-		       struct ibv_gid_entry *entry, struct port_interface *found)
+		       const struct ibv_gid_entry *entry, struct port_interface *found)
 {
 	bool iwarp = context->device->transport_type == IBV_TRANSPORT_IWARP;
 
 	/* Older kernels do not say which interface an iWARP port has. */
 	if (iwarp && !entry->ndev_ifindex)
 		return ENOTSUP;
+	found->has_gid = true;
 	if (iwarp)
 		match_iwarp(all, context->device, entry, found);
 	else if (ethernet)

@@ -12,6 +12,7 @@
 struct port_interface {
 	char name[IF_NAMESIZE]; /* "" if it has no interface here */
 	bool addressed; /* it, or one on top of it, has an address that is not link-local */
+	bool has_gid;
 };
 
 /* Returns an errno value if the answer cannot be had. */

@@ -214,8 +214,10 @@ test_a_listener_stops_only_if_no_device_can_serve_its_address() {
 	give plain $service
 	expect_exit $ENODEV "$server"
 	expect_text server.err 'rcat: .*moved to an interface that has no RDMA device'
+	# Soft-RoCE answers no request once its link has been down, so no client is tried.
 	ip link set new up
-	port=$patient_port wait_until reaches $other
+	rdma resource show cm_id >ids
+	expect_one_line ids "^link on_new/1 .* LISTEN .* $other:$patient_port "
 	! has_ended "$patient" || fail "a link that was down has stopped its listener"
 }
 

@@ -23,9 +23,17 @@ EXTRA_DIST += $(CAPTURE_SUITES) tests/tools/capture-lib.sh tests/tools/rmitm-bri
 
 if HAVE_MNL
 TESTS += tests/tools/rlink.sh
-GUEST_TESTS += tests/tools/rlink-devices.sh
+GUEST_TESTS += tests/tools/rlink-devices.sh tests/tools/unusable.sh
 endif
-EXTRA_DIST += tests/tools/rlink.sh tests/tools/rlink-devices.sh
+EXTRA_DIST += tests/tools/rlink.sh tests/tools/rlink-devices.sh tests/tools/unusable.sh
+
+# As a program it lands on the suites' PATH. Libtool would take a plain -shared for itself.
+check_PROGRAMS += tests/bin/disguise.so
+tests_bin_disguise_so_SOURCES = tests/tools/disguise.c
+tests_bin_disguise_so_CPPFLAGS = $(AM_CPPFLAGS)
+tests_bin_disguise_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_bin_disguise_so_LDADD = -ldl
+tests_bin_disguise_so_LDFLAGS = -Wc,-shared
 
 check_PROGRAMS += tests/bin/old-rcat
 tests_bin_old_rcat_SOURCES = tests/tools/old-rcat.c

@@ -130,7 +130,62 @@ find_and_mend() {
 	as_nobody rlink list --json new0 | jq -e '.[0].ports[0].mtu == null'
 
 	sed -n 's|ADDRESS/PREFIX|203.0.113.1/24|; s/^  mend with: sudo //p' out | bash -e
-	as_nobody rlink check | grep 'ready'
+	wait_until all_is_well as_nobody
+}
+
+# all_is_well [WRAPPER]: the check has not even a warning.
+all_is_well() {
+	"$@" rlink check >check.err && ! grep -Eq '^(problem|warning)' check.err
+}
+
+pass_on_one_port() {
+	rlink add new0 --type rxe --netdev spare
+	rlink check >out
+	expect_text out '^warning: port 1 of new0 is DOWN'
+	expect_text out 'ready'
+	rlink list --json | jq -e '.[0].ports[0].problem == null and (.[1].ports[0].problem | test("down"))'
+}
+
+test_one_usable_port_is_enough() {
+	with_spare pass_on_one_port
+}
+
+# stack_on_spare TYPE...: the check must ask for an address on top, and be content with it.
+stack_on_spare() {
+	trap 'ip link del upper; ip link del spare; wait_until has_one_device' EXIT
+	rlink add new0 --type rxe --netdev spare
+	ip link add upper type "$@"
+	ip link set spare master upper
+	ip link set spare up
+	ip link set upper up
+	rlink check >out
+	expect_text out 'mend with: sudo ip address add ADDRESS/PREFIX dev upper$'
+	ip address add 203.0.113.1/24 dev upper
+	wait_until all_is_well
+	rlink list --json new0 | jq -e '.[0].ports[0] | .problem == null and (.addresses | index("203.0.113.1"))'
+}
+
+test_an_address_belongs_on_the_bridge() {
+	with_spare stack_on_spare bridge
+}
+
+has_no_gid() {
+	rlink list --json "$1" | jq -e '.[0].ports[0].problem // "" | test("backup")'
+}
+
+fail_over() {
+	stack_on_spare bond mode active-backup
+	trap 'ip link del upper; ip link del spare; ip link del second; wait_until has_one_device' EXIT
+	ip link add second type dummy
+	rlink add new1 --type rxe --netdev second
+	ip link set second master upper
+	ip link set upper type bond active_slave second
+	wait_until has_no_gid new0
+	wait_until all_is_well
+}
+
+test_an_address_belongs_on_the_bond_whose_backup_port_is_no_problem() {
+	with_spare fail_over
 }
 
 test_the_check_finds_problems_and_its_commands_mend_them() {
@@ -146,7 +201,9 @@ use_a_vlan() {
 	rlink add new0 --type rxe --netdev spare
 	rlink list --json new0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1") and sort == unique'
 	rlink list --json rxe0 | jq -e '.[0].ports[0].addresses | index("203.0.113.1") | not'
-	rlink check | grep 'ready'
+	rlink check | grep 'mend with: sudo ip link set inner up$'
+	ip link set inner up
+	wait_until all_is_well
 }
 
 test_an_address_on_a_vlan_is_the_ports_too() {
