@@ -22,6 +22,17 @@ VAHANA_LIBRARY([IBVERBS], [ibverbs], [infiniband/verbs.h], [ibv_get_device_list]
 VAHANA_LIBRARY([RDMACM], [rdmacm], [rdma/rdma_cma.h], [rdma_create_id],
 	[AC_MSG_ERROR([librdmacm is missing: install librdmacm-dev (Debian) or rdma-core-devel (RPM)])])
 
+# There may be no .pc file to give the version, so this asks for the newest call that is used.
+AC_MSG_CHECKING([for rdma-core 32 or later])
+vahana_cppflags=$CPPFLAGS vahana_libs=$LIBS
+CPPFLAGS="$CPPFLAGS $IBVERBS_CFLAGS" LIBS="$IBVERBS_LIBS $LIBS"
+AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <infiniband/verbs.h>]],
+	[[struct ibv_gid_entry entry; return ibv_query_gid_ex(0, 1, 0, &entry, 0);]])],
+	[AC_MSG_RESULT([yes])],
+	[AC_MSG_RESULT([no])
+	AC_MSG_ERROR([rdma-core 32 or later is needed: this libibverbs has no ibv_query_gid_ex()])])
+CPPFLAGS=$vahana_cppflags LIBS=$vahana_libs
+
 have_pcap=yes
 VAHANA_LIBRARY([PCAP], [pcap], [pcap/pcap.h], [pcap_open_dead], [
 	have_pcap=no

@@ -10,7 +10,7 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  libmnl-devel
 BuildRequires:  libpcap-devel
-BuildRequires:  rdma-core-devel
+BuildRequires:  rdma-core-devel >= 32
 
 %description
 Vahana carries messages, and reads and writes of remote memory, over

@@ -82,6 +82,7 @@ bin_rlink_LDADD = $(TOOL_LIBS) $(MNL_LIBS) $(IBVERBS_LIBS)
 bin_rlink_SOURCES = \
 	tools/rlink/main.c \
 	tools/rlink/change.c tools/rlink/check.c tools/rlink/list.c tools/rlink/commands.h \
+	tools/rlink/interfaces.c tools/rlink/interfaces.h \
 	tools/rlink/inventory.c tools/rlink/inventory.h \
 	tools/rlink/netlink.c tools/rlink/netlink.h \
 	tools/rlink/output.c tools/rlink/output.h

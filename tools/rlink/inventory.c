@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* Collecting the host's RDMA devices, ports and addresses from netlink, libibverbs and sysfs. */
+/* Collecting the host's RDMA devices, ports and addresses from netlink and libibverbs. */
 #include "inventory.h"
 #include "netlink.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define NET_DIRECTORY "/sys/class/net/"
-#define LOWER "lower_"
 
 static int add_port(const struct reply *reply, void *arg)
 {
@@ -56,6 +52,10 @@ static int add_port_details(const struct msk_port *seen, void *inventory)
 			continue;
 		snprintf(port->link_layer, sizeof(port->link_layer), "%s", seen->link_layer);
 		port->mtu = seen->mtu;
+		snprintf(port->problem, sizeof(port->problem), "%s", seen->problem);
+		/* Netlink names neither an IPoIB interface, nor a container's VLAN or macvlan. */
+		if (!*port->netdev)
+			snprintf(port->netdev, sizeof(port->netdev), "%s", seen->netdev);
 	}
 	return 0;
 }
@@ -134,52 +134,4 @@ struct device *inventory_find(const struct inventory *inventory, const char *nam
 	while (device && strcmp(device->name, name) != 0)
 		device = device->next;
 	return device;
-}
-
-/*
- * Return whether @interface is @netdev, or a VLAN, bond or bridge on top of it. In sysfs, such an
- * interface has a lower_NAME link for each one below it. The kernel allows no cycles, so the
- * recursion ends.
- */
-static bool is_stacked_on(const char *interface, const char *netdev)
-{
-	char path[sizeof(NET_DIRECTORY) + IF_NAMESIZE];
-	bool found = !strcmp(interface, netdev);
-	const struct dirent *entry;
-	DIR *directory;
-
-	snprintf(path, sizeof(path), NET_DIRECTORY "%.*s", IF_NAMESIZE, interface);
-	directory = opendir(path);
-	if (!directory)
-		return found;
-	while (!found && (entry = readdir(directory)))
-		found = !strncmp(entry->d_name, LOWER, strlen(LOWER)) &&
-			is_stacked_on(entry->d_name + strlen(LOWER), netdev);
-	closedir(directory);
-	return found;
-}
-
-bool is_link_local(const struct sockaddr *address)
-{
-	const struct sockaddr_in6 *v6 = (const void *)address;
-
-	return address->sa_family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&v6->sin6_addr);
-}
-
-const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces)
-{
-	for (const struct ifaddrs *i = interfaces; *port->netdev && i; i = i->ifa_next) {
-		int family = i->ifa_addr ? i->ifa_addr->sa_family : AF_UNSPEC;
-		char name[IF_NAMESIZE];
-
-		/* An IPv4 address may have a label, such as eth0:1. */
-		snprintf(name, sizeof(name), "%.*s", (int)strcspn(i->ifa_name, ":"), i->ifa_name);
-		if (family != AF_INET && family != AF_INET6)
-			continue;
-		/* Skip a VLAN's link-local address, which only repeats that of its parent. */
-		if (is_link_local(i->ifa_addr) ? !strcmp(name, port->netdev)
-					       : is_stacked_on(name, port->netdev))
-			return i;
-	}
-	return NULL;
 }

@@ -18,9 +18,10 @@ struct port {
 	unsigned int number;
 	enum ibv_port_state state;
 	char netdev[IF_NAMESIZE];
-	/* These two are "" and 0 if the device cannot be opened. */
+	/* These are "" or 0 if the device cannot be opened. */
 	char link_layer[16];
 	int mtu;
+	char problem[192]; /* as the library sees it */
 };
 
 struct device {
@@ -48,11 +49,5 @@ int inventory_load(struct inventory *inventory);
 void inventory_free(struct inventory *inventory);
 
 struct device *inventory_find(const struct inventory *inventory, const char *name);
-bool is_link_local(const struct sockaddr *address);
-/*
- * Return the first entry, from @interfaces on, that is an IP address of @port or of a VLAN, bond or
- * bridge on top of it. Returns NULL if there is none.
- */
-const struct ifaddrs *port_address(const struct port *port, const struct ifaddrs *interfaces);
 
 #endif /* RLINK_INVENTORY_H */

@@ -2,6 +2,7 @@
 /* The list command, which prints the devices and their ports. */
 #include "commands.h"
 #include "common/message.h"
+#include "interfaces.h"
 #include "output.h"
 
 #include <arpa/inet.h>
@@ -39,7 +40,7 @@ static void put_address(struct output *out, const struct sockaddr *address)
 	output_string(out, NULL, "address", inet_ntop(address->sa_family, raw, text, sizeof(text)));
 }
 
-static void put_port(struct output *out, const struct port *port, const struct ifaddrs *interfaces)
+static void put_port(struct output *out, const struct port *port, const struct inventory *inventory)
 {
 	output_open_record(out, NULL);
 	output_number(out, "port", port->number);
@@ -51,9 +52,10 @@ static void put_port(struct output *out, const struct port *port, const struct i
 		put(out, "mtu", "");
 	put(out, "netdev", port->netdev);
 	output_open_list(out, "addresses");
-	for (const struct ifaddrs *i = interfaces; (i = port_address(port, i)); i = i->ifa_next)
+	for (const struct ifaddrs *i = inventory->interfaces; (i = port_address(port, inventory, i)); i = i->ifa_next)
 		put_address(out, i->ifa_addr);
 	output_close_list(out);
+	put(out, "problem", port->problem);
 	output_close_record(out);
 }
 
@@ -88,7 +90,7 @@ static void put_device(struct output *out, const struct invocation *in, const st
 	put_guid(out, "sys_image_guid", device->system_guid);
 	output_open_list(out, "ports");
 	for (const struct port *port = device->ports; port; port = port->next)
-		put_port(out, port, in->inventory.interfaces);
+		put_port(out, port, &in->inventory);
 	output_close_list(out);
 	if (in->verbosity && device->has_limits)
 		put_limits(out, &device->limits);
