@@ -16,7 +16,7 @@ extern "C" {
 /* Options. */
 
 enum msk_provider {
-	MSK_PROVIDER_AUTO, /**< verbs if the host has an RDMA device, else tcp */
+	MSK_PROVIDER_AUTO, /**< verbs if an RDMA device can be used here, else tcp */
 	MSK_PROVIDER_VERBS,
 	MSK_PROVIDER_TCP
 };

@@ -154,6 +154,11 @@ static int event_error(const struct link *link, const struct rdma_cm_event *even
 		return ENODEV;
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 		return event->status < 0 ? -event->status : ECONNABORTED;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		/* librdmacm gives -1, which is no errno value, if it cannot open the device. */
+		if (event->status == -1)
+			return ENODEV;
+		/* fall through */
 	default:
 		return event->status < 0 ? -event->status : EHOSTUNREACH;
 	}

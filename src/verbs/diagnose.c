@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A problem is named only if it is certain. What cannot be found out, for lack of memory say, counts
- * as none, so that "auto" does not change its mind over a passing failure.
+ * A problem is named only if it is certain. What cannot be found out, for lack of memory say,
+ * counts as none, so that "auto" does not change its mind over a passing failure.
  */
 #include <dirent.h>
+#include <fcntl.h>
 #include <rdma/rdma_cma.h>
+#include <unistd.h>
 
 #include "diagnose.h"
+
+#define CM_FILE "/dev/infiniband/rdma_cm"
 
 /* The later a problem comes here, the closer its port is to working. */
 enum problem {
@@ -34,10 +38,10 @@ static const char *const texts[] = {
 	[NO_CONNECTIONS] = "the RDMA device has no reliable connections; use tcp",
 	[NO_ACCESS] = "the RDMA device may not be opened; "
 		      "allow reading and writing of /dev/infiniband/uverbs*",
-	[NO_CM] = "there is no /dev/infiniband/rdma_cm; "
+	[NO_CM] = "there is no " CM_FILE "; "
 		  "run 'modprobe rdma_ucm', and give a container that file",
-	[NO_CM_ACCESS] = "/dev/infiniband/rdma_cm may not be opened; allow reading and writing of it",
-	[NO_GID] = "the RDMA port has no GID; it is a bond's backup, or needs RoCE turned on",
+	[NO_CM_ACCESS] = CM_FILE " may not be opened; allow reading and writing of it",
+	[NO_GID] = "the RDMA port has no GID; turn RoCE on for it",
 	[NO_INTERFACE] = "the RDMA port serves no interface in this network namespace; "
 			 "use the host's network, a macvlan on the port, or tcp",
 	[NO_IPOIB] = "the InfiniBand port has no IPoIB interface in this network namespace; "
@@ -45,18 +49,14 @@ static const char *const texts[] = {
 	[PORT_DOWN] = "the RDMA port is down; bring its interface up, and check the cable",
 	[NO_SUBNET_MANAGER] = "the InfiniBand port waits for a subnet manager; start opensm",
 	[NO_ADDRESS] = "the RDMA port serves no IP address; "
-"give one to its interface, or to the bond or bridge above, and bring that up",
+		       "unless it is a bond's backup, give it one on an interface that is up",
 	[NO_PROBLEM] = "",
 };
 
-static bool is_denial(int err)
+/* rdma-core tries a second path for a file that it cannot open, so a denial may show as ENOENT. */
+static bool is_lasting(int err)
 {
-	return err == EACCES || err == EPERM;
-}
-
-static bool is_absence(int err)
-{
-	return err == ENODEV || err == ENOENT || err == ENXIO;
+	return err == ENODEV || err == ENOENT || err == ENXIO || err == EACCES || err == EPERM;
 }
 
 /* EFA and usNIC have transport types of their own, and only datagrams. */
@@ -70,10 +70,13 @@ static enum problem cm_problem(void)
 {
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
-	if (!channel)
-		return is_denial(errno) ? NO_CM_ACCESS : is_absence(errno) ? NO_CM : NO_PROBLEM;
-	rdma_destroy_event_channel(channel);
-	return NO_PROBLEM;
+	if (channel)
+		rdma_destroy_event_channel(channel);
+	if (channel || !is_lasting(errno))
+		return NO_PROBLEM;
+	return faccessat(AT_FDCWD, CM_FILE, R_OK | W_OK, AT_EACCESS) && errno != ENOENT
+		       ? NO_CM_ACCESS
+		       : NO_CM;
 }
 
 static enum problem port_problem(struct ibv_context *context, int number,
@@ -132,7 +135,7 @@ static enum problem device_problem(struct ibv_device *device, enum problem enoug
 		return NO_CONNECTIONS;
 	context = ibv_open_device(device);
 	if (!context)
-		return is_denial(errno) || is_absence(errno) ? NO_ACCESS : NO_PROBLEM;
+		return is_lasting(errno) ? NO_ACCESS : NO_PROBLEM;
 	problem = least_of_ports(context, enough);
 	ibv_close_device(context);
 	return problem;
@@ -174,7 +177,8 @@ bool verbs_available(void)
 	return least_problem(PORT_DOWN) >= PORT_DOWN;
 }
 
-/* Return the text for the least problem, or @otherwise if some port does at least as well as @fine. */
+/* Return the text for the least problem, or @otherwise if some port does at least as well as @fine.
+ */
 static const char *explain(enum problem fine, const char *otherwise)
 {
 	enum problem problem = least_problem(fine);
@@ -188,7 +192,7 @@ const char *verbs_explain_start(int err)
 {
 	if (err == ENOTSUP)
 		return "verbs were used before this process forked";
-	return is_absence(err) || is_denial(err) ? explain(NO_GID, NULL) : NULL;
+	return is_lasting(err) ? explain(NO_GID, NULL) : NULL;
 }
 
 /* On RoCE and iWARP, no device serves a loopback address either. */

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Every network namespace sees a port's table of GIDs, but the interface index in an entry is that
- * of some namespace, and may mean another interface here. So an entry has to match in more than that.
+ * of some namespace, and may mean another interface here. So an entry has to match in more than
+ * that.
  */
 #include <fcntl.h>
 #include <ifaddrs.h>
@@ -55,8 +56,8 @@ static bool has_address(const struct ifaddrs *all, const char *name, const void 
 		if (strcspn(i->ifa_name, ":") != length || memcmp(i->ifa_name, name, length) != 0 ||
 		    !to_gid(i->ifa_addr, &gid))
 			continue;
-		if (wanted ? !memcmp(&gid, wanted, sizeof(gid)) :
-			     i->ifa_flags & IFF_UP && !IN6_IS_ADDR_LINKLOCAL(&gid))
+		if (wanted ? !memcmp(&gid, wanted, sizeof(gid))
+			   : i->ifa_flags & IFF_UP && !IN6_IS_ADDR_LINKLOCAL(&gid))
 			return true;
 	}
 	return false;
@@ -109,7 +110,8 @@ static bool is_ipoib_on(const struct sockaddr_ll *hardware, const union ibv_gid 
 		       &gid->global.interface_id, GUID_SIZE);
 }
 
-/* Partitions have the port's GUID too. A bond borrows that of its active port, and gives no name. */
+/* Partitions have the port's GUID too. A bond borrows that of its active port, and gives no name.
+ */
 static void match_ipoib(const struct ifaddrs *all, const struct ibv_gid_entry *entry,
 			struct port_interface *found)
 {

@@ -35,8 +35,8 @@ static int listen_on_ipv4(struct verbs_link *vl)
 }
 
 /*
- * Only "::" may take both families. An IPv4 id keeps to its own as long as the option is left alone.
- * If it cannot be set, the system's default decides, and one id has to do. Returns whether a
+ * Only "::" may take both families. An IPv4 id keeps to its own as long as the option is left
+ * alone. If it cannot be set, the system's default decides, and one id has to do. Returns whether a
  * second id is needed.
  */
 static bool choose_families(struct verbs_link *vl)
@@ -57,8 +57,8 @@ static int bind_and_listen(struct verbs_link *vl)
 	if (verbs_bind_id(vl->id, link->src))
 		return verbs_blame(link, NULL, last_error());
 	/*
-	 * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting the
-	 * requests would not do, since the address in one is merely what the client claims.
+	 * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting
+	 * the requests would not do, since the address in one is merely what the client claims.
 	 */
 	if (!vl->id->verbs && !is_wildcard(&link->src))
 		return link_blame(link,

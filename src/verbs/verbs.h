@@ -74,7 +74,8 @@ struct verbs_link {
 	struct link *link;
 	struct rdma_cm_id *id; /* NULL while a client is between two addresses */
 	struct rdma_cm_id *ipv4_id; /* for a listener on "::" that needs a second id */
-	struct netwatch *netwatch; /* for a listener on one address, whose id may be NULL meanwhile */
+	struct netwatch
+		*netwatch; /* for a listener on one address, whose id may be NULL meanwhile */
 	bool id_outdated; /* that listener needs a new id, even on the same port */
 
 	/* The CM lock guards this group. */

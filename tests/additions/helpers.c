@@ -148,6 +148,7 @@ static int matches(const struct msk_port *port, void *arg)
 		return 0;
 	assert_true(port->number == 1 && port->state == IBV_PORT_ACTIVE && port->mtu >= 1024);
 	assert_true(*port->netdev && port->max_depth > 50 && port->max_sge > 1);
+	assert_string_equal(port->problem, "");
 	assert_int_equal(port->capabilities, msk_get_capabilities(t));
 	return -7;
 }

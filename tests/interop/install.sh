@@ -67,6 +67,16 @@ test_c_and_cxx_link_through_both_packages_and_rcat_works() {
 	expect_installation_works "$prefix/bin"
 }
 
+# The header is made to look like an old one by hiding the call that came with rdma-core 32.
+test_configure_refuses_an_old_rdma_core() {
+	use_prefix
+	mkdir -p old/infiniband
+	printf '%s\n' '#include_next <infiniband/verbs.h>' '#undef ibv_query_gid_ex' \
+		'#define ibv_query_gid_ex not_in_this_version' >old/infiniband/verbs.h
+	expect_status 1 "$top/source/configure" "CPPFLAGS=-I$PWD/old" 2>configure.err
+	expect_text configure.err 'rdma-core 32 or later is needed'
+}
+
 test_plain_lmooshika() {
 	use_prefix
 	expect_consumer_runs "-I$prefix/include -L$prefix/lib -lmooshika" "${cc[@]}"

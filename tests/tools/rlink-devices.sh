@@ -169,8 +169,8 @@ test_an_address_belongs_on_the_bridge() {
 	with_spare stack_on_spare bridge
 }
 
-has_no_gid() {
-	rlink list --json "$1" | jq -e '.[0].ports[0].problem // "" | test("backup")'
+serves_nothing() {
+	rlink list --json "$1" | jq -e '.[0].ports[0].problem // "" | test("no IP address")'
 }
 
 fail_over() {
@@ -180,7 +180,7 @@ fail_over() {
 	rlink add new1 --type rxe --netdev second
 	ip link set second master upper
 	ip link set upper type bond active_slave second
-	wait_until has_no_gid new0
+	wait_until serves_nothing new0
 	wait_until all_is_well
 }
 

@@ -90,7 +90,8 @@ static bool check_files(const char *label)
 	glob_t found;
 
 	if (access(CM_FILE, F_OK) || glob("/dev/infiniband/uverbs*", 0, NULL, &found)) {
-		print_finding(label, "/dev/infiniband lacks its files (a container must be given them)");
+		print_finding(label,
+			      "/dev/infiniband lacks its files (a container must be given them)");
 		remedy("sudo modprobe -a ib_uverbs rdma_ucm");
 		return false;
 	}
@@ -101,10 +102,11 @@ static bool check_files(const char *label)
 }
 
 /*
- * Return an address of the port, if possible on an interface that is up. Link-local addresses do not
- * count: every interface has one, and peers are not given it.
+ * Return an address of the port, if possible on an interface that is up. Link-local addresses do
+ * not count: every interface has one, and peers are not given it.
  */
-static const struct ifaddrs *best_address(const struct port *port, const struct inventory *inventory)
+static const struct ifaddrs *best_address(const struct port *port,
+					  const struct inventory *inventory)
 {
 	const struct ifaddrs *best = NULL, *i = inventory->interfaces;
 
@@ -116,15 +118,18 @@ static const struct ifaddrs *best_address(const struct port *port, const struct 
 
 static bool check_state(const char *label, const char *device, const struct port *port)
 {
-	bool infiniband = *port->link_layer ? !strcmp(port->link_layer, "InfiniBand") : !*port->netdev;
+	bool infiniband =
+		*port->link_layer ? !strcmp(port->link_layer, "InfiniBand") : !*port->netdev;
 
 	if (port->state == IBV_PORT_ACTIVE)
 		return true;
-	print_finding(label, "port %u of %s is %s", port->number, device, port_state_name(port->state));
+	print_finding(label, "port %u of %s is %s", port->number, device,
+		      port_state_name(port->state));
 	if (infiniband && port->state == IBV_PORT_INIT)
 		remedy("sudo systemctl start opensm  # the fabric has no subnet manager");
 	else if (infiniband)
-		remedy("sudo ibportstate -C %s -D 0 %u enable  # and check the cable", device, port->number);
+		remedy("sudo ibportstate -C %s -D 0 %u enable  # and check the cable", device,
+		       port->number);
 	else if (*port->netdev)
 		remedy("sudo ip link set %s up  # and check the cable", port->netdev);
 	return false;
@@ -146,19 +151,34 @@ static bool check_address(const char *label, const char *device, const struct po
 	if (address->ifa_flags & IFF_UP || port->state != IBV_PORT_ACTIVE)
 		return true;
 	interface_name(address, name);
-	print_finding(label, "port %u of %s has its address on %s, which is down", port->number, device, name);
+	print_finding(label, "port %u of %s has its address on %s, which is down", port->number,
+		      device, name);
 	remedy("sudo ip link set %s up", name);
 	return false;
 }
 
-/* The library's own words are for what the other checks, which have commands to offer, have missed. */
+/* The library has the last word, so that the answer cannot differ from what programs get. */
+static bool has_usable_port(const struct inventory *inventory)
+{
+	for (const struct device *device = inventory->devices; device; device = device->next)
+		for (const struct port *port = device->ports; port; port = port->next)
+			if (*port->link_layer && !*port->problem)
+				return true;
+	return false;
+}
+
+/* The library's own words are for what the other checks, which have commands to offer, have missed.
+ */
 static void check_port(const char *label, const char *device, const struct port *port,
 		       const struct inventory *inventory, bool files_work)
 {
 	bool active = check_state(label, device, port);
-	bool explained = *port->netdev && !(check_address(label, device, port, inventory) && active);
+	bool explained =
+		*port->netdev && !(check_address(label, device, port, inventory) && active);
 
-	if (!explained && files_work && *port->problem && !port_is_backup(port))
+	if (port_is_backup(port) && has_usable_port(inventory))
+		return;
+	if (!explained && files_work && *port->problem)
 		print_finding(label, "port %u of %s: %s", port->number, device, port->problem);
 }
 
@@ -173,20 +193,11 @@ static void check_device(const char *label, const struct device *device,
 		print_finding(label, "libibverbs has no driver for %s", device->name);
 		remedy("sudo apt install ibverbs-providers  # RPM: libibverbs");
 	} else if (files_work && !device->has_limits) {
-		print_finding(label, "%s cannot be opened (a container must be allowed to)", device->name);
+		print_finding(label, "%s cannot be opened (a container must be allowed to)",
+			      device->name);
 	}
 	for (const struct port *port = device->ports; port; port = port->next)
 		check_port(label, device->name, port, inventory, files_work);
-}
-
-/* The library has the last word, so that the answer cannot differ from what programs get. */
-static bool has_usable_port(const struct inventory *inventory)
-{
-	for (const struct device *device = inventory->devices; device; device = device->next)
-		for (const struct port *port = device->ports; port; port = port->next)
-			if (*port->link_layer && !*port->problem)
-				return true;
-	return false;
 }
 
 /* CAP_IPC_LOCK lifts the memlock limit. Root usually has it, but not in every container. */
@@ -206,8 +217,7 @@ static bool check_memlock(void)
 	    limit.rlim_cur >= ENOUGH_MEMLOCK)
 		return true;
 	problem("only %ju KiB can be registered (ulimit -l)", (uintmax_t)limit.rlim_cur / 1024);
-	remedy(
-		"echo '* - memlock unlimited' | sudo tee /etc/security/limits.d/rdma.conf  # and log in again");
+	remedy("echo '* - memlock unlimited' | sudo tee /etc/security/limits.d/rdma.conf  # and log in again");
 	return false;
 }
 
@@ -225,7 +235,7 @@ static bool check_host(const struct invocation *in)
 	if (!inventory->devices) {
 		problem("there is no RDMA device");
 		remedy("sudo rlink add rxe0 --type rxe --netdev %s",
-			      some_interface(inventory->interfaces));
+		       some_interface(inventory->interfaces));
 		return false;
 	}
 	files_work = check_files(label);

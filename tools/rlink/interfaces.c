@@ -77,7 +77,8 @@ bool is_link_local(const struct sockaddr *address)
 /* An IPv4 address may have a label, such as eth0:1. */
 void interface_name(const struct ifaddrs *address, char name[IF_NAMESIZE])
 {
-	snprintf(name, IF_NAMESIZE, "%.*s", (int)strcspn(address->ifa_name, ":"), address->ifa_name);
+	snprintf(name, IF_NAMESIZE, "%.*s", (int)strcspn(address->ifa_name, ":"),
+		 address->ifa_name);
 }
 
 const struct ifaddrs *port_address(const struct port *port, const struct inventory *inventory,

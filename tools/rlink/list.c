@@ -52,7 +52,8 @@ static void put_port(struct output *out, const struct port *port, const struct i
 		put(out, "mtu", "");
 	put(out, "netdev", port->netdev);
 	output_open_list(out, "addresses");
-	for (const struct ifaddrs *i = inventory->interfaces; (i = port_address(port, inventory, i)); i = i->ifa_next)
+	for (const struct ifaddrs *i = inventory->interfaces;
+	     (i = port_address(port, inventory, i)); i = i->ifa_next)
 		put_address(out, i->ifa_addr);
 	output_close_list(out);
 	put(out, "problem", port->problem);
