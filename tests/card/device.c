@@ -149,10 +149,10 @@ EXPORT int ibv_query_port(struct ibv_context *context, uint8_t port_num,
 	return 0;
 }
 
+/* A RoCE port's GID is an address of its interface: here the first that with-card.sh gives it. */
 void gid_of_port(union ibv_gid *gid)
 {
-	gid->global.subnet_prefix = htobe64(UINT64_C(0xfe80) << 48);
-	gid->global.interface_id = htobe64(GUID);
+	*gid = (union ibv_gid){ .raw = { [10] = 0xff, 0xff, 192, 0, 2, 1 } };
 }
 
 EXPORT int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index,
