@@ -27,7 +27,8 @@ FUNCTION_PAGES = \
 	docs/man/msk_set_option.3 \
 	docs/man/msk_set_private_data.3 \
 	docs/man/msk_start_connect.3 \
-	docs/man/msk_wait_send.3
+	docs/man/msk_wait_send.3 \
+	docs/man/msk_watch_device.3
 dist_man_MANS += $(FUNCTION_PAGES) docs/man/vahana.7
 
 # A page describes several functions, and each of the others gets a link to it.

@@ -398,6 +398,22 @@ typedef void (*msk_log_callback_t)(int bit, const char *line, void *arg);
 void msk_set_log_callback(msk_log_callback_t callback, void *arg);
 
 /**
+ * Called for an asynchronous @p event that concerns the connection @p trans, like its other
+ * callbacks. @p sentence is one printable line, which is valid during the call.
+ */
+typedef void (*msk_event_callback_t)(msk_trans_t *trans, enum ibv_event_type event,
+				     const char *sentence, void *arg);
+
+/**
+ * Let the library read the device's asynchronous events, for a client or for a listener's children.
+ * It logs them, ends at once a connection that the device has stopped, and calls @p callback unless
+ * that is NULL. It takes all the events of librdmacm's context, so nothing else in the process may
+ * read them. On tcp there are none. Call this before binding or connecting.
+ * @return 0; EBUSY once binding or connecting has begun, and on a child.
+ */
+int msk_watch_device(msk_trans_t *trans, msk_event_callback_t callback, void *arg);
+
+/**
  * A transport's counters. Later versions may add members at the end. With a shared receive queue,
  * the rq_ members describe that whole queue.
  */

@@ -110,6 +110,7 @@ static void conn_free(struct conn *conn)
 	privport_forget(&conn->link);
 	free(conn->link.peer_data);
 	free(conn->long_reason);
+	free(conn->events);
 	free(conn->attempts);
 	free(conn->setup);
 	free(conn->listener);

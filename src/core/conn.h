@@ -44,6 +44,15 @@ struct keepalive {
 	unsigned int step; /* the ticks for which the timer was last started */
 };
 
+/* The device's events that await their callback; see events.c. */
+struct event_queue {
+	unsigned int count;
+	struct {
+		enum ibv_event_type type;
+		char sentence[LINK_EVENT_SIZE];
+	} at[LINK_MAX_EVENTS];
+};
+
 #define NO_KEY UINT64_MAX
 
 /* The regions that a connection has sent from; see uses.c. */
@@ -65,6 +74,7 @@ struct conn {
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
 	atomic_uint refs; /* references are taken without the lock, and dropped under it */
+	struct event_queue *events; /* or NULL if there are none */
 	struct step step;
 	uint32_t imm; /* for msk_get_imm() */
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */

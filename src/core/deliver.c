@@ -2,6 +2,7 @@
 /* This is the one place where a completed request, shared receives too, becomes a callback. */
 #include "close.h"
 #include "deliver.h"
+#include "events.h"
 #include "provider/srq.h"
 #include "wait.h"
 
@@ -169,11 +170,13 @@ void deliver_turn_may_free(struct task *task)
 		deliver_due_drops_lock(conn, true);
 	else if (link->done.head)
 		deliver_due_drops_lock(conn, false);
+	if (unlikely(conn->events))
+		events_deliver_drops_lock(conn);
 	link_send_drops_lock(link);
 	if (unlikely(conn->reason))
 		close_resume_and_unlock_may_free(conn);
 	else
-		conn_end_turn_and_unlock(conn, link->done.head);
+		conn_end_turn_and_unlock(conn, link->done.head || conn->events);
 }
 
 /* Only the requests of msk_wait_*() are delivered here, since their callbacks are the library's. */

@@ -6,6 +6,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "defaults.h"
+#include "events.h"
 #include "hooks.h"
 #include "listener.h"
 #include "setup.h"
@@ -34,6 +35,7 @@ static const struct link_events events = {
 	.abort_and_release = setup_fail_and_release,
 	.fail = conn_on_fail,
 	.explain = conn_on_explain,
+	.device_event = events_on_device_event,
 };
 
 static int check_ranges(const struct msk_trans_attr *attr)

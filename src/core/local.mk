@@ -9,6 +9,7 @@ libvahana_la_SOURCES += \
 	src/core/dial.c src/core/dial.h \
 	src/core/drain.c src/core/drain.h \
 	src/core/engine.c src/core/engine.h \
+	src/core/events.c src/core/events.h \
 	src/core/fill.c src/core/fill.h \
 	src/core/hooks.h \
 	src/core/init.c \

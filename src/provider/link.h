@@ -16,6 +16,9 @@
 
 #define LINK_MAX_MESSAGE (UINT32_C(1) << 31)
 #define LINK_STEP_SIZE 112
+/* The size of a device event's sentence, and how many events may wait; the oldest make way. */
+#define LINK_EVENT_SIZE 144
+#define LINK_MAX_EVENTS 16
 
 /* The core's handlers behind the link_ functions of the same names below. */
 struct link_events {
@@ -26,6 +29,7 @@ struct link_events {
 	void (*abort_and_release)(struct link *link, int err);
 	void (*fail)(struct link *link, int err, const char *fmt, va_list args);
 	void (*explain)(struct link *link, const char *cause);
+	void (*device_event)(struct link *link, enum ibv_event_type type, const char *sentence);
 };
 
 /* These are constant from the handshake on. A child starts with its listener's. */
@@ -41,6 +45,9 @@ struct link_options {
 	int tos; /* the type of service, from 0 to 255; or -1 if it is not set */
 	int inline_size; /* the most to ask a device for; with 0, the CPU must touch no payload */
 	int comp_vector; /* not negative; worker i uses (comp_vector + i) % the device's vectors */
+	bool watches_device; /* the provider may read the device's asynchronous events */
+	msk_event_callback_t event_callback; /* the core's, like its argument */
+	void *event_arg;
 };
 
 struct link {
@@ -229,6 +236,13 @@ void link_complete_recv(struct link *link, struct request *req, uint32_t length,
 			const uint32_t *imm);
 /* The shared receive @req got no whole message from the link. This takes the link lock too. */
 void link_return_shared_recv(struct link *link, struct request *req);
+
+/* The device has reported an event that concerns the link. The caller holds the link lock. */
+static inline void link_device_event(struct link *link, enum ibv_event_type type,
+				     const char *sentence)
+{
+	link->events->device_event(link, type, sentence);
+}
 
 /* Ending. */
 

@@ -178,6 +178,7 @@ static void take_completions(struct link *link)
 	loop_lock(&link->worker->loop);
 	verbs_advance(link);
 	loop_unlock(&link->worker->loop);
+	verbs_apply_events(verbs_qp_of(link));
 }
 
 /* End an established link. For any other, return the error that is to end setting it up. */

@@ -44,6 +44,8 @@ void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status)
 {
 	struct link *link = pair->link;
 
+	if (status == IBV_WC_WR_FLUSH_ERR && !link->broken)
+		verbs_apply_events_locked(pair);
 	if (status == IBV_WC_WR_FLUSH_ERR)
 		link_fail_locked(link, ECONNRESET, PEER_CLOSED ", or broke its rules");
 	else if (status == IBV_WC_RETRY_EXC_ERR)

@@ -1,4 +1,6 @@
 libvahana_la_SOURCES += \
+	src/verbs/async.c \
+	src/verbs/async.h \
 	src/verbs/blame.c \
 	src/verbs/bounce.c \
 	src/verbs/close.c \
@@ -6,6 +8,7 @@ libvahana_la_SOURCES += \
 	src/verbs/cq.c \
 	src/verbs/diagnose.c \
 	src/verbs/diagnose.h \
+	src/verbs/events.c \
 	src/verbs/failure.c \
 	src/verbs/id.c \
 	src/verbs/interface.c \
@@ -14,6 +17,7 @@ libvahana_la_SOURCES += \
 	src/verbs/loopback.c \
 	src/verbs/memory.c \
 	src/verbs/mlx5.c \
+	src/verbs/monitor.c \
 	src/verbs/netwatch.c \
 	src/verbs/netwatch.h \
 	src/verbs/poll.c \

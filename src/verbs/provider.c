@@ -76,6 +76,7 @@ static void verbs_domain_close(struct domain *domain)
 {
 	struct verbs_domain *priv = domain->priv;
 
+	verbs_monitor_close(priv);
 	verbs_cq_free_all(priv);
 	verbs_own_region_free(priv->sink);
 	table_reset(&priv->unwritable);

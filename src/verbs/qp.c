@@ -176,7 +176,7 @@ int verbs_open(struct link *link)
 		err = create_qp(vl, pair, cap);
 	if (!err) {
 		put_into_service(vl, pair);
-		return 0;
+		return verbs_monitor_start(vl);
 	}
 	if (pair->cq)
 		verbs_cq_unreserve(pair);

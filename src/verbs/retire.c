@@ -83,6 +83,7 @@ void verbs_qp_retire(struct verbs_link *vl)
 	assert_cm_held(link);
 	if (!pair)
 		return;
+	verbs_monitor_stop(pair);
 	/* librdmacm would go on changing it as events come. */
 	vl->id->qp = NULL;
 	/* After a failed handshake it may still be filling buffers, which are about to go back. */

@@ -54,6 +54,7 @@ struct verbs_domain {
 	struct verbs_cq *cqs; /* of all workers, under the CM lock */
 	uint32_t max_message; /* under the CM lock; 0 until a link has asked its port */
 	void *mlx5; /* from verbs_mlx5_find() */
+	struct reader *reader; /* under the CM lock; NULL until a link watches the device */
 	struct lock unwritable_lock; /* a leaf */
 	struct table unwritable; /* the keys of regions that the CPU must not write */
 };
@@ -172,6 +173,7 @@ struct verbs_qp {
 	/* The link lock guards these. */
 	unsigned int written_off; /* active requests that have failed or were never posted */
 	bool retries_exceeded;
+	struct subscriber *subscriber; /* NULL unless it watches; set under the CM lock too */
 
 	/* Only the errand of reclaim.c uses these. */
 	struct roll roll;
@@ -263,6 +265,13 @@ struct ibv_mr *verbs_reg_dmabuf(struct domain *domain, int fd, uint64_t offset, 
 int verbs_dereg(struct domain *domain, struct ibv_mr *mr);
 bool verbs_cpu_may_write(struct domain *domain, uint32_t key);
 
+/*
+ * events.c. If the link watches its device, act on the events that have come. They tell more than a
+ * flush or the peer's leaving, which may be seen first.
+ */
+void verbs_apply_events_locked(struct verbs_qp *pair);
+void verbs_apply_events(struct verbs_qp *pair);
+
 /* failure.c. These end a link because of a post or a completion. */
 void verbs_post_failed(struct link *link, const char *call, int result, long refused) COLD;
 void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status);
@@ -322,6 +331,11 @@ void verbs_untrack_qp(struct verbs_qp *pair);
 int verbs_cq_reserve(struct link *link, struct verbs_qp *pair, unsigned int entries);
 void verbs_cq_unreserve(struct verbs_qp *pair);
 void verbs_cq_free_all(struct verbs_domain *domain);
+
+/* monitor.c. The first two need the CM lock. All do nothing unless a link watches the device. */
+int verbs_monitor_start(struct verbs_link *vl);
+void verbs_monitor_stop(struct verbs_qp *pair);
+void verbs_monitor_close(struct verbs_domain *domain);
 
 /* mlx5.c. The first gives what the second needs, or NULL for any other device. */
 void *verbs_mlx5_find(struct ibv_context *context);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* The mode without threads. */
-#include <poll.h>
-
 #include "steps.h"
 
 /* A listener and a client on one loop. */
@@ -9,18 +7,6 @@ struct world {
 	msk_loop_t *loop;
 	struct end *listener, *client, *server;
 };
-
-static bool readable(msk_loop_t *loop, int ms)
-{
-	return poll(&(struct pollfd){ msk_loop_fd(loop), POLLIN, 0 }, 1, ms) == 1;
-}
-
-/* It is run only when its descriptor says so: a lost wake-up fails the test. */
-#define run_until(loop, condition)                  \
-	while (!(condition)) {                      \
-		assert_true(readable(loop, 30000)); \
-		assert_ok(msk_loop_run(loop));      \
-	}
 
 static struct world world_new(const msk_trans_attr_t *attr)
 {

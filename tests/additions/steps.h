@@ -3,6 +3,8 @@
 #ifndef VAHANA_TEST_STEPS_H
 #define VAHANA_TEST_STEPS_H
 
+#include <poll.h>
+
 #include "contract/harness.h"
 
 struct step {
@@ -67,5 +69,17 @@ static inline struct requests *listen_by_callback(struct end *listener)
 	bind_listener(listener);
 	return requests;
 }
+
+static inline bool readable(msk_loop_t *loop, int ms)
+{
+	return poll(&(struct pollfd){ msk_loop_fd(loop), POLLIN, 0 }, 1, ms) == 1;
+}
+
+/* It is run only when its descriptor says so: a lost wake-up fails the test. */
+#define run_until(loop, condition)                  \
+	while (!(condition)) {                      \
+		assert_true(readable(loop, 30000)); \
+		assert_ok(msk_loop_run(loop));      \
+	}
 
 #endif

@@ -71,6 +71,16 @@ void card_crash(void)
 	raise_event(IBV_EVENT_DEVICE_FATAL, NULL);
 }
 
+void card_raise(enum ibv_event_type type, void *object)
+{
+	LOCKED;
+
+	card_publish();
+	raise_event(type, object ? checked(object) : NULL);
+	if (type == IBV_EVENT_QP_FATAL)
+		qp_fail(object);
+}
+
 void card_add_forbidden_device(void)
 {
 	LOCKED;

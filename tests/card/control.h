@@ -38,6 +38,11 @@ CONTROL void card_set_path_mtu(unsigned int bytes);
 CONTROL void card_take_port_down(void);
 /* The firmware dies: nothing completes, and commands fail. */
 CONTROL void card_crash(void);
+/*
+ * Raise an event about a queue pair, a completion queue or an SRQ, or with NULL about the port or
+ * the device. IBV_EVENT_QP_FATAL stops its queue pair; the others change nothing.
+ */
+CONTROL void card_raise(enum ibv_event_type type, void *object);
 /* The host has a second device, which this process may not open. */
 CONTROL void card_add_forbidden_device(void);
 

@@ -77,6 +77,7 @@ static msk_trans_t *make(int backlog, bool shared)
 	msk_trans_t *t;
 
 	ok(msk_init(&t, &attr));
+	ok(msk_watch_device(t, NULL, NULL));
 	return t;
 }
 

@@ -9,6 +9,7 @@ endif
 tests_bin_traits_SOURCES = \
 	tests/faults/bystander.c \
 	tests/traits/blame.c \
+	tests/traits/events.c \
 	tests/traits/firmware.c \
 	tests/traits/limits.c \
 	tests/traits/requests.c \
