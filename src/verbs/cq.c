@@ -9,6 +9,7 @@
 
 #define FIRST_SIZE 1024
 #define ENTRIES_PER_BUCKET 16
+#define VENDOR_INTEL 0x8086
 
 static void channel_ready(struct watch *watch, uint32_t events)
 {
@@ -93,6 +94,7 @@ static int cq_new(struct link *link, unsigned int size, struct verbs_cq **out)
 		return ENOMEM;
 	cq->poller = (struct poller){ .poll = verbs_poll, .arm = cq_arm };
 	cq->worker = link->worker;
+	cq->polls_short = domain->attr.vendor_id == VENDOR_INTEL;
 	cq->room = size;
 	cq->bucket_mask = buckets - 1;
 	channel = ibv_create_comp_channel(link->domain->pub.context);

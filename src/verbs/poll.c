@@ -5,6 +5,7 @@
 #include "verbs.h"
 
 #define POLL_BATCH 32
+#define UNNOTICED_FAILURES 64U
 
 bool verbs_is_flushed(struct verbs_qp *pair)
 {
@@ -256,13 +257,19 @@ unsigned int verbs_poll(struct poller *poller)
 }
 
 /*
- * irdma ends a poll at the flush of an empty queue, whatever lies behind that. So a short poll
- * proves nothing, and nor does an empty one for each queue that may have been flushed. The loop is
- * bounded, since other links may keep adding.
+ * irdma ends a poll at the flush of an empty queue, whatever lies behind that. So there a short
+ * poll proves nothing, and nor does an empty one, for each queue that may have been flushed: those
+ * that are closing, and some that have failed without our knowing yet.
  */
+static unsigned int polls_in_doubt(const struct verbs_cq *cq)
+{
+	return cq->polls_short ? 2 * (cq->flushing + min(cq->poller.users, UNNOTICED_FAILURES)) : 0;
+}
+
+/* The loop is bounded, since other links may keep adding. */
 bool verbs_cq_drain(struct verbs_cq *cq)
 {
-	unsigned int doubts = 2 * (cq->flushing + 1);
+	unsigned int doubts = polls_in_doubt(cq);
 	int taken = 0;
 
 	while (taken <= cq->cq->cqe) {

@@ -64,6 +64,7 @@ struct verbs_cq {
 	struct ibv_cq *cq;
 	struct verbs_cq *next;
 	bool armed;
+	bool polls_short; /* a poll may return fewer entries than there are */
 	struct worker *worker;
 	struct watch watch;
 	unsigned int room; /* entries not reserved yet, under the CM lock */

@@ -4,8 +4,13 @@
 
 void card_reset(void)
 {
+	struct qp *qp;
 	LOCKED;
 
+	/* New firmware knows nothing of the requests that the old one had. */
+	TAILQ_FOREACH(qp, &all_qps, node)
+		if (card.crashed)
+			qp_discard(qp);
 	card.crashed = card.port_down = card.forbidden_device = false;
 	card.path_mtu = card.held = 0;
 	recall_events(NULL);
