@@ -217,7 +217,9 @@ TEST(a_client_that_has_left_is_reported_by_callback_after_the_receives)
 	assert_ok(post_recv(in));
 	destroy(p.client);
 	/* On verbs only the answer finds out. */
-	if (!on_verbs())
+	if (on_verbs())
+		await_rest();
+	else
 		eventually(state_of(p.server) == MSK_ERROR);
 	accepted = start_finalize(p.server);
 	eventually(accepted->calls);

@@ -248,8 +248,8 @@ TEST(without_inlining_the_cpu_reads_no_payload)
 	msk_pool_t *pool;
 	msk_data_t *out;
 
-	if (!on_verbs() || on_iwarp_device())
-		skip_because("tcp and siw send through the program's mapping");
+	if (!on_verbs() || on_iwarp_device() || on_model_card())
+		skip_because("tcp, siw and the model card send through the program's mapping");
 	p = pair_tuned(NULL, SERVER, MSK_OPT_INLINE_SIZE, 0);
 	in = ops_new(p.client, 1, 8);
 	pool = msk_pool_new(p.server->t, 1, 8, IBV_ACCESS_LOCAL_WRITE);

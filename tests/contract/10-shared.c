@@ -18,7 +18,7 @@ static void assert_all_serve(struct pair *p, struct op *in)
 	int before = count_ok(in, DEPTH);
 
 	post_all(post_send, ops_new(p->client, DEPTH, 8), DEPTH);
-	eventually(count_ok(in, DEPTH) == before + DEPTH);
+	pass_time_until(count_ok(in, DEPTH) == before + DEPTH);
 	for (int i = 0; i < DEPTH; i++)
 		assert_true(in[i].via == p->server->t && in[i].d.size == 8 && !in[i].failed);
 }
@@ -123,7 +123,6 @@ static void repost_quietly(struct op *op)
 		op_posted(op, msk_post_recv(op->via, &op->d, op_succeeded, op_failed, op));
 }
 
-/* Soft-RoCE gives such buffers back only once no connection is left; the docs say so. */
 TEST(p10_a_sender_killed_in_mid_message_takes_no_buffer)
 {
 	struct end *listener = listen_shared(1);
@@ -143,10 +142,6 @@ TEST(p10_a_sender_killed_in_mid_message_takes_no_buffer)
 		eventually(child->disconnects);
 		destroy(child);
 		forget_begun(in);
-	}
-	if (on_verbs()) {
-		destroy(p.server);
-		p = pair_on(listener, NULL);
 	}
 	assert_all_serve(&p, in);
 }

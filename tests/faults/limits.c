@@ -62,6 +62,8 @@ TEST(descriptors_run_out_under_a_listener)
 	int started, accepted;
 	rlim_t before;
 
+	if (on_model_card())
+		skip_because("the model card itself needs descriptors for each connection");
 	skip_if_emulated("without process_vm_writev(), even a message needs a pipe");
 	before = limit_descriptors(0);
 	/* No assertion in here: it would leave the limit to the later tests. */
@@ -120,6 +122,8 @@ ROLE(lock_too_much, argument)
 
 TEST(the_memlock_limit_is_named_where_it_applies)
 {
+	if (on_model_card())
+		skip_because("the model card pins no pages");
 	assert_ok(reap(spawn("lock_too_much", "")));
 }
 

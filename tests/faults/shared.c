@@ -63,7 +63,7 @@ static void assert_serving(struct queue *queue, int count)
 	int before = count_ok(queue->in, DEPTH);
 
 	post_all(post_send, ops_new(queue->witness.client, count, SMALL), count);
-	eventually(count_ok(queue->in, DEPTH) == before + count);
+	pass_time_until(count_ok(queue->in, DEPTH) == before + count);
 	assert_int_equal(count_failed(queue->in, DEPTH), 0);
 	for (struct op *op = queue->in; op < queue->in + DEPTH; op++) {
 		if (op->posts > op->ok)
@@ -149,12 +149,6 @@ static int lose_process(struct queue *queue)
 		destroy(children[i]);
 	begun = count_begun(queue->in);
 	unmark(queue->in, DEPTH);
-
-	/* Soft-RoCE's buffers come back only once the queue has no connection. */
-	assert_serving(queue, DEPTH - CROWD);
-	destroy(queue->witness.server);
-	destroy(queue->witness.client);
-	queue->witness = pair_on(queue->listener, NULL);
 	return begun;
 }
 
@@ -164,6 +158,8 @@ TEST(clients_die_in_mid_message_on_a_shared_queue)
 	struct queue queue = queue_new(bystander->pd);
 	int wanted = on_verbs() && !full_run() ? DEPTH : DEATHS, deaths = 0;
 
+	if (on_verbs() && !queue.witness.server->t->qp->srq)
+		skip_because("on this device only whole messages reach a shared buffer");
 	for (int round = 0; deaths < wanted && round < 10 * wanted; round++) {
 		next_round();
 		deaths +=

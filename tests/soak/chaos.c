@@ -25,6 +25,7 @@ struct slot {
 	struct side *side;
 };
 
+bool on_an_iwarp_device;
 atomic_long operations, balanced_tallies;
 static atomic_long connections, live_sides, wrecks, slow_readers;
 static atomic_bool stopping, over;
@@ -375,6 +376,7 @@ TEST(the_contract_holds_under_random_use)
 
 	seed = (uint64_t)setting("VAHANA_SEED", 1);
 	on_a_device = on_verbs();
+	on_an_iwarp_device = on_iwarp_device();
 	printf("# VAHANA_SEED=%" PRIu64 "\n", seed);
 	for (int i = 0; i < SLOTS; i++)
 		pthread_mutex_init(&slots[i].lock, NULL);

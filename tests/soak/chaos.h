@@ -65,6 +65,7 @@ struct side {
 	uint64_t tickets;
 };
 
+extern bool on_an_iwarp_device;
 extern atomic_long operations;
 /* Of tallies whose reader stayed to the end. */
 extern atomic_long balanced_tallies;

@@ -261,7 +261,11 @@ static bool post_task(struct side *side, int poster, int kind, bool waits, uint6
 bool traffic_post(struct side *side, int poster, uint64_t *dice)
 {
 	int kind = side->flooding || roll(dice, 2) ? SEND : (int)roll(dice, FETCH_ADD + 1);
-	bool waits = kind != FETCH_ADD && !roll(dice, poster == FROM_CALLBACK ? 300 : 12);
+	bool waits;
+
+	if (kind == FETCH_ADD && on_an_iwarp_device)
+		kind = READ;
+	waits = kind != FETCH_ADD && !roll(dice, poster == FROM_CALLBACK ? 300 : 12);
 
 	return post_task(side, poster, kind, waits, dice);
 }
@@ -311,13 +315,16 @@ void traffic_meet_peer(struct side *side)
 	msk_rloc_decode(&side->peer_cells, where);
 }
 
-/* A message may arrive though its send has failed, but never the other way round. */
+/*
+ * A message may arrive though its send has failed, but never the other way round. Only on an iWARP
+ * device does a send succeed before it is known that the peer has a receive for it.
+ */
 static void tally_put(struct tally *tally)
 {
 	if (--tally->sides)
 		return;
-	expect(tally->reader_quit || tally->arrived >= tally->succeeded);
-	balanced_tallies += !tally->reader_quit;
+	expect(tally->reader_quit || on_an_iwarp_device || tally->arrived >= tally->succeeded);
+	balanced_tallies += !tally->reader_quit && tally->arrived >= tally->succeeded;
 	free(tally);
 }
 
