@@ -27,7 +27,7 @@
 #include "clock.h"
 
 #define MAX_FD 1024
-#define PATIENCE_MS 5000
+#define PATIENCE_MS 30000
 #define DEFAULT_LINGER_MS 2000
 /* How long a tcp connection waits for a receive before it looks for the end, at that linger. */
 #define RECEIVE_PATIENCE_MS (5 * DEFAULT_LINGER_MS)
