@@ -84,8 +84,13 @@ TEST(p07_the_client_leaves_before_the_answer)
 	assert_ok(post_recv(in));
 	destroy(p.client);
 	assert_int_equal(job_result(p.connecting), ECANCELED);
-	/* On verbs only the answer finds out. On tcp one that beat the news would succeed. */
-	if (!on_verbs())
+	/*
+	 * iWARP's handshake ends with the answer, so one that beat the news would succeed. On verbs
+	 * only the answer finds out, and there is nothing to wait for but the device.
+	 */
+	if (on_verbs())
+		await_rest();
+	else
 		eventually(in->failed);
 	assert_int_equal(msk_finalize_accept(p.server->t), ECONNRESET);
 	destroy(p.server);

@@ -230,9 +230,13 @@ TEST(idle_connections_share_the_wake_ups_of_keepalive)
 		pass_time(tick_ms / count);
 	}
 	pass_time(tick_ms);
+	await_rest();
 	before = clock_timer_settings();
-	for (int i = 0; i < ticks; i++)
+	for (int i = 0; i < ticks; i++) {
 		pass_time(tick_ms);
+		/* A clock that outran the answers to the probes would end the connections. */
+		await_rest();
+	}
 	assert_in_range(clock_timer_settings() - before, 1, ticks + 1);
 }
 
