@@ -33,6 +33,9 @@ AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <infiniband/verbs.h>]],
 	AC_MSG_ERROR([rdma-core 32 or later is needed: this libibverbs has no ibv_query_gid_ex()])])
 CPPFLAGS=$vahana_cppflags LIBS=$vahana_libs
 
+# Before glibc 2.34, this part of the C library is a file of its own.
+AC_SEARCH_LIBS([dlopen], [dl])
+
 have_pcap=yes
 VAHANA_LIBRARY([PCAP], [pcap], [pcap/pcap.h], [pcap_open_dead], [
 	have_pcap=no

@@ -1,5 +1,6 @@
 dist_doc_DATA = \
 	docs/capture.md \
+	docs/cards.md \
 	docs/contract.md \
 	docs/design.md \
 	docs/embedding.md \
