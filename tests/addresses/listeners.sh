@@ -221,4 +221,21 @@ test_a_listener_stops_only_if_no_device_can_serve_its_address() {
 	! has_ended "$patient" || fail "a link that was down has stopped its listener"
 }
 
+# Nothing is in flight, so only the device's event can tell.
+test_a_port_that_goes_down_is_named_at_both_ends() {
+	[[ $device ]] || skip "tcp has no device"
+	make_interfaces
+	give old $service
+	prove $service
+	open_idle_pipe
+	serve rcat -S $service -p 0 -v -b 4k <idle >copy
+	start client rcat -c $service -p "$port" -v -b 4k < <(echo hello && exec cat idle 3>&-)
+	wait_until test -s copy
+	ip link set old down
+	wait_until grep -q "port 1 of this host's on_old is down" server.err
+	wait_until grep -q "port 1 of this host's on_old is down" client.err
+	! has_ended "$server" || fail "the event has ended the connection"
+	exec 3>&-
+}
+
 run_tests "$@"

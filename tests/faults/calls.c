@@ -85,7 +85,7 @@ TEST(each_call_fails_when_blocking_with_shared_receives)
 
 TEST(each_call_fails_by_callback)
 {
-	fail_each_call((struct style){ .keepalive = true }, false, 2);
+	fail_each_call((struct style){ .keepalive = true, .watch = true }, false, 2);
 }
 
 TEST(each_call_fails_by_callback_with_shared_receives_on_the_bystanders_threads)

@@ -130,6 +130,8 @@ static int init(struct party *party, msk_trans_attr_t attr)
 	if (err)
 		return err;
 	party->t->private_data = party;
+	if (life.style.watch)
+		expect(!msk_watch_device(party->t, NULL, NULL), "the device cannot be watched");
 	return msk_set_option(party->t, MSK_OPT_KEEPALIVE_MS, life.style.keepalive ? 100000 : 0);
 }
 

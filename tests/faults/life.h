@@ -8,7 +8,7 @@
 struct style {
 	char *second_address; /* if set, the server is there, and the client comes to it second */
 	char *port; /* the server's, or NULL for any */
-	bool blocking, shared, keepalive, stats, loop;
+	bool blocking, shared, keepalive, stats, loop, watch;
 	struct msk_pd *pd;
 };
 

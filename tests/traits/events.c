@@ -212,7 +212,8 @@ TEST(a_queue_pairs_fatal_error_ends_only_its_connection)
 
 TEST(an_illegal_access_is_named_at_its_target)
 {
-	need_model();
+	if (!on_model_card() && !on_iwarp_device())
+		skip_because("tcp and Soft-RoCE raise no event for it");
 	for (int receives = 0; receives < 2; receives++) {
 		struct watched *w = watched_new(NULL);
 		struct op *closed = ops_with_access(w->server, 1, 8, IBV_ACCESS_LOCAL_WRITE);

@@ -43,8 +43,9 @@ int tool_library_error(int err)
 
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
-	int err = tool_library_error(msk_init(trans, attr) ?: tool_apply_route(*trans) ?: msk_watch_device(*trans, NULL, NULL));
+	int err = msk_init(trans, attr) ?: tool_apply_route(*trans);
 
+	err = tool_library_error(err ?: msk_watch_device(*trans, NULL, NULL));
 	if (err)
 		msk_destroy_trans(trans);
 	return err;
