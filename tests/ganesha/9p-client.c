@@ -3,8 +3,8 @@
  * A 9P2000.L client that does what the kernel's will not: leave early, and hold replies back.
  *
  * usage: 9p-client PORT EXPORT FILE MODE COUNT
- *   destroy, exit  post a burst of requests, and leave that way once COUNT of them have arrived
- *   cut            the same as exit, with writes so long that one is likely to be half sent
+ *   destroy, exit  post a burst of requests, and leave that way once COUNT of them have arrived;
+ *                  the writes among them are so long that one is likely to be half sent
  *   fill           show that the server has room for COUNT requests, no more, and answers them all
  */
 #include <errno.h>
@@ -40,10 +40,9 @@ enum {
 #define MAX_FILL 1000
 
 #define READ_SIZE (32 << 10)
-#define LONG_WRITE (256 << 10)
-/* A slot holds any request but a long write, and is one packet on RoCE with the smallest MTU. */
+#define WRITE_SIZE (256 << 10)
+/* A slot holds any request but a write. */
 #define SLOT_SIZE 256
-#define SHORT_WRITE 200
 #define MAX_NAME 128
 
 static msk_trans_t *trans;
@@ -67,7 +66,7 @@ static void put_string(msk_data_t *msg, const char *text)
 		put(msg, (uint8_t)*text++, 1);
 }
 
-/* A long write runs on over the later slots, which does no harm: its content is of no interest. */
+/* A write runs on over the later slots, which does no harm: its content is of no interest. */
 static msk_data_t *begin(unsigned int slot, unsigned int type, unsigned int tag)
 {
 	msk_data_t *msg = &requests[slot];
@@ -169,11 +168,11 @@ static bool arrives_within_a_second(void)
 }
 
 /* Only one reply has a receive, so the rest are in flight however fast the server is. */
-static void burst(uint32_t write_size, unsigned int awaited)
+static void burst(unsigned int awaited)
 {
 	peer_post_recv(reply);
 	for (unsigned int tag = 0; tag < BURST; tag++)
-		post(tag % 2 ? io_request(TWRITE, tag, write_size)
+		post(tag % 2 ? io_request(TWRITE, tag, WRITE_SIZE)
 			     : io_request(TREAD, tag, READ_SIZE));
 	while (awaited--)
 		sem_wait(&arrivals);
@@ -215,14 +214,12 @@ static void fill(unsigned int count)
 
 static void run(const char *mode, const char *count)
 {
-	bool cut = strcmp(mode, "cut") == 0;
-
 	if (strcmp(mode, "fill") == 0) {
 		fill(tool_parse_number("COUNT", count, 1, MAX_FILL));
 	} else if (strcmp(mode, "destroy") == 0) {
-		burst(SHORT_WRITE, tool_parse_number("COUNT", count, 0, BURST));
-	} else if (strcmp(mode, "exit") == 0 || cut) {
-		burst(cut ? LONG_WRITE : SHORT_WRITE, tool_parse_number("COUNT", count, 0, BURST));
+		burst(tool_parse_number("COUNT", count, 0, BURST));
+	} else if (strcmp(mode, "exit") == 0) {
+		burst(tool_parse_number("COUNT", count, 0, BURST));
 		_exit(0);
 	} else {
 		tool_usage_error("no mode '%s'", mode);
@@ -237,7 +234,7 @@ int main(int argc, char **argv)
 	sem_init(&arrivals, 0, 0);
 	trans = peer_open(argv[1]);
 	reply = peer_buffer(READ_SIZE + SLOT_SIZE, 0);
-	arena = peer_buffer((MAX_FILL + 1) * SLOT_SIZE + LONG_WRITE, 0);
+	arena = peer_buffer((MAX_FILL + 1) * SLOT_SIZE + WRITE_SIZE, 0);
 	peer_finalize();
 	attach(argv[2]);
 	open_file(argv[3]);
