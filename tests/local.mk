@@ -9,6 +9,9 @@ AM_TESTS_ENVIRONMENT = \
 TESTS += tests/harness/selftest.sh
 PLAIN_TESTS += tests/harness/selftest.sh
 GUEST_TESTS += tests/guest/selftest.sh
+TESTS += tests/harness/address.sh
+PLAIN_TESTS += tests/harness/address.sh
+GUEST_TESTS += tests/harness/address.sh
 EXTRA_DIST += run scripts tests/guest tests/harness .clang-format .clang-tidy
 
 include tests/support/local.mk

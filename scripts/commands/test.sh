@@ -2,18 +2,26 @@
 # Run every suite: on the host, again under the sanitizers, and in the guest
 #
 # usage: ./run test [STAGE...] [PATTERN]
+#        ./run test --address ADDRESS [--no-build] [PATTERN]
 # The stages are plain, asan, tsan and guest; all four by default. PATTERN keeps the suites whose
 # path contains it. Logs go to results/ in the build directory.
 # On the host, SUITE@PROFILE is a suite on the model card: the PATTERN @mlx5 keeps one card's.
 # A guest that cannot start is a failure if $CI is set, and a skip if not.
 # Suites run side by side: $VAHANA_JOBS of them on the host, and one in each of $VAHANA_GUESTS guests.
+#
+# With --address, the device suites run on the RDMA card of this host that has that IPv4 address,
+# and end with a report to paste into a bug. $VAHANA_TEST_ADDR6 may name an IPv6 address of the same
+# card. Both ends are on this host. Nothing is installed or reconfigured, and root is not needed, but
+# "ulimit -l" must allow 256 MiB. --no-build takes the plain build as it is.
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
 # shellcheck source=scripts/results.sh
 . "$top/scripts/results.sh"
+# shellcheck source=scripts/device.sh
+. "$top/scripts/device.sh"
 
-stages=() pattern=''
+stages=() pattern='' address='' rebuild=true
 
 # suites FLAVOUR VARIABLE
 suites() {
@@ -66,12 +74,27 @@ run_stage() {
 	fi
 }
 
-for argument; do
-	case $argument in
-	plain | asan | tsan | guest) stages+=("$argument") ;;
-	*) pattern=$argument ;;
+while (($#)); do
+	case $1 in
+	plain | asan | tsan | guest) stages+=("$1") ;;
+	--address=*) set -- --address "${1#*=}" "${@:2}" && continue ;;
+	--address)
+		[[ ${2:-} == [!-]* ]] || die "test: --address needs the IPv4 address of an RDMA card"
+		[[ ! $address ]] || die "test: --address may be given only once"
+		address=$2 && shift
+		;;
+	--no-build) rebuild=false ;;
+	-*) die "test: no option '$1'; try ./run test --help" ;;
+	*) pattern=$1 ;;
 	esac
+	shift
 done
+if [[ $address ]]; then
+	((${#stages[@]} == 0)) || die "test: --address has no stages, so leave out '${stages[0]}'"
+	test_device "$address" "$pattern" $rebuild
+	exit
+fi
+$rebuild || die "test: --no-build needs --address"
 ((${#stages[@]})) || stages=(plain asan tsan guest)
 
 need build test

@@ -144,9 +144,10 @@ static int matches(const struct msk_port *port, void *arg)
 {
 	msk_trans_t *t = arg;
 
-	if (strcmp(port->device, ibv_get_device_name(t->pd->context->device)) != 0)
+	if (strcmp(port->device, ibv_get_device_name(t->pd->context->device)) != 0 ||
+	    port->number != t->cm_id->port_num)
 		return 0;
-	assert_true(port->number == 1 && port->state == IBV_PORT_ACTIVE && port->mtu >= 1024);
+	assert_true(port->state == IBV_PORT_ACTIVE && port->mtu >= 1024);
 	assert_true(*port->netdev && port->max_depth > 50 && port->max_sge > 1);
 	assert_string_equal(port->problem, "");
 	assert_int_equal(port->capabilities, msk_get_capabilities(t));

@@ -42,12 +42,6 @@ char *reserved_port(void)
 	return text;
 }
 
-bool in_guest(void)
-{
-	return !geteuid() && !strcmp(test_address(), "192.0.2.1") &&
-	       !access("/sys/class/net/roce0", F_OK);
-}
-
 static void parse(const char *text, uint16_t port, sockaddr_union_t *addr)
 {
 	*addr = (sockaddr_union_t){ .sa_in = { .sin_family = AF_INET, .sin_port = port } };

@@ -19,8 +19,6 @@ char *second_address(void);
  * The guest runs one suite at a time, so on verbs it is NULL, for the default.
  */
 char *reserved_port(void);
-/* Whether this is the guest, whose network is known and may be changed. */
-bool in_guest(void);
 #define need_two_addresses()                                                             \
 	do {                                                                             \
 		if (on_verbs() ? !in_guest() : strcmp(test_address(), "127.0.0.1") != 0) \

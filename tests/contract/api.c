@@ -176,6 +176,8 @@ TEST(api_ipv6)
 	if (msk_get_src_addr(listener->t)->sa_family != AF_INET6 ||
 	    access("/proc/net/if_inet6", R_OK))
 		skip_because("the host has no IPv6");
+	if (on_verbs() && !getenv("VAHANA_TEST_ADDR6"))
+		skip_because("VAHANA_TEST_ADDR6 names no IPv6 address of the device");
 	p = pair_on(listener, &attr);
 	assert_int_equal(msk_get_dst_addr(p.server->t)->sa_family, AF_INET6);
 	assert_works(p.server, p.client);

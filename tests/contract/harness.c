@@ -99,14 +99,22 @@ bool on_verbs(void)
 	return provider == MSK_PROVIDER_VERBS;
 }
 
+/* A real host may have cards of both kinds, so ./run test --address names the one under test. */
 static int is_iwarp(const struct msk_port *port, void *arg)
 {
-	return !strcmp(port->link_layer, "iWARP");
+	const char *device = getenv("VAHANA_TEST_DEVICE") ?: port->device;
+
+	return !strcmp(port->device, device) && !strcmp(port->link_layer, "iWARP");
 }
 
 bool on_iwarp_device(void)
 {
 	return on_verbs() && msk_each_port(is_iwarp, NULL) == 1;
+}
+
+bool in_guest(void)
+{
+	return getenv("VAHANA_TEST_GUEST") && !geteuid() && !strcmp(test_address(), "192.0.2.1");
 }
 
 int next_callback_order(void)

@@ -172,6 +172,8 @@ int run_accept(void *listener);
 
 bool on_verbs(void);
 bool on_iwarp_device(void);
+/* Whether the network is the guest's, which a test may change. No real host's may be changed. */
+bool in_guest(void);
 #define skip_because(why)                                            \
 	do {                                                         \
 		print_message("# skipping %s: %s\n", __func__, why); \

@@ -19,13 +19,6 @@ static pid_t start_shell(const char *line)
 	return pid;
 }
 
-/* No real host is to have its interfaces changed. */
-static bool in_the_guest(void)
-{
-	return on_verbs() && !geteuid() && !strcmp(test_address(), "192.0.2.1") &&
-	       !access("/sys/class/net/roce0", F_OK) && !access("/sys/class/infiniband/rxe0", F_OK);
-}
-
 static int wait_for_delivery(void *arg)
 {
 	struct op *op = arg;
@@ -133,7 +126,7 @@ TEST(a_device_is_removed_under_its_users)
 	int fd, status;
 	char ready;
 
-	if (!in_the_guest())
+	if (!on_verbs() || !in_guest() || on_iwarp_device())
 		skip_because("it removes a device, which only the guest may");
 	assert_ok(reap(start_shell("ip link add roce1 up type dummy;"
 				   "ip address add " ADDRESS "/24 dev roce1;"

@@ -40,6 +40,8 @@ start_second_cpu
 
 export HOME=/root VAHANA_PROVIDER=${VAHANA_GUEST_PROVIDER:-verbs} PS1='guest:\w\$ '
 export VAHANA_TEST_ADDR=$address VAHANA_TEST_ADDR6=$address6
+# This lets the C suites add and remove devices.
+export VAHANA_TEST_GUEST=1
 
 status=0
 touch /job/started
