@@ -32,7 +32,8 @@ run_on_host() {
 	local list omit=''
 
 	[[ $1 == plain ]] || omit=$(suites "$1" PLAIN_TESTS)
-	mapfile -t list < <(long_first "$1" TESTS | grep -Fvx -e "$omit"; suites "$1" CARD_RUNS)
+	mapfile -t list < <(long_first "$1" TESTS | grep -Fvx -e "$omit" || true
+		suites "$1" CARD_RUNS)
 	on_host "$1" "${list[@]}"
 }
 
