@@ -97,6 +97,7 @@ static void act(struct side *side, enum action action)
 		[SEND] = post_send, [RECEIVE] = post_recv, [READ] = read_peer, [WRITE] = write_peer
 	};
 	msk_trans_attr_t attr = { .pd = side->pd, .port = action == DIAL ? side->other.port : "0" };
+	int err;
 
 	switch (action) {
 	case LISTEN:
@@ -126,7 +127,10 @@ static void act(struct side *side, enum action action)
 		assert_ok(msk_disconnect(side->end->t));
 		break;
 	default:
-		assert_ok(stream(posts[action], side->ops, DEPTH));
+		err = stream(posts[action], side->ops, DEPTH);
+		/* On iWARP the first send may find no receive, and end the connection at once. */
+		if (!(err == EINVAL && action == SEND && on_iwarp_device()))
+			assert_ok(err);
 	}
 }
 

@@ -41,6 +41,8 @@ static void leave(struct pair *p)
 {
 	destroy(p->server);
 	eventually(p->client->disconnects);
+	/* On iWARP the buffer comes back after that, and a message must not get there first. */
+	await_rest();
 }
 
 static struct server server_on_model(void)
