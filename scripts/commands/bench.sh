@@ -2,10 +2,11 @@
 # Measure Vahana beside its peers, and print medians, spreads and ratios
 #
 # usage: ./run bench [--rounds N] [PART...]
-# The parts are tcp, costs, rcat and sweep on the host, and verbs and counts in the guest; all six by
-# default, which takes about twenty minutes on an otherwise idle machine. Each contender runs five
+# The parts are tcp, costs, rcat, sweep and pace on the host, and verbs and counts in the guest; all
+# by default, which takes about twenty minutes on an otherwise idle machine. Each contender runs five
 # times. The sweep draws sweep.svg in the build directory. The part named costs has MTU 1500, CRC,
 # keepalive and deregistration; it needs network namespaces, and 10,100 descriptors (ulimit -Hn).
+# The part named pace has the library's own cost, on a model card; it needs network namespaces too.
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
@@ -14,13 +15,13 @@ rounds=5 parts=()
 while (($#)); do
 	case $1 in
 	--rounds) rounds=${2:?--rounds needs a number} && shift ;;
-	tcp | costs | rcat | sweep | verbs | counts) parts+=("$1") ;;
+	tcp | costs | rcat | sweep | pace | verbs | counts) parts+=("$1") ;;
 	*) die "bench: no part or option '$1'; try ./run bench --help" ;;
 	esac
 	shift
 done
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || die "bench: --rounds takes a number, not '$rounds'"
-((${#parts[@]})) || parts=(tcp costs rcat sweep verbs counts)
+((${#parts[@]})) || parts=(tcp costs rcat sweep pace verbs counts)
 
 # Some peers listen on every address, so they get a network of their own where that is allowed.
 on_host() {
@@ -37,6 +38,11 @@ on_host() {
 	fi
 }
 
+on_null_card() {
+	PATH=$(build_path release):$PATH:/usr/sbin VAHANA_BUILDDIR=$builds/release \
+		"$top/tests/card/with-card.sh" null "$@"
+}
+
 need build bench
 build release check-programs
 for part in "${parts[@]}"; do
@@ -44,6 +50,7 @@ for part in "${parts[@]}"; do
 	printf '\n## %s\n\n' "$part"
 	case $part in
 	verbs | counts) "$top/run" vm --no-build --flavour release --timeout 3600 "${command[@]}" ;;
+	pace) on_null_card "${command[@]}" ;;
 	*) on_host "${command[@]}" ;;
 	esac
 done

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import costs
 import counts
+import pace
 import sweep
 from compare import Case, Comparison, Rival, compare
 from contenders import (MIB, UCX_LARGE, UCX_REAL_MEMORY, copy_rate, crowd, floor,
@@ -98,7 +99,8 @@ def verbs() -> list[Comparison]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["tcp", "costs", "rcat", "sweep", "verbs", "counts"])
+    parser.add_argument("part",
+                        choices=["tcp", "costs", "rcat", "sweep", "pace", "verbs", "counts"])
     parser.add_argument("rounds", type=int)
     parser.add_argument("plot", type=Path)
     args = parser.parse_args()
@@ -114,6 +116,8 @@ def main() -> None:
             compare(rcat(Path(directory, "input")), args.rounds)
     elif args.part == "sweep":
         sweep.draw(args.rounds, args.plot)
+    elif args.part == "pace":
+        pace.report(args.rounds)
     elif args.part == "verbs":
         compare(verbs(), args.rounds)
     else:

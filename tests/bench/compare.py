@@ -6,6 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 
+def figure(value: float) -> str:
+    """Three significant digits, with no exponent for thousands."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
 @dataclass(eq=False)
 class Case:
     name: str
@@ -18,7 +23,7 @@ class Case:
 
     def summary(self, scale: float = 1) -> str:
         low, mid, high = (x / scale for x in (min(self.samples), self.median, max(self.samples)))
-        return f"{mid:.3g} ({low:.3g} to {high:.3g})"
+        return f"{figure(mid)} ({figure(low)} to {figure(high)})"
 
 
 @dataclass

@@ -18,3 +18,13 @@ tests_bin_many_SOURCES = tests/bench/many.c
 tests_bin_many_CPPFLAGS = $(PEER_CPPFLAGS) -I$(top_srcdir)/src
 tests_bin_many_LDADD = $(TOOL_LIBS)
 tests_bin_many_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/bin/pace
+tests_bin_pace_SOURCES = \
+	tests/bench/pace-raw.c \
+	tests/bench/pace-vahana.c \
+	tests/bench/pace.c \
+	tests/bench/pace.h
+tests_bin_pace_CPPFLAGS = $(TOOL_CPPFLAGS)
+tests_bin_pace_LDADD = $(TOOL_LIBS) $(IBVERBS_LIBS)
+tests_bin_pace_LDFLAGS = -no-install
