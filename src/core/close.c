@@ -110,7 +110,8 @@ bool close_resume_nested_drops_lock(struct conn *conn)
 	if (conn->phase == PHASE_FLUSHING) {
 		/* This is repeated, because posts are accepted until the state changes. */
 		cancel_pending(&conn->link);
-		if (conn_state(conn) == MSK_CONNECTED && !conn->link.done.head)
+		if (conn_state(conn) == MSK_CONNECTED && !conn->link.done.head &&
+		    !conn->receives_in_hand && !conn->sends_in_hand)
 			conn_stop_posts(conn, MSK_CLOSING);
 	}
 	return stepped;

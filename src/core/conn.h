@@ -53,6 +53,16 @@ struct uses {
 	unsigned int in_flight; /* how many more than usual the table may hold for pending sends */
 };
 
+enum {
+	CALLING_SENDS = 1,
+	CALLING_RECEIVES = 2
+};
+
+static inline unsigned int calling_bit(enum op op)
+{
+	return op == OP_RECV ? CALLING_RECEIVES : CALLING_SENDS;
+}
+
 struct conn {
 	struct msk_trans pub;
 	struct link link;
@@ -61,7 +71,8 @@ struct conn {
 	const struct worker *fast_worker; /* see conn_update_fast_posts() */
 	struct uses uses;
 	int reason; /* the errno value that says why it ends, or 0 */
-	unsigned int sends_out; /* requests of the send queue that have not been called back */
+	unsigned int sends_out; /* requests of the send queue that have a slot or are in its backlog */
+	unsigned int calling; /* the queues whose callbacks the worker is making, as CALLING_ bits */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
 	atomic_uint refs; /* references are taken without the lock, and dropped under it */
@@ -70,6 +81,9 @@ struct conn {
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
 	char reason_text[256];
 	char *long_reason; /* the whole sentence if that has been cut off in reason_text, or NULL */
+
+	/* Only the worker writes these. They count the calls of its batch that have yet to begin. */
+	unsigned int sends_in_hand, receives_in_hand;
 
 	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
 	struct list user_node; /* for uses_list(), under the CM lock */

@@ -2,38 +2,19 @@
 /* This is the one place where a completed request, shared receives too, becomes a callback. */
 #include "close.h"
 #include "deliver.h"
-#include "provider/srq.h"
+#include "retire.h"
 #include "wait.h"
 
-#define DEBUG_DELIVERY (MSK_DEBUG_SEND | MSK_DEBUG_RECV | MSK_DEBUG_SPEED)
+#define BATCH 64
 
-static ALWAYS_INLINE void set_received_sizes(const struct request *req)
-{
-	msk_data_t *data = req->data;
-	uint32_t left = req->length;
-
-	for (int i = 1; unlikely(i < req->num_sge); i++) {
-		data->size = min(left, req->sge[i - 1].length);
-		left -= data->size;
-		data = data->next;
-	}
-	data->size = left;
-}
-
-static ALWAYS_INLINE void account_success(struct conn *conn, const struct request *req,
-					  bool receive)
-{
-	struct msk_stats *stats = &conn->pub.stats;
-
-	if (receive) {
-		set_received_sizes(req);
-		stats->rx_pkt++;
-		stats->rx_bytes += req->length;
-	} else {
-		stats->tx_pkt++;
-		stats->tx_bytes += req->length;
-	}
-}
+/* What is left of a request that has succeeded, once its slot has been freed. */
+struct call {
+	ctx_callback_t callback;
+	msk_data_t *data;
+	void *arg;
+	uint32_t length;
+	bool receive;
+};
 
 static void account_failure(struct conn *conn, struct request *req)
 {
@@ -53,30 +34,28 @@ static void account_failure(struct conn *conn, struct request *req)
 		waiter_set_error(req, err);
 }
 
-/* The request's slot is freed first, so that the callback can post again on a full queue. */
-static ALWAYS_INLINE void call_back_drops_lock(struct conn *conn, struct request *req,
-					       ctx_callback_t callback, enum ibv_wc_status status,
-					       bool receive)
+static ALWAYS_INLINE void run_callback(struct conn *conn, ctx_callback_t callback, msk_data_t *data,
+				       void *arg, enum ibv_wc_status status)
 {
-	msk_data_t *data = req->data;
-	void *arg = req->arg;
-
+	assert_no_locks();
 	/* Another worker may be finishing a send of the same descriptor. */
 	WRITE_ONCE(data->status, status);
-	if (!receive) {
-		conn->sends_out--;
-		queue_put_slot(&conn->link.sq, req);
-	} else if (req->recv.srq) {
-		srq_put_slot(req);
-	} else {
-		queue_put_slot(&conn->link.rq, req);
-	}
-	conn_unlock(conn);
-	assert_no_locks();
 	if (callback) {
 		callback(&conn->pub, data, arg);
 		worker_after_callback(conn->link.worker);
 	}
+}
+
+/* The request's slot is freed first, so that the callback can post again on a full queue. */
+static void call_back_drops_lock(struct conn *conn, struct request *req, enum ibv_wc_status status)
+{
+	ctx_callback_t callback = status ? req->err_callback : req->callback;
+	msk_data_t *data = req->data;
+	void *arg = req->arg;
+
+	retire_slot(conn, req);
+	conn_unlock(conn);
+	run_callback(conn, callback, data, arg, status);
 	conn_lock(conn);
 }
 
@@ -98,8 +77,8 @@ static enum ibv_wc_status take_status(struct conn *conn, struct request *req)
 	return req->status;
 }
 
-/* The slow path has all that the fast one leaves out: failures, immediate data, log and timing. */
-static COLD void deliver_slow_drops_lock(struct conn *conn, struct request *req)
+/* This has all that a batch leaves out: failures, waits, chains, immediate data, log and timing. */
+static NOINLINE void deliver_one_drops_lock(struct conn *conn, struct request *req)
 {
 	bool timed = READ_ONCE(conn->pub.debug) & MSK_DEBUG_SPEED;
 	uint64_t start = timed ? now_ns() : 0, called, end;
@@ -112,20 +91,12 @@ static COLD void deliver_slow_drops_lock(struct conn *conn, struct request *req)
 	if (status)
 		account_failure(conn, req);
 	else
-		account_success(conn, req, req->op == OP_RECV);
+		retire_success(conn, req);
 	called = timed ? now_ns() : 0;
-	call_back_drops_lock(conn, req, status ? req->err_callback : req->callback, status,
-			     req->op == OP_RECV);
+	call_back_drops_lock(conn, req, status);
 	end = timed ? now_ns() : 0;
 	conn->pub.stats.nsec_callback += end - called;
 	conn->pub.stats.nsec_compevent += end - start;
-}
-
-static ALWAYS_INLINE void deliver_fast_drops_lock(struct conn *conn, struct request *req,
-						  bool receive)
-{
-	account_success(conn, req, receive);
-	call_back_drops_lock(conn, req, req->callback, IBV_WC_SUCCESS, receive);
 }
 
 static ALWAYS_INLINE struct request *take_due(struct conn *conn)
@@ -143,20 +114,88 @@ static ALWAYS_INLINE struct request *take_due(struct conn *conn)
 	return req;
 }
 
-/* A turn delivers only what is done at its start, or sends that complete at once could hog it. */
-static ALWAYS_INLINE void deliver_due_drops_lock(struct conn *conn, bool debug)
+/* A wait stays on the done list, where it can be finished even if a callback before it waits. */
+static ALWAYS_INLINE bool fits_batch(const struct request *req)
 {
-	conn->last_due = container_of(conn->link.done.tail, struct request, next);
+	return likely(!req->status && !request_is_wait(req) &&
+		      (req->num_sge == 1 || req->op != OP_RECV));
+}
+
+/* Turn the first of the requests that are due into @calls, free their slots, and return the end. */
+static ALWAYS_INLINE struct call *take_batch(struct conn *conn, struct call *calls)
+{
+	struct call *call = calls;
+	struct request *shared = NULL;
+	unsigned int receives = 0, sends;
+
 	do {
 		struct request *req = take_due(conn);
 
-		if (debug || unlikely(req->status))
-			deliver_slow_drops_lock(conn, req);
-		else if (req->op == OP_RECV)
-			deliver_fast_drops_lock(conn, req, true);
-		else
-			deliver_fast_drops_lock(conn, req, false);
+		*call = (struct call){ req->callback, req->data, req->arg, req->length,
+				       req->op == OP_RECV };
+		count_success(conn, req, call->receive);
+		if (!call->receive) {
+			queue_put_slot(&conn->link.sq, req);
+			continue;
+		}
+		receives++;
+		if (conn->link.srq) {
+			req->next = shared;
+			shared = req;
+		} else {
+			queue_put_slot(&conn->link.rq, req);
+		}
+	} while (++call < calls + BATCH && conn->last_due && fits_batch(conn->link.done.head));
+	if (shared)
+		srq_put_slots(shared);
+	sends = (unsigned int)(call - calls) - receives;
+	conn->sends_out -= sends;
+	conn->calling = (sends ? CALLING_SENDS : 0) | (receives ? CALLING_RECEIVES : 0);
+	WRITE_ONCE(conn->sends_in_hand, sends);
+	conn->receives_in_hand = receives;
+	return call;
+}
+
+static ALWAYS_INLINE void make_call(struct conn *conn, const struct call *call)
+{
+	if (call->receive) {
+		conn->receives_in_hand--;
+		call->data->size = call->length;
+	} else {
+		WRITE_ONCE(conn->sends_in_hand, conn->sends_in_hand - 1);
+	}
+	run_callback(conn, call->callback, call->data, call->arg, IBV_WC_SUCCESS);
+}
+
+/* One hold of the lock serves many callbacks, so threads that post seldom find it taken. */
+static ALWAYS_INLINE void deliver_batch_drops_lock(struct conn *conn)
+{
+	struct call calls[BATCH];
+	const struct call *call = calls, *end = take_batch(conn, calls);
+
+	conn_unlock(conn);
+	do
+		make_call(conn, call);
+	while (++call < end);
+	conn_lock(conn);
+}
+
+/* A turn delivers only what is done at its start, or sends that complete at once could hog it. */
+static ALWAYS_INLINE void deliver_due_drops_lock(struct conn *conn)
+{
+	bool debug = READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY;
+	struct fifo *done = &conn->link.done;
+
+	conn->last_due = container_of(done->tail, struct request, next);
+	do {
+		if (likely(!debug) && fits_batch(done->head)) {
+			deliver_batch_drops_lock(conn);
+		} else {
+			conn->calling = calling_bit(done->head->op);
+			deliver_one_drops_lock(conn, take_due(conn));
+		}
 	} while (conn->last_due);
+	conn->calling = 0;
 }
 
 void deliver_turn_may_free(struct task *task)
@@ -165,10 +204,8 @@ void deliver_turn_may_free(struct task *task)
 	struct link *link = &conn->link;
 
 	conn_lock(conn);
-	if (link->done.head && unlikely(READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))
-		deliver_due_drops_lock(conn, true);
-	else if (link->done.head)
-		deliver_due_drops_lock(conn, false);
+	if (link->done.head)
+		deliver_due_drops_lock(conn);
 	link_send_drops_lock(link);
 	if (unlikely(conn->reason))
 		close_resume_and_unlock_may_free(conn);
@@ -197,7 +234,7 @@ bool deliver_nested(struct task *task)
 		}
 		if (*place == conn->last_due)
 			conn->last_due = NULL;
-		deliver_slow_drops_lock(conn, fifo_unlink(&conn->link.done, place));
+		deliver_one_drops_lock(conn, fifo_unlink(&conn->link.done, place));
 		busy = true;
 	}
 	conn_unlock(conn);

@@ -21,6 +21,7 @@ libvahana_la_SOURCES += \
 	src/core/providers.c src/core/providers.h \
 	src/core/query.c \
 	src/core/region.c \
+	src/core/retire.h \
 	src/core/rloc.c \
 	src/core/setup.c src/core/setup.h \
 	src/core/shared.c src/core/shared.h \

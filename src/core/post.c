@@ -19,9 +19,11 @@ static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op, bool 
 
 	assert_held(&link->lock);
 	assume(!own_worker || link->worker == this_worker);
+	conn->sends_out += op != OP_RECV;
 	if (op == OP_RECV)
 		link->provider->ops.recv(link);
-	else if (++conn->sends_out == 1 || (!own_worker && !link->provider->ops.always_batch))
+	else if ((!own_worker && !link->provider->ops.always_batch) ||
+		 (conn->sends_out == 1 && !READ_ONCE(conn->sends_in_hand)))
 		link->provider->ops.send_drops_lock(link);
 	else
 		link_schedule(link);

@@ -101,12 +101,15 @@ bool srq_withdraw(struct srq *srq, const void *arg)
 	return req;
 }
 
-void srq_put_slot(struct request *req)
+void srq_put_slots(struct request *req)
 {
 	struct srq *srq = req->recv.srq;
 
 	lock(&srq->lock);
-	queue_put_slot(&srq->queue, req);
+	for (struct request *next; req; req = next) {
+		next = req->next;
+		queue_put_slot(&srq->queue, req);
+	}
 	unlock(&srq->lock);
 }
 
