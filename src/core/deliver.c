@@ -7,15 +7,6 @@
 
 #define BATCH 64
 
-/* What is left of a request that has succeeded, once its slot has been freed. */
-struct call {
-	ctx_callback_t callback;
-	msk_data_t *data;
-	void *arg;
-	uint32_t length;
-	bool receive;
-};
-
 static void account_failure(struct conn *conn, struct request *req)
 {
 	int err;
@@ -99,72 +90,78 @@ static NOINLINE void deliver_one_drops_lock(struct conn *conn, struct request *r
 	conn->pub.stats.nsec_compevent += end - start;
 }
 
-static ALWAYS_INLINE struct request *take_due(struct conn *conn)
+static struct request *take_due(struct conn *conn)
 {
-	struct fifo *done = &conn->link.done;
-	struct request *req = done->head;
-
-	if (req == conn->last_due) {
+	if (conn->link.done.head == conn->last_due)
 		conn->last_due = NULL;
-		return fifo_pop(done);
-	}
-	/* More requests follow this one, so the list's tail needs no check. */
-	assume(req);
-	done->head = req->next;
-	return req;
+	return fifo_pop(&conn->link.done);
 }
 
-/* A wait stays on the done list, where it can be finished even if a callback before it waits. */
 static ALWAYS_INLINE bool fits_batch(const struct request *req)
 {
-	return likely(!req->status && !request_is_wait(req) &&
-		      (req->num_sge == 1 || req->op != OP_RECV));
+	return likely(!req->status && !req->alone);
+}
+
+/* What a batch has taken from one queue. The compiler can keep this in registers. */
+struct taken {
+	struct request *free;
+	uint64_t bytes;
+	unsigned int count;
+};
+
+static ALWAYS_INLINE void taken_add(struct taken *taken, struct request *req)
+{
+	req->next = taken->free;
+	taken->free = req;
+	taken->bytes += req->length;
+	taken->count++;
+}
+
+static ALWAYS_INLINE void retire_sends(struct conn *conn, struct taken sends)
+{
+	queue_put_slots(&conn->link.sq, sends.free, sends.count);
+	conn->pub.stats.tx_pkt += sends.count;
+	conn->pub.stats.tx_bytes += sends.bytes;
+	conn->sends_out -= sends.count;
+	WRITE_ONCE(conn->sends_in_hand, sends.count);
+}
+
+static ALWAYS_INLINE void retire_receives(struct conn *conn, struct taken receives)
+{
+	if (!conn->link.srq)
+		queue_put_slots(&conn->link.rq, receives.free, receives.count);
+	else if (receives.count)
+		srq_put_slots(receives.free);
+	conn->pub.stats.rx_pkt += receives.count;
+	conn->pub.stats.rx_bytes += receives.bytes;
+	conn->receives_in_hand = receives.count;
 }
 
 /* Turn the first of the requests that are due into @calls, free their slots, and return the end. */
-static ALWAYS_INLINE struct call *take_batch(struct conn *conn, struct call *calls)
+static NOINLINE struct call *take_batch(struct conn *conn, struct call *calls)
 {
+	struct link *link = &conn->link;
+	struct taken sends = { .free = link->sq.free }, receives = { .free = link->rq.free };
+	struct request *req = link->done.head, *stop = conn->last_due->next;
 	struct call *call = calls;
-	struct request *shared = NULL;
-	unsigned int receives = 0, sends;
 
 	do {
-		struct request *req = take_due(conn);
+		struct request *next = req->next;
 
-		*call = (struct call){ req->callback, req->data, req->arg, req->length,
-				       req->op == OP_RECV };
-		count_success(conn, req, call->receive);
-		if (!call->receive) {
-			queue_put_slot(&conn->link.sq, req);
-			continue;
-		}
-		receives++;
-		if (conn->link.srq) {
-			req->next = shared;
-			shared = req;
-		} else {
-			queue_put_slot(&conn->link.rq, req);
-		}
-	} while (++call < calls + BATCH && conn->last_due && fits_batch(conn->link.done.head));
-	if (shared)
-		srq_put_slots(shared);
-	sends = (unsigned int)(call - calls) - receives;
-	conn->sends_out -= sends;
-	conn->calling = (sends ? CALLING_SENDS : 0) | (receives ? CALLING_RECEIVES : 0);
-	WRITE_ONCE(conn->sends_in_hand, sends);
-	conn->receives_in_hand = receives;
+		*call++ = req->call;
+		if (req->op == OP_RECV)
+			taken_add(&receives, req);
+		else
+			taken_add(&sends, req);
+		req = next;
+	} while (req != stop && call < calls + BATCH && fits_batch(req));
+	if (req == stop)
+		conn->last_due = NULL;
+	fifo_cut(&link->done, req);
+	retire_sends(conn, sends);
+	retire_receives(conn, receives);
+	conn->calling = (sends.count ? CALLING_SENDS : 0) | (receives.count ? CALLING_RECEIVES : 0);
 	return call;
-}
-
-static ALWAYS_INLINE void make_call(struct conn *conn, const struct call *call)
-{
-	if (call->receive) {
-		conn->receives_in_hand--;
-		call->data->size = call->length;
-	} else {
-		WRITE_ONCE(conn->sends_in_hand, conn->sends_in_hand - 1);
-	}
-	run_callback(conn, call->callback, call->data, call->arg, IBV_WC_SUCCESS);
 }
 
 /* One hold of the lock serves many callbacks, so threads that post seldom find it taken. */
@@ -172,11 +169,18 @@ static ALWAYS_INLINE void deliver_batch_drops_lock(struct conn *conn)
 {
 	struct call calls[BATCH];
 	const struct call *call = calls, *end = take_batch(conn, calls);
+	unsigned int sends = conn->sends_in_hand;
 
 	conn_unlock(conn);
-	do
-		make_call(conn, call);
-	while (++call < end);
+	do {
+		if (call->op == OP_RECV) {
+			conn->receives_in_hand--;
+			call->data->size = call->length;
+		} else {
+			WRITE_ONCE(conn->sends_in_hand, --sends);
+		}
+		run_callback(conn, call->callback, call->data, call->arg, IBV_WC_SUCCESS);
+	} while (++call < end);
 	conn_lock(conn);
 }
 

@@ -20,6 +20,7 @@ struct post {
 	void *arg;
 	uint64_t operands[2]; /* for remote.operand and remote.swap of the request */
 	msk_data_t *stand_in; /* if set, this takes the results in place of data */
+	bool waits; /* it comes from msk_wait_*() */
 };
 
 /* Say why @post fails, and give @err. */
@@ -75,6 +76,7 @@ static ALWAYS_INLINE void fill_header(struct request *req, const struct post *po
 	req->op = (uint8_t)post->op;
 	req->status = 0;
 	req->stage = 0;
+	req->alone = false;
 }
 
 /* Fill in @req, which belongs to @queue. A failure sets the thread's sentence. */

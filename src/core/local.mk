@@ -21,9 +21,8 @@ libvahana_la_SOURCES += \
 	src/core/private_data.c \
 	src/core/providers.c src/core/providers.h \
 	src/core/query.c \
-	src/core/region.c \
-	src/core/retire.h \
 	src/core/region.c src/core/region.h \
+	src/core/retire.h \
 	src/core/rloc.c \
 	src/core/setup.c src/core/setup.h \
 	src/core/shared.c src/core/shared.h \

@@ -7,7 +7,7 @@
 /* Every posting function has parameters named data, callback, err_callback and arg. */
 #define POST(op, count, rloc, ...) \
 	(&(struct post){           \
-		op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ }, NULL })
+		op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ }, NULL, false })
 
 /*
  * Tell the provider of a new request, or leave it for the worker to send with others. A post to an
@@ -121,6 +121,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 							  : "there is no memory for a backlog");
 	}
 	err = fill_request(conn, queue, req, post);
+	req->alone = req->in_backlog || post->waits || (post->op == OP_RECV && post->count > 1);
 	if (!err && post->op != OP_RECV && uses_add(conn, req))
 		err = post_refuse(&conn->pub, post, ENOMEM, "out of memory");
 	if (err)

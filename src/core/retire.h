@@ -9,19 +9,6 @@
 /* With any of these bits, the worker logs or times each completion. */
 #define DEBUG_DELIVERY (MSK_DEBUG_SEND | MSK_DEBUG_RECV | MSK_DEBUG_SPEED)
 
-static ALWAYS_INLINE void count_success(struct conn *conn, const struct request *req, bool receive)
-{
-	struct msk_stats *stats = &conn->pub.stats;
-
-	if (receive) {
-		stats->rx_pkt++;
-		stats->rx_bytes += req->length;
-	} else {
-		stats->tx_pkt++;
-		stats->tx_bytes += req->length;
-	}
-}
-
 static inline void set_received_sizes(const struct request *req)
 {
 	msk_data_t *data = req->data;
@@ -37,9 +24,16 @@ static inline void set_received_sizes(const struct request *req)
 
 static inline void retire_success(struct conn *conn, const struct request *req)
 {
-	if (req->op == OP_RECV)
+	struct msk_stats *stats = &conn->pub.stats;
+
+	if (req->op == OP_RECV) {
 		set_received_sizes(req);
-	count_success(conn, req, req->op == OP_RECV);
+		stats->rx_pkt++;
+		stats->rx_bytes += req->length;
+	} else {
+		stats->tx_pkt++;
+		stats->tx_bytes += req->length;
+	}
 }
 
 static inline void retire_slot(struct conn *conn, struct request *req)

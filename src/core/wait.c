@@ -209,7 +209,7 @@ static int wait_guarded(struct conn *conn, struct post *post)
 static int post_and_wait(msk_trans_t *trans, enum op op, msk_data_t *data, int num_sge,
 			 msk_rloc_t *rloc)
 {
-	struct post post = { op, num_sge, data, rloc, waiter_wake, waiter_wake, .arg = NULL };
+	struct post post = { op, num_sge, data, rloc, waiter_wake, waiter_wake, .waits = true };
 	struct conn *conn = conn_of(trans);
 
 	pthread_testcancel();

@@ -33,13 +33,21 @@ enum op {
 /* A receive that brought immediate data has this status, which keeps it off the fast path. */
 #define STATUS_IMMEDIATE UINT8_MAX
 
+/* Declare members that can also be copied as one, under the name @tag. */
+#define MEMBER_GROUP(tag, ...)      \
+	union {                     \
+		struct {            \
+			__VA_ARGS__ \
+		};                  \
+		struct tag {        \
+			__VA_ARGS__ \
+		} tag;              \
+	}
+
+/* The members from "next" to the first element fill one cache line. A plain send needs no more. */
 struct request {
 	/* A provider may put flags in the low bits of a request's address. */
-	_Alignas(8) struct request *next;
-	msk_data_t *data;
-	ctx_callback_t callback;
-	ctx_callback_t err_callback;
-	void *arg;
+	_Alignas(8) bool in_backlog; /* it is no slot of the queue, but was allocated for one post */
 	union {
 		struct {
 			uint64_t addr;
@@ -54,12 +62,21 @@ struct request {
 			uint32_t revocations; /* the value of srq.revocations at its post */
 		} recv;
 	};
-	uint32_t length; /* of all elements; for a receive that is done, of the message */
-	uint8_t op;
-	uint8_t num_sge;
-	uint8_t status; /* enum ibv_wc_status */
-	uint8_t stage; /* for the provider's use; 0 at first */
-	bool in_backlog; /* it is no slot of the queue, but was allocated for this one post */
+	struct request *next;
+	ctx_callback_t err_callback;
+	/* clang-format off */
+	MEMBER_GROUP(call,
+		msk_data_t *data;
+		ctx_callback_t callback;
+		void *arg;
+		uint32_t length; /* of all elements; for a receive that is done, of the message */
+		uint8_t op;
+		uint8_t num_sge;
+		uint8_t status; /* enum ibv_wc_status */
+		uint8_t stage : 7; /* for the provider's use; 0 at first */
+		bool alone : 1; /* the core cannot call it back in a batch */
+	);
+	/* clang-format on */
 	struct ibv_sge sge[];
 };
 
@@ -115,6 +132,14 @@ static inline struct request *fifo_pop(struct fifo *fifo)
 	return fifo_unlink(fifo, &fifo->head);
 }
 
+/* Unlink all the requests before @rest, which may be NULL. */
+static inline void fifo_cut(struct fifo *fifo, struct request *rest)
+{
+	fifo->head = rest;
+	if (!rest)
+		fifo->tail = &fifo->head;
+}
+
 /* Forget all pending requests. A zeroed queue needs this once, and then works without slots too. */
 static inline void queue_reset(struct queue *queue)
 {
@@ -139,6 +164,14 @@ static inline void queue_put_slot(struct queue *queue, struct request *req)
 	req->next = queue->free;
 	queue->free = req;
 	cond_signal(&queue->room);
+}
+
+/* @count slots have been put in front of the unused ones, so that @first now leads those. */
+static inline void queue_put_slots(struct queue *queue, struct request *first, unsigned int count)
+{
+	queue->free = first;
+	if (unlikely(queue->room.waiters) && count)
+		cond_wake(&queue->room, min(count, queue->room.waiters));
 }
 
 static inline void queue_append(struct queue *queue, struct request *req)
