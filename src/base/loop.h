@@ -49,6 +49,13 @@ static inline void loop_lock_last(struct loop *loop)
 	lock(&loop->lock);
 }
 
+/* The same for a thread that spins on the loop of another, and need not have its turn. */
+static inline bool loop_try_lock_last(struct loop *loop)
+{
+	return !atomic_load_explicit(&loop->contenders, memory_order_relaxed) &&
+	       try_lock(&loop->lock);
+}
+
 static inline void loop_unlock(struct loop *loop)
 {
 	unlock(&loop->lock);

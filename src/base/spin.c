@@ -25,6 +25,8 @@
 #define MAX_HOG_TIME (100 * MSEC)
 #define MAX_HOGS 8
 #define OFFERS_TO_FORGET_HOGS 32
+#define MIN_INTERVAL UINT64_C(500)
+#define MAX_INTERVAL (4 * USEC)
 
 void spin_init(struct spin *spin)
 {
@@ -105,4 +107,17 @@ bool spin_on(struct spin *spin, long limit_us)
 		return true;
 	spin->polls = 0;
 	return false;
+}
+
+void spin_hold_off(struct spin *spin)
+{
+	uint64_t now = now_ns();
+
+	if (now - spin->held_until > MAX_INTERVAL)
+		spin->interval = 0;
+	else
+		spin->interval = min(max(2 * spin->interval, MIN_INTERVAL), MAX_INTERVAL);
+	for (; now - spin->held_until < spin->interval; now = now_ns())
+		cpu_relax();
+	spin->held_until = now;
 }

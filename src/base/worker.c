@@ -163,12 +163,28 @@ void worker_leave_if_forked(struct worker *worker)
 		siglongjmp(worker->way_out, 1);
 }
 
+/*
+ * Each pass takes cache lines from a thread that polls for its own waits, so the passes become rare
+ * while those end in quick succession. The worker stays up, since each would wake it if it slept.
+ */
+static COLD void stand_aside(struct worker *worker)
+{
+	worker->waits_seen = READ_ONCE(worker->waits);
+	if (!worker->pool->spin_us)
+		return;
+	spin_worked(&worker->spin);
+	spin_hold_off(&worker->spin);
+}
+
 /* The callers of these two use sigsetjmp(), which would keep their variables out of registers. */
 static NOINLINE void run_until_stopped(struct worker *worker)
 {
 	while (!worker->stop) {
-		bool busy = worker_poll(worker);
+		bool busy;
 
+		if (unlikely(READ_ONCE(worker->waits) != worker->waits_seen))
+			stand_aside(worker);
+		busy = worker_poll(worker);
 		if (!list_empty(&worker->tasks)) {
 			run_tasks(worker);
 		} else if (!busy) {

@@ -61,7 +61,8 @@ struct worker {
 	struct poller *pollers;
 
 	/* Only the worker's own thread uses these. */
-	struct list tasks;
+	_Alignas(CACHE_LINE) struct list tasks;
+	unsigned int waits_seen;
 	struct task *current; /* the task that is running, which is not in the list */
 	bool forked; /* a callback has forked, and this is the child's copy */
 	struct spin spin;
@@ -78,6 +79,7 @@ struct worker {
 	_Alignas(CACHE_LINE) _Atomic(struct task *) incoming; /* newest first */
 	_Atomic(enum worker_state) state;
 	atomic_bool stop;
+	_Alignas(CACHE_LINE) unsigned int waits; /* see worker_count_wait() */
 };
 
 /* A pool of workers. Its owner serialises the workers_ calls. */
@@ -125,6 +127,12 @@ void worker_leave_if_forked(struct worker *worker);
 
 /* Make the worker take another pass. Any thread may call this, with any lock held. */
 void worker_notify(struct worker *worker);
+
+/* Another thread has ended a wait while it was polling. Counts that get lost do no harm. */
+static inline void worker_count_wait(struct worker *worker)
+{
+	WRITE_ONCE(worker->waits, READ_ONCE(worker->waits) + 1);
+}
 
 /* The worker asks a poller for as long as that has users. The caller holds the poll lock. */
 void poller_add_user(struct worker *worker, struct poller *poller);

@@ -90,13 +90,6 @@ static NOINLINE void deliver_one_drops_lock(struct conn *conn, struct request *r
 	conn->pub.stats.nsec_compevent += end - start;
 }
 
-static struct request *take_due(struct conn *conn)
-{
-	if (conn->link.done.head == conn->last_due)
-		conn->last_due = NULL;
-	return fifo_pop(&conn->link.done);
-}
-
 static ALWAYS_INLINE bool fits_batch(const struct request *req)
 {
 	return likely(!req->status && !req->alone);
@@ -196,7 +189,7 @@ static ALWAYS_INLINE void deliver_due_drops_lock(struct conn *conn)
 			deliver_batch_drops_lock(conn);
 		} else {
 			conn->calling = calling_bit(done->head->op);
-			deliver_one_drops_lock(conn, take_due(conn));
+			deliver_one_drops_lock(conn, unlink_done(conn, &done->head));
 		}
 	} while (conn->last_due);
 	conn->calling = 0;
@@ -230,15 +223,13 @@ bool deliver_nested(struct task *task)
 	link_send_drops_lock(&conn->link);
 	if (conn->reason)
 		busy = close_resume_nested_drops_lock(conn);
-	/* Other threads only append to the list, so the place stays valid while the lock is off. */
+	/* Other threads unlink only waits, so the place stays valid while the lock is off. */
 	while (*place) {
 		if (!request_is_wait(*place)) {
 			place = &(*place)->next;
 			continue;
 		}
-		if (*place == conn->last_due)
-			conn->last_due = NULL;
-		deliver_one_drops_lock(conn, fifo_unlink(&conn->link.done, place));
+		deliver_one_drops_lock(conn, unlink_done(conn, place));
 		busy = true;
 	}
 	conn_unlock(conn);

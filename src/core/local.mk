@@ -1,6 +1,7 @@
 libvahana_la_SOURCES += \
 	src/core/attempts.c src/core/attempts.h \
 	src/core/close.c src/core/close.h \
+	src/core/collect.c src/core/collect.h \
 	src/core/conn.c src/core/conn.h \
 	src/core/connect.c \
 	src/core/defaults.c src/core/defaults.h \

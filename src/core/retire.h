@@ -9,6 +9,14 @@
 /* With any of these bits, the worker logs or times each completion. */
 #define DEBUG_DELIVERY (MSK_DEBUG_SEND | MSK_DEBUG_RECV | MSK_DEBUG_SPEED)
 
+/* Unlink a request from the done list. If it is not the first, the worker's turn may end early. */
+static inline struct request *unlink_done(struct conn *conn, struct request **place)
+{
+	if (*place == conn->last_due)
+		conn->last_due = NULL;
+	return fifo_unlink(&conn->link.done, place);
+}
+
 static inline void set_received_sizes(const struct request *req)
 {
 	msk_data_t *data = req->data;

@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "collect.h"
 #include "post.h"
 #include "wait.h"
 
@@ -132,6 +133,8 @@ static int post_and_sleep(struct waiter *waiter, struct post *post, struct cance
 	waiter->posted = true;
 	if (waiter->worker)
 		worker_wait(waiter->worker, &waiter->done);
+	else if (collect_wait(waiter->conn, waiter->op, waiter, &waiter->done))
+		return 0;
 	/* Lock even if the wait is over, for the waker must be done with the waiter. */
 	lock(&waiter->lock);
 	while (!waiter->done)

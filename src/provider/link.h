@@ -48,7 +48,11 @@ struct link {
 	bool closed; /* the provider has let go of all requests */
 	struct task task; /* runs the connection's callbacks */
 	struct fifo done; /* requests that await their callbacks; failures come last */
+	unsigned int runs; /* counts completions_end(), for threads that watch it without the lock */
 	struct queue sq, rq;
+
+	/* Under the poll lock: the thread that polls is to schedule the link, if need be. */
+	bool polled_by_waiter;
 
 	/* These are set while setting up, and are constant once the link is established. */
 	struct provider *provider;
@@ -208,7 +212,9 @@ static inline void completions_add(struct completions *run, struct queue *queue)
 static inline void completions_end(struct completions *run, struct link *link)
 {
 	link->done.tail = run->done.tail;
-	link_schedule(link);
+	WRITE_ONCE(link->runs, link->runs + 1);
+	if (!link->polled_by_waiter)
+		link_schedule(link);
 }
 
 /*

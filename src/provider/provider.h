@@ -104,6 +104,11 @@ struct provider_ops {
 	void (*recv)(struct link *link);
 
 	/*
+	 * Poll lock, on any thread; optional. Look once for the link's completions, with no system
+	 * call. If a provider can, threads in msk_wait_*() poll for themselves.
+	 */
+	void (*poll)(struct link *link);
+	/*
 	 * Poll lock, on any thread. Do for one link what the provider's poller would. The result
 	 * changes whenever the send queue makes progress that no completion shows.
 	 */

@@ -206,6 +206,11 @@ unsigned int verbs_poll(struct poller *poller)
 	return cq_poll(container_of(poller, struct verbs_cq, poller)) > 0 ? POLL_BUSY : 0;
 }
 
+void verbs_poll_link(struct link *link)
+{
+	verbs_poll(&((struct verbs_link *)link->priv)->cq->poller);
+}
+
 /* Take all that is in the queue now. The loop is bounded, since other links may keep adding. */
 void verbs_cq_drain(struct verbs_cq *cq)
 {

@@ -149,6 +149,7 @@ const struct provider_ops verbs_ops = {
 	.release = verbs_release,
 	.send_drops_lock = verbs_send, /* which in fact keeps the lock */
 	.recv = verbs_recv,
+	.poll = verbs_poll_link,
 	.advance = verbs_advance,
 	.probe = verbs_probe,
 };

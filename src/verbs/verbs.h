@@ -147,6 +147,7 @@ void verbs_srq_detach(struct srq *srq);
 
 /* poll.c. The caller holds the poll lock. */
 unsigned int verbs_poll(struct poller *poller);
+void verbs_poll_link(struct link *link);
 void verbs_cq_drain(struct verbs_cq *cq);
 uint64_t verbs_advance(struct link *link);
 /* Report the link closed, if it is closing and its queue pair's last completion is in. */
