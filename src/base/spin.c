@@ -25,8 +25,9 @@
 #define MAX_HOG_TIME (100 * MSEC)
 #define MAX_HOGS 8
 #define OFFERS_TO_FORGET_HOGS 32
-#define MIN_INTERVAL UINT64_C(500)
-#define MAX_INTERVAL (4 * USEC)
+/* This is about what a thread takes to post a receive and a send, in ns. */
+#define HOLD_PER_POST UINT64_C(250)
+#define MAX_HOLD (4 * USEC)
 
 void spin_init(struct spin *spin)
 {
@@ -109,15 +110,11 @@ bool spin_on(struct spin *spin, long limit_us)
 	return false;
 }
 
-void spin_hold_off(struct spin *spin)
+/* The time since the last call counts, so a worker with enough to do does not pause at all. */
+void spin_hold_off(struct spin *spin, unsigned int posts)
 {
-	uint64_t now = now_ns();
+	uint64_t until = spin->held_until + min(posts * HOLD_PER_POST, MAX_HOLD);
 
-	if (now - spin->held_until > MAX_INTERVAL)
-		spin->interval = 0;
-	else
-		spin->interval = min(max(2 * spin->interval, MIN_INTERVAL), MAX_INTERVAL);
-	for (; now - spin->held_until < spin->interval; now = now_ns())
+	while ((spin->held_until = now_ns()) < until)
 		cpu_relax();
-	spin->held_until = now;
 }

@@ -16,15 +16,15 @@ struct spin {
 	uint64_t since; /* when the empty polls began */
 	uint64_t window; /* how long to spin, by default */
 	uint64_t quiet_until; /* after a hog, the worker does not spin before this time */
-	uint64_t held_until, interval; /* the end of the last spin_hold_off(), and what it kept to */
+	uint64_t held_until; /* when spin_hold_off() last returned */
 };
 
 /* Time a system call to size the window. Call this on the worker's own thread. */
 void spin_init(struct spin *spin);
 /* After an empty poll, return true to poll again or false to sleep. @limit_us is the option. */
 bool spin_on(struct spin *spin, long limit_us);
-/* Spin until a short interval has passed since the last call. It grows while calls keep coming. */
-void spin_hold_off(struct spin *spin);
+/* Other threads have made @posts since the last pass. Leave them the time to make as many again. */
+void spin_hold_off(struct spin *spin, unsigned int posts);
 
 static inline void spin_worked(struct spin *spin)
 {

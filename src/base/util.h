@@ -16,6 +16,8 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define PRINTF(fmt, args) __attribute__((format(printf, fmt, args)))
 
+#define CACHE_LINE 64
+
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -52,6 +54,17 @@ static inline void *null_with_errno(int err)
 {
 	errno = err;
 	return NULL;
+}
+
+/* Start to fetch a cache line that is about to be written. Any address will do. */
+static inline void prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+	/* GCC would fetch it for reading, though all these CPUs take or ignore this instruction. */
+	__asm__("prefetchw (%0)" : : "r"(address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
 }
 
 static inline void cpu_relax(void)

@@ -164,16 +164,22 @@ void worker_leave_if_forked(struct worker *worker)
 }
 
 /*
- * Each pass takes cache lines from a thread that polls for its own waits, so the passes become rare
- * while those end in quick succession. The worker stays up, since each would wake it if it slept.
+ * Each pass takes locks and cache lines from the threads that post, whether it finds one completion
+ * or twenty. So while they post in quick succession, the passes are spaced out. The worker stays up
+ * for threads that poll for their own waits, since each of those would wake it if it slept.
  */
-static COLD void stand_aside(struct worker *worker)
+static NOINLINE void stand_aside(struct worker *worker)
 {
-	worker->waits_seen = READ_ONCE(worker->waits);
+	unsigned int waits = READ_ONCE(worker->waits);
+	unsigned int posts = max(worker->outside_sends, waits - worker->waits_seen);
+
+	worker->outside_sends = 0;
+	worker->waits_seen = waits;
 	if (!worker->pool->spin_us)
 		return;
 	spin_worked(&worker->spin);
-	spin_hold_off(&worker->spin);
+	if (posts > 1)
+		spin_hold_off(&worker->spin, posts);
 }
 
 /* The callers of these two use sigsetjmp(), which would keep their variables out of registers. */
@@ -182,7 +188,7 @@ static NOINLINE void run_until_stopped(struct worker *worker)
 	while (!worker->stop) {
 		bool busy;
 
-		if (unlikely(READ_ONCE(worker->waits) != worker->waits_seen))
+		if (worker->outside_sends || READ_ONCE(worker->waits) != worker->waits_seen)
 			stand_aside(worker);
 		busy = worker_poll(worker);
 		if (!list_empty(&worker->tasks)) {

@@ -14,8 +14,6 @@
 #include "loop.h"
 #include "spin.h"
 
-#define CACHE_LINE 64
-
 /* A task always runs on the same worker. Its owner guards "scheduled" with a lock of its own. */
 struct task {
 	bool scheduled; /* queued or running; the owner may also set it to keep the worker away */
@@ -62,6 +60,7 @@ struct worker {
 
 	/* Only the worker's own thread uses these. */
 	_Alignas(CACHE_LINE) struct list tasks;
+	unsigned int outside_sends; /* tasks add those that other threads have sent for them */
 	unsigned int waits_seen;
 	struct task *current; /* the task that is running, which is not in the list */
 	bool forked; /* a callback has forked, and this is the child's copy */

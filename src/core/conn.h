@@ -72,6 +72,7 @@ struct conn {
 	struct uses uses;
 	int reason; /* the errno value that says why it ends, or 0 */
 	unsigned int sends_out; /* requests of the send queue that have a slot or are in its backlog */
+	unsigned int outside_sends; /* sent by other threads since the worker's last turn */
 	unsigned int calling; /* the queues whose callbacks the worker is making, as CALLING_ bits */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */

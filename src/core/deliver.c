@@ -204,6 +204,8 @@ void deliver_turn_may_free(struct task *task)
 	if (link->done.head)
 		deliver_due_drops_lock(conn);
 	link_send_drops_lock(link);
+	link->worker->outside_sends += conn->outside_sends;
+	conn->outside_sends = 0;
 	if (unlikely(conn->reason))
 		close_resume_and_unlock_may_free(conn);
 	else

@@ -19,14 +19,17 @@ static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op, bool 
 
 	assert_held(&link->lock);
 	assume(!own_worker || link->worker == this_worker);
-	conn->sends_out += op != OP_RECV;
-	if (op == OP_RECV)
+	if (op == OP_RECV) {
 		link->provider->ops.recv(link);
-	else if ((!own_worker && !link->provider->ops.always_batch) ||
-		 (conn->sends_out == 1 && !READ_ONCE(conn->sends_in_hand)))
+	} else if (!own_worker && !link->provider->ops.always_batch) {
+		conn->sends_out++;
+		conn->outside_sends++;
 		link->provider->ops.send_drops_lock(link);
-	else
+	} else if (++conn->sends_out == 1 && !READ_ONCE(conn->sends_in_hand)) {
+		link->provider->ops.send_drops_lock(link);
+	} else {
 		link_schedule(link);
+	}
 }
 
 static bool state_allows(const struct conn *conn, enum op op)
@@ -111,6 +114,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 	/* A callback leaves free slots to sleeping threads, which would otherwise never get one. */
 	if (req && !(this_worker && queue->sleepers)) {
 		queue->free = req->next;
+		queue_prefetch_slot(queue);
 	} else {
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post joins its backlog");
 		err = queue_get_backlog(queue, &req);
@@ -255,6 +259,8 @@ static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queu
 	struct request *req = queue->free;
 
 	queue->free = req->next;
+	if (!own_worker)
+		queue_prefetch_slot(queue);
 	queue_append(queue, req);
 	submit_drops_lock(conn, op, own_worker);
 	conn_unlock(conn);

@@ -8,19 +8,23 @@ static size_t request_size(const struct queue *queue)
 	return sizeof(struct request) + queue->max_sge * sizeof(struct ibv_sge);
 }
 
+/* The slots are placed so that each has a cache line that begins at its next member. */
 int queue_alloc(struct queue *queue, int depth, int max_sge)
 {
+	const size_t skip = CACHE_LINE - offsetof(struct request, next);
 	size_t size;
+	char *slot;
 
 	queue->max_sge = (unsigned int)max_sge;
-	size = request_size(queue);
-	queue->slots = calloc((size_t)depth, size);
+	size = (request_size(queue) + CACHE_LINE - 1) & -(size_t)CACHE_LINE;
+	queue->slots = calloc((size_t)depth + 1, size);
 	if (!queue->slots)
 		return ENOMEM;
 	queue->depth = (unsigned int)depth;
 	queue->fewest = queue->depth;
+	slot = (char *)queue->slots + -(uintptr_t)queue->slots % CACHE_LINE + skip;
 	for (size_t i = queue->depth; i--;)
-		queue_put_slot(queue, (struct request *)((char *)queue->slots + i * size));
+		queue_put_slot(queue, (struct request *)(slot + i * size));
 	return 0;
 }
 

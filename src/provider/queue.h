@@ -174,6 +174,13 @@ static inline void queue_put_slots(struct queue *queue, struct request *first, u
 		cond_wake(&queue->room, min(count, queue->room.waiters));
 }
 
+/* The worker was the last to write the next slot, so a thread that posts asks for it early. */
+static inline void queue_prefetch_slot(const struct queue *queue)
+{
+	if (queue->free)
+		prefetch_for_write(&queue->free->next);
+}
+
 static inline void queue_append(struct queue *queue, struct request *req)
 {
 	fifo_push(&queue->pending, req);
