@@ -26,7 +26,7 @@
 #define MAX_HOGS 8
 #define OFFERS_TO_FORGET_HOGS 32
 /* This is about what a thread takes to post a receive and a send, in ns. */
-#define HOLD_PER_POST UINT64_C(250)
+#define HOLD_PER_POST UINT64_C(100)
 #define MAX_HOLD (4 * USEC)
 
 void spin_init(struct spin *spin)

@@ -97,34 +97,42 @@ static ALWAYS_INLINE bool fits_batch(const struct request *req)
 
 /* What a batch has taken from one queue. The compiler can keep this in registers. */
 struct taken {
-	struct request *free;
+	struct request **tail;
 	uint64_t bytes;
 	unsigned int count;
 };
 
 static ALWAYS_INLINE void taken_add(struct taken *taken, struct request *req)
 {
-	req->next = taken->free;
-	taken->free = req;
+	*taken->tail = req;
+	taken->tail = &req->next;
 	taken->bytes += req->length;
 	taken->count++;
 }
 
-static ALWAYS_INLINE void retire_sends(struct conn *conn, struct taken sends)
+static ALWAYS_INLINE struct request *taken_last(struct taken taken)
 {
-	queue_put_slots(&conn->link.sq, sends.free, sends.count);
+	return container_of(taken.tail, struct request, next);
+}
+
+static ALWAYS_INLINE void retire_sends(struct conn *conn, struct request *first, struct taken sends)
+{
+	queue_put_slots(&conn->link.sq, first, taken_last(sends), sends.count);
+	conn->calling |= CALLING_SENDS;
 	conn->pub.stats.tx_pkt += sends.count;
 	conn->pub.stats.tx_bytes += sends.bytes;
 	conn->sends_out -= sends.count;
 	WRITE_ONCE(conn->sends_in_hand, sends.count);
 }
 
-static ALWAYS_INLINE void retire_receives(struct conn *conn, struct taken receives)
+static ALWAYS_INLINE void retire_receives(struct conn *conn, struct request *first,
+					  struct taken receives)
 {
-	if (!conn->link.srq)
-		queue_put_slots(&conn->link.rq, receives.free, receives.count);
-	else if (receives.count)
-		srq_put_slots(receives.free);
+	if (conn->link.srq)
+		srq_put_slots(first, taken_last(receives), receives.count);
+	else
+		queue_put_slots(&conn->link.rq, first, taken_last(receives), receives.count);
+	conn->calling |= CALLING_RECEIVES;
 	conn->pub.stats.rx_pkt += receives.count;
 	conn->pub.stats.rx_bytes += receives.bytes;
 	conn->receives_in_hand = receives.count;
@@ -134,7 +142,8 @@ static ALWAYS_INLINE void retire_receives(struct conn *conn, struct taken receiv
 static NOINLINE struct call *take_batch(struct conn *conn, struct call *calls)
 {
 	struct link *link = &conn->link;
-	struct taken sends = { .free = link->sq.free }, receives = { .free = link->rq.free };
+	struct request *first_send = NULL, *first_receive = NULL;
+	struct taken sends = { .tail = &first_send }, receives = { .tail = &first_receive };
 	struct request *req = link->done.head, *stop = conn->last_due->next;
 	struct call *call = calls;
 
@@ -151,9 +160,11 @@ static NOINLINE struct call *take_batch(struct conn *conn, struct call *calls)
 	if (req == stop)
 		conn->last_due = NULL;
 	fifo_cut(&link->done, req);
-	retire_sends(conn, sends);
-	retire_receives(conn, receives);
-	conn->calling = (sends.count ? CALLING_SENDS : 0) | (receives.count ? CALLING_RECEIVES : 0);
+	conn->calling = 0;
+	if (first_send)
+		retire_sends(conn, first_send, sends);
+	if (first_receive)
+		retire_receives(conn, first_receive, receives);
 	return call;
 }
 

@@ -50,8 +50,7 @@ static inline void retire_slot(struct conn *conn, struct request *req)
 		conn->sends_out--;
 		queue_put_slot(&conn->link.sq, req);
 	} else if (req->recv.srq) {
-		req->next = NULL;
-		srq_put_slots(req);
+		srq_put_slot(req);
 	} else {
 		queue_put_slot(&conn->link.rq, req);
 	}

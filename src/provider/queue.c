@@ -23,7 +23,7 @@ int queue_alloc(struct queue *queue, int depth, int max_sge)
 	queue->depth = (unsigned int)depth;
 	queue->fewest = queue->depth;
 	slot = (char *)queue->slots + -(uintptr_t)queue->slots % CACHE_LINE + skip;
-	for (size_t i = queue->depth; i--;)
+	for (size_t i = 0; i < queue->depth; i++)
 		queue_put_slot(queue, (struct request *)(slot + i * size));
 	return 0;
 }

@@ -87,7 +87,8 @@ struct fifo {
 
 /* A queue is guarded by the lock of its owner, which is a link or an SRQ. */
 struct queue {
-	struct request *free; /* the unused slots */
+	struct request *free; /* the unused slots, oldest first */
+	struct request *last_free; /* valid unless there are none */
 	struct fifo pending;
 	struct request *unsent; /* the first in pending that the provider has not taken */
 	unsigned int active; /* requests that the provider has taken */
@@ -155,23 +156,30 @@ void queue_free(struct queue *queue);
 int queue_get_backlog(struct queue *queue, struct request **req);
 void queue_put_backlog(struct queue *queue, struct request *req);
 
-static inline void queue_put_slot(struct queue *queue, struct request *req)
+/*
+ * Free the @count slots that are chained from @first to @last. Slots are used again in the order in
+ * which they come back. That keeps them in the order of their addresses, so that the CPU can fetch
+ * a list of them ahead, when another CPU has written them.
+ */
+static inline void queue_put_slots(struct queue *queue, struct request *first, struct request *last,
+				   unsigned int count)
 {
-	if (unlikely(req->in_backlog)) {
-		queue_put_backlog(queue, req);
-		return;
-	}
-	req->next = queue->free;
-	queue->free = req;
-	cond_signal(&queue->room);
+	last->next = NULL;
+	if (queue->free)
+		queue->last_free->next = first;
+	else
+		queue->free = first;
+	queue->last_free = last;
+	if (unlikely(queue->room.waiters))
+		cond_wake(&queue->room, min(count, queue->room.waiters));
 }
 
-/* @count slots have been put in front of the unused ones, so that @first now leads those. */
-static inline void queue_put_slots(struct queue *queue, struct request *first, unsigned int count)
+static inline void queue_put_slot(struct queue *queue, struct request *req)
 {
-	queue->free = first;
-	if (unlikely(queue->room.waiters) && count)
-		cond_wake(&queue->room, min(count, queue->room.waiters));
+	if (unlikely(req->in_backlog))
+		queue_put_backlog(queue, req);
+	else
+		queue_put_slots(queue, req, req, 1);
 }
 
 /* The worker was the last to write the next slot, so a thread that posts asks for it early. */

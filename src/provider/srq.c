@@ -101,15 +101,21 @@ bool srq_withdraw(struct srq *srq, const void *arg)
 	return req;
 }
 
-void srq_put_slots(struct request *req)
+void srq_put_slot(struct request *req)
 {
 	struct srq *srq = req->recv.srq;
 
 	lock(&srq->lock);
-	for (struct request *next; req; req = next) {
-		next = req->next;
-		queue_put_slot(&srq->queue, req);
-	}
+	queue_put_slot(&srq->queue, req);
+	unlock(&srq->lock);
+}
+
+void srq_put_slots(struct request *first, struct request *last, unsigned int count)
+{
+	struct srq *srq = first->recv.srq;
+
+	lock(&srq->lock);
+	queue_put_slots(&srq->queue, first, last, count);
 	unlock(&srq->lock);
 }
 
