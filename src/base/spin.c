@@ -28,6 +28,7 @@
 /* This is about what a thread takes to post a receive and a send, in ns. */
 #define HOLD_PER_POST UINT64_C(100)
 #define MAX_HOLD (4 * USEC)
+#define LONG_PASS (10 * USEC)
 
 void spin_init(struct spin *spin)
 {
@@ -110,11 +111,12 @@ bool spin_on(struct spin *spin, long limit_us)
 	return false;
 }
 
-/* The time since the last call counts, so a worker with enough to do does not pause at all. */
+/* Long passes spread their own cost, so a worker with enough to do does not pause at all. */
 void spin_hold_off(struct spin *spin, unsigned int posts)
 {
-	uint64_t until = spin->held_until + min(posts * HOLD_PER_POST, MAX_HOLD);
+	uint64_t until = now_ns() + min(posts * HOLD_PER_POST, MAX_HOLD);
 
+	until = min(until, spin->held_until + LONG_PASS);
 	while ((spin->held_until = now_ns()) < until)
 		cpu_relax();
 }

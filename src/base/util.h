@@ -56,6 +56,11 @@ static inline void *null_with_errno(int err)
 	return NULL;
 }
 
+static inline size_t whole_cache_lines(size_t size)
+{
+	return (size + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
 /* Start to fetch a cache line that is about to be written. Any address will do. */
 static inline void prefetch_for_write(const void *address)
 {

@@ -7,6 +7,8 @@
 
 /* This is enough to send an answer and call it back, yet returns to the caller's loop soon. */
 #define PASSES_PER_RUN 4
+/* A wait takes its thread as long as this many posts. */
+#define POSTS_PER_WAIT 4
 
 __thread struct worker *this_worker;
 unsigned int callback_forks;
@@ -171,7 +173,7 @@ void worker_leave_if_forked(struct worker *worker)
 static NOINLINE void stand_aside(struct worker *worker)
 {
 	unsigned int waits = READ_ONCE(worker->waits);
-	unsigned int posts = max(worker->outside_sends, waits - worker->waits_seen);
+	unsigned int posts = max(worker->outside_sends, POSTS_PER_WAIT * (waits - worker->waits_seen));
 
 	worker->outside_sends = 0;
 	worker->waits_seen = waits;

@@ -12,7 +12,7 @@
 /* The thread cannot be cancelled while it spins, so MSK_OPT_SPIN_US counts only up to here. */
 #define MAX_SPIN_US 1000L
 
-static __thread struct spin own_spin;
+static __thread struct spin own_spin __attribute__((tls_model("initial-exec")));
 
 /*
  * Return the place of the wait on the done list, if it is there and no callback must go first. A

@@ -68,8 +68,7 @@ struct conn {
 	struct link link;
 
 	/* The link lock guards this group, and pub.state and pub.stats too. */
-	const struct worker *fast_worker; /* see conn_update_fast_posts() */
-	struct uses uses;
+	_Alignas(CACHE_LINE) const struct worker *fast_worker; /* see conn_update_fast_posts() */
 	int reason; /* the errno value that says why it ends, or 0 */
 	unsigned int sends_out; /* requests of the send queue that have a slot or are in its backlog */
 	unsigned int outside_sends; /* sent by other threads since the worker's last turn */
@@ -77,6 +76,7 @@ struct conn {
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
 	atomic_uint refs; /* references are taken without the lock, and dropped under it */
+	struct uses uses;
 	struct step step;
 	uint32_t imm; /* for msk_get_imm() */
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
@@ -86,7 +86,6 @@ struct conn {
 	/* Only the worker writes these. They count the calls of its batch that have yet to begin. */
 	unsigned int sends_in_hand, receives_in_hand;
 
-	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
 	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
 	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
@@ -99,6 +98,7 @@ struct conn {
 
 	/* The rest is constant. */
 	struct engine *engine;
+	struct ibv_pd *ibv_pd; /* once there is a link.domain, a copy of its pd for posts to check */
 	const struct conn_hooks *hooks;
 	struct setup *setup; /* private to setup.c */
 	struct listener *listener; /* private to listener.c; NULL for a client or a child */

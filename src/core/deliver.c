@@ -151,6 +151,7 @@ static NOINLINE struct call *take_batch(struct conn *conn, struct call *calls)
 		struct request *next = req->next;
 
 		*call++ = req->call;
+		prefetch_for_write(req->data);
 		if (req->op == OP_RECV)
 			taken_add(&receives, req);
 		else

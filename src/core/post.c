@@ -279,6 +279,38 @@ static ALWAYS_INLINE int commit_guarded_and_unlock(struct conn *conn, struct que
 	return post_refuse(&conn->pub, &(struct post){ .op = op }, EINVAL, INHERITED);
 }
 
+/* The header is filled in already. Returns false if the element is not one for the fast path. */
+static ALWAYS_INLINE bool fill_fast(const struct conn *conn, struct request *req,
+				    const msk_data_t *data, enum op op)
+{
+	req->num_sge = 1;
+	/* As a signed number, a size is positive if it is neither 0 nor 2 GiB or more. */
+	if (unlikely((int32_t)size_of(data, op) <= 0 || fill_sge(conn, req->sge, data, op) ||
+		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
+		return false;
+	req->length = req->sge[0].length;
+	return true;
+}
+
+bool post_wait_fast(struct conn *conn, const struct post *post)
+{
+	struct request *req;
+
+	if (post->op != OP_SEND || post->count != 1 || !post->data ||
+	    engine_inherited(conn->engine))
+		return false;
+	conn_lock(conn);
+	req = conn->fast_worker == NO_FAST_POSTS ? NULL : conn->link.sq.free;
+	if (likely(req)) {
+		fill_header(req, post);
+		req->alone = true;
+	}
+	if (likely(req && fill_fast(conn, req, post->data, OP_SEND)))
+		return !commit_and_unlock(conn, &conn->link.sq, OP_SEND, false);
+	conn_unlock(conn);
+	return false;
+}
+
 /*
  * The fast path needs a live connection, one valid element that is not empty, and a free slot. A
  * send must also be from the same region as the one before it.
@@ -293,12 +325,8 @@ static ALWAYS_INLINE int post_fast_and_unlock(struct conn *conn, msk_data_t *dat
 	if (unlikely(!req || !data))
 		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
 	fill_header(req, POST(op, 1, NULL, 0));
-	req->num_sge = 1;
-	/* As a signed number, a size is positive if it is neither 0 nor 2 GiB or more. */
-	if (unlikely((int32_t)size_of(data, op) <= 0 || fill_sge(conn, req->sge, data, op) ||
-		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
+	if (unlikely(!fill_fast(conn, req, data, op)))
 		return unlock_and_post_again(conn, req);
-	req->length = req->sge[0].length;
 	return own_worker ? commit_and_unlock(conn, queue, op, true)
 			  : commit_guarded_and_unlock(conn, queue, op);
 }

@@ -50,10 +50,12 @@ struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *a
 {
 	size_t strings = strlen(attr->node) + strlen(attr->port) +
 			 (attr->stats_prefix ? strlen(attr->stats_prefix) : 0) + 3;
-	struct conn *conn = calloc(1, sizeof(*conn) + strings);
+	size_t size = whole_cache_lines(sizeof(struct conn) + strings);
+	struct conn *conn = aligned_alloc(CACHE_LINE, size);
 
 	if (!conn)
 		return NULL;
+	memset(conn, 0, size);
 	set_attributes(conn, attr);
 	link_init(&conn->link, &conn->pub, events);
 	conn->fast_worker = NO_FAST_POSTS;

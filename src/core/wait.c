@@ -122,19 +122,23 @@ static COLD int explain(const struct waiter *waiter)
 			 msk_wc_status_str(waiter->status));
 }
 
-static int post_and_sleep(struct waiter *waiter, struct post *post, struct cancel_guard guard)
+static bool collect(struct waiter *waiter)
+{
+	waiter->posted = true;
+	return collect_wait(waiter->conn, waiter->op, waiter, &waiter->done);
+}
+
+static int post_and_sleep(struct waiter *waiter, const struct post *post, struct cancel_guard guard)
 {
 	int err;
 
-	post->arg = waiter;
-	err = post_guarded(waiter->conn, post, guard);
-	if (err)
-		return err;
-	waiter->posted = true;
+	if (!waiter->posted) {
+		err = post_guarded(waiter->conn, post, guard);
+		if (err || (!waiter->worker && collect(waiter)))
+			return err;
+	}
 	if (waiter->worker)
 		worker_wait(waiter->worker, &waiter->done);
-	else if (collect_wait(waiter->conn, waiter->op, waiter, &waiter->done))
-		return 0;
 	/* Lock even if the wait is over, for the waker must be done with the waiter. */
 	lock(&waiter->lock);
 	while (!waiter->done)
@@ -162,49 +166,72 @@ static void copy_results(const struct waiter *waiter, const struct post *post)
 }
 
 /* This is a function of its own, since the handler's setjmp() slows all that shares its frame. */
-static NOINLINE int wait_cancellably(struct waiter *waiter, struct post *post,
-				     struct cancel_guard guard)
+static NOINLINE int sleep_cancellably(struct waiter *waiter, const struct post *post,
+				      struct cancel_guard guard)
+{
+	int err;
+
+	pthread_cleanup_push(wait_cancelled, waiter);
+	err = post_and_sleep(waiter, post, guard);
+	pthread_cleanup_pop(0);
+	return err;
+}
+
+static ALWAYS_INLINE int wait_with(struct waiter *waiter, struct post *post,
+				   struct cancel_guard guard)
+{
+	post->arg = waiter;
+	if (!waiter->worker && post_wait_fast(waiter->conn, post) && collect(waiter))
+		return 0;
+	if (guard.state == PTHREAD_CANCEL_ENABLE)
+		return sleep_cancellably(waiter, post, guard);
+	return post_and_sleep(waiter, post, guard);
+}
+
+/* A count that is out of range will fail the post, before any stand-in is used. */
+static struct waiter *waiter_new(struct conn *conn, enum op op, int count)
+{
+	int stand_ins = op == OP_RECV && count > 0 && count <= QUEUE_MAX_SGE ? count : 1;
+	struct waiter *waiter = malloc(sizeof(*waiter) + (size_t)stand_ins * sizeof(msk_data_t));
+
+	if (!waiter)
+		return NULL;
+	*waiter = (struct waiter){ .conn = conn, .op = op };
+	for (int i = 0; i < stand_ins; i++)
+		waiter->stand_ins[i] = (msk_data_t){ .next = &waiter->stand_ins[i + 1] };
+	return waiter;
+}
+
+static int wait_on_heap(struct waiter *waiter, struct post *post, struct cancel_guard guard)
 {
 	int err;
 
 	post->stand_in = waiter->stand_ins;
-	pthread_cleanup_push(wait_cancelled, waiter);
-	err = post_and_sleep(waiter, post, guard);
-	pthread_cleanup_pop(0);
+	err = wait_with(waiter, post, guard);
 	if (waiter->posted)
 		copy_results(waiter, post);
 	free(waiter);
 	return err;
 }
 
-/* A count that is out of range will fail the post, before any stand-in is used. */
-static struct waiter *waiter_new(const struct waiter *model, int count)
+static NOINLINE int wait_on_stack(struct conn *conn, struct post *post)
 {
-	int stand_ins = model->op == OP_RECV && count > 0 && count <= QUEUE_MAX_SGE ? count : 1;
-	struct waiter *waiter = malloc(sizeof(*waiter) + (size_t)stand_ins * sizeof(msk_data_t));
+	struct waiter waiter = { .conn = conn, .worker = this_worker, .op = post->op };
 
-	if (!waiter)
-		return NULL;
-	*waiter = *model;
-	for (int i = 0; i < stand_ins; i++)
-		waiter->stand_ins[i] = (msk_data_t){ .next = &waiter->stand_ins[i + 1] };
-	return waiter;
+	return wait_with(&waiter, post, (struct cancel_guard){ PTHREAD_CANCEL_DISABLE });
 }
 
 static int wait_guarded(struct conn *conn, struct post *post)
 {
 	CANCEL_GUARD_UNLESS(guard, this_worker);
-	struct waiter own = { .conn = conn, .worker = this_worker, .op = post->op }, *waiter = NULL;
+	struct waiter *waiter = NULL;
 	int err;
 
 	if (guard.state == PTHREAD_CANCEL_ENABLE)
-		waiter = waiter_new(&own, post->count);
+		waiter = waiter_new(conn, post->op, post->count);
 	conn_get(conn);
 	/* Without memory for a waiter, the wait works all the same, but cannot be cancelled. */
-	if (waiter)
-		err = wait_cancellably(waiter, post, guard);
-	else
-		err = post_and_sleep(&own, post, (struct cancel_guard){ PTHREAD_CANCEL_DISABLE });
+	err = waiter ? wait_on_heap(waiter, post, guard) : wait_on_stack(conn, post);
 	conn_put(conn);
 	return err;
 }

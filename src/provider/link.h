@@ -41,21 +41,21 @@ struct link_options {
 
 struct link {
 	/* The link lock guards this group, and the core's state of the connection too. */
-	struct lock lock;
+	_Alignas(CACHE_LINE) struct lock lock;
 	bool established; /* changed under the CM lock too */
 	bool broken; /* the provider is to take no more requests */
 	bool abandoned; /* the peer has stopped answering, so closing must not wait for it */
 	bool closed; /* the provider has let go of all requests */
-	struct task task; /* runs the connection's callbacks */
-	struct fifo done; /* requests that await their callbacks; failures come last */
 	unsigned int runs; /* counts completions_end(), for threads that watch it without the lock */
+	struct fifo done; /* requests that await their callbacks; failures come last */
+	struct task task; /* runs the connection's callbacks */
 	struct queue sq, rq;
 
 	/* Under the poll lock: the thread that polls is to schedule the link, if need be. */
 	bool polled_by_waiter;
 
 	/* These are set while setting up, and are constant once the link is established. */
-	struct provider *provider;
+	_Alignas(CACHE_LINE) struct provider *provider;
 	void *priv; /* the provider's; NULL again after release() */
 	struct worker *worker;
 	struct domain *domain;

@@ -16,7 +16,7 @@ int queue_alloc(struct queue *queue, int depth, int max_sge)
 	char *slot;
 
 	queue->max_sge = (unsigned int)max_sge;
-	size = (request_size(queue) + CACHE_LINE - 1) & -(size_t)CACHE_LINE;
+	size = whole_cache_lines(request_size(queue));
 	queue->slots = calloc((size_t)depth + 1, size);
 	if (!queue->slots)
 		return ENOMEM;

@@ -4,7 +4,7 @@
 
 #include "verbs.h"
 
-#define POLL_BATCH 32
+#define POLL_BATCH 64
 
 /* Devices number their queue pairs in sequence, so the low bits spread them well. */
 static struct verbs_link **slot_of(struct verbs_cq *cq, uint32_t qp_num)
