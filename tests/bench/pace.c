@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Time one contender at one kind of work, in short bursts, and print the median ns for an echo. */
+/* Time one contender at one kind of work, in short bursts, and print the ns for an echo. */
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -9,8 +9,8 @@
 #include "common/clock.h"
 #include "pace.h"
 
-#define BURSTS 9
-#define ECHOES (2048UL * MAX_POSTERS)
+#define BURSTS 41
+#define ECHOES (512UL * MAX_POSTERS)
 
 static const struct contender *contender;
 static struct poster posters[MAX_POSTERS];
@@ -90,7 +90,8 @@ static void time_bursts(void (*burst)(void))
 		times[i] = tool_now() - start;
 	}
 	qsort(times, BURSTS, sizeof(*times), by_value);
-	printf("%.1f\n", 1e9 * times[BURSTS / 2] / ECHOES);
+	/* The lower quartile leaves out the bursts in which another program had one of the CPUs. */
+	printf("%.1f\n", 1e9 * times[BURSTS / 4] / ECHOES);
 }
 
 static void time_posters(void)
