@@ -284,8 +284,9 @@ static ALWAYS_INLINE bool fill_fast(const struct conn *conn, struct request *req
 				    const msk_data_t *data, enum op op)
 {
 	req->num_sge = 1;
-	/* As a signed number, a size is positive if it is neither 0 nor 2 GiB or more. */
-	if (unlikely((int32_t)size_of(data, op) <= 0 || fill_sge(conn, req->sge, data, op) ||
+	/* A size of 0 wraps round. */
+	if (unlikely(size_of(data, op) - 1 >= conn->link.max_message ||
+		     fill_sge(conn, req->sge, data, op) ||
 		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
 		return false;
 	req->length = req->sge[0].length;

@@ -130,8 +130,8 @@ TEST(p03_threads_post_and_wait_on_one_connection)
 		assert_ok(job_result(jobs[i]));
 	eventually(count_ok(in, count) == count);
 	assert_ok(msk_get_counters(p.client->t, &counters, sizeof(counters)));
-	assert_int_equal(counters.tx_pkt, count);
-	assert_int_equal(counters.tx_bytes, 8 * count);
+	assert_int_equal(counters.stats.tx_pkt, count);
+	assert_int_equal(counters.stats.tx_bytes, 8 * count);
 }
 
 static void wait_elsewhere(struct op *op)
