@@ -7,6 +7,8 @@
 
 /* This is enough to send an answer and call it back, yet returns to the caller's loop soon. */
 #define PASSES_PER_RUN 4
+/* A wait takes its thread as long as this many posts. */
+#define POSTS_PER_WAIT 4
 
 __thread struct worker *this_worker;
 unsigned int callback_forks;
@@ -163,12 +165,34 @@ void worker_leave_if_forked(struct worker *worker)
 		siglongjmp(worker->way_out, 1);
 }
 
+/*
+ * Each pass takes locks and cache lines from the threads that post, whether it finds one completion
+ * or twenty. So while they post in quick succession, the passes are spaced out. The worker stays up
+ * for threads that poll for their own waits, since each of those would wake it if it slept.
+ */
+static NOINLINE void stand_aside(struct worker *worker)
+{
+	unsigned int waits = READ_ONCE(worker->waits);
+	unsigned int posts = max(worker->outside_sends, POSTS_PER_WAIT * (waits - worker->waits_seen));
+
+	worker->outside_sends = 0;
+	worker->waits_seen = waits;
+	if (!worker->pool->spin_us)
+		return;
+	spin_worked(&worker->spin);
+	if (posts > 1)
+		spin_hold_off(&worker->spin, posts);
+}
+
 /* The callers of these two use sigsetjmp(), which would keep their variables out of registers. */
 static NOINLINE void run_until_stopped(struct worker *worker)
 {
 	while (!worker->stop) {
-		bool busy = worker_poll(worker);
+		bool busy;
 
+		if (worker->outside_sends || READ_ONCE(worker->waits) != worker->waits_seen)
+			stand_aside(worker);
+		busy = worker_poll(worker);
 		if (!list_empty(&worker->tasks)) {
 			run_tasks(worker);
 		} else if (!busy) {

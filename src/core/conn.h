@@ -62,18 +62,30 @@ struct uses {
 	unsigned int in_flight; /* how many more than usual the table may hold for pending sends */
 };
 
+enum {
+	CALLING_SENDS = 1,
+	CALLING_RECEIVES = 2
+};
+
+static inline unsigned int calling_bit(enum op op)
+{
+	return op == OP_RECV ? CALLING_RECEIVES : CALLING_SENDS;
+}
+
 struct conn {
 	struct msk_trans pub;
 	struct link link;
 
 	/* The link lock guards this group, and pub.state and pub.stats too. */
-	const struct worker *fast_worker; /* see conn_update_fast_posts() */
-	struct uses uses;
+	_Alignas(CACHE_LINE) const struct worker *fast_worker; /* see conn_update_fast_posts() */
 	int reason; /* the errno value that says why it ends, or 0 */
-	unsigned int sends_out; /* requests of the send queue that have not been called back */
+	unsigned int sends_out; /* requests of the send queue that have a slot or are in its backlog */
+	unsigned int outside_sends; /* sent by other threads since the worker's last turn */
+	unsigned int calling; /* the queues whose callbacks the worker is making, as CALLING_ bits */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
 	atomic_uint refs; /* references are taken without the lock, and dropped under it */
+	struct uses uses;
 	struct event_queue *events; /* or NULL if there are none */
 	struct step step;
 	uint32_t imm; /* for msk_get_imm() */
@@ -81,7 +93,9 @@ struct conn {
 	char reason_text[256];
 	char *long_reason; /* a fuller or better sentence than reason_text, or NULL */
 
-	struct ibv_pd *ibv_pd; /* a copy of link.domain->pd, which every post checks */
+	/* Only the worker writes these. They count the calls of its batch that have yet to begin. */
+	unsigned int sends_in_hand, receives_in_hand;
+
 	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
 	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
@@ -94,6 +108,7 @@ struct conn {
 
 	/* The rest is constant. */
 	struct engine *engine;
+	struct ibv_pd *ibv_pd; /* once there is a link.domain, a copy of its pd for posts to check */
 	const struct conn_hooks *hooks;
 	struct setup *setup; /* private to setup.c */
 	struct listener *listener; /* private to listener.c; NULL for a client or a child */

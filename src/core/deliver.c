@@ -3,38 +3,10 @@
 #include "close.h"
 #include "deliver.h"
 #include "events.h"
-#include "provider/srq.h"
+#include "retire.h"
 #include "wait.h"
 
-#define DEBUG_DELIVERY (MSK_DEBUG_SEND | MSK_DEBUG_RECV | MSK_DEBUG_SPEED)
-
-static ALWAYS_INLINE void set_received_sizes(const struct request *req)
-{
-	msk_data_t *data = req->data;
-	uint32_t left = req->length;
-
-	for (int i = 1; unlikely(i < req->num_sge); i++) {
-		data->size = min(left, req->sge[i - 1].length);
-		left -= data->size;
-		data = data->next;
-	}
-	data->size = left;
-}
-
-static ALWAYS_INLINE void account_success(struct conn *conn, const struct request *req,
-					  bool receive)
-{
-	struct msk_stats *stats = &conn->pub.stats;
-
-	if (receive) {
-		set_received_sizes(req);
-		stats->rx_pkt++;
-		stats->rx_bytes += req->length;
-	} else {
-		stats->tx_pkt++;
-		stats->tx_bytes += req->length;
-	}
-}
+#define BATCH 64
 
 static void account_failure(struct conn *conn, struct request *req)
 {
@@ -54,30 +26,28 @@ static void account_failure(struct conn *conn, struct request *req)
 		waiter_set_error(req, err);
 }
 
-/* The request's slot is freed first, so that the callback can post again on a full queue. */
-static ALWAYS_INLINE void call_back_drops_lock(struct conn *conn, struct request *req,
-					       ctx_callback_t callback, enum ibv_wc_status status,
-					       bool receive)
+static ALWAYS_INLINE void run_callback(struct conn *conn, ctx_callback_t callback, msk_data_t *data,
+				       void *arg, enum ibv_wc_status status)
 {
-	msk_data_t *data = req->data;
-	void *arg = req->arg;
-
+	assert_no_locks();
 	/* Another worker may be finishing a send of the same descriptor. */
 	WRITE_ONCE(data->status, status);
-	if (!receive) {
-		conn->sends_out--;
-		queue_put_slot(&conn->link.sq, req);
-	} else if (req->recv.srq) {
-		srq_put_slot(req);
-	} else {
-		queue_put_slot(&conn->link.rq, req);
-	}
-	conn_unlock(conn);
-	assert_no_locks();
 	if (callback) {
 		callback(&conn->pub, data, arg);
 		worker_after_callback(conn->link.worker);
 	}
+}
+
+/* The request's slot is freed first, so that the callback can post again on a full queue. */
+static void call_back_drops_lock(struct conn *conn, struct request *req, enum ibv_wc_status status)
+{
+	ctx_callback_t callback = status ? req->err_callback : req->callback;
+	msk_data_t *data = req->data;
+	void *arg = req->arg;
+
+	retire_slot(conn, req);
+	conn_unlock(conn);
+	run_callback(conn, callback, data, arg, status);
 	conn_lock(conn);
 }
 
@@ -99,8 +69,8 @@ static enum ibv_wc_status take_status(struct conn *conn, struct request *req)
 	return req->status;
 }
 
-/* The slow path has all that the fast one leaves out: failures, immediate data, log and timing. */
-static COLD void deliver_slow_drops_lock(struct conn *conn, struct request *req)
+/* This has all that a batch leaves out: failures, waits, chains, immediate data, log and timing. */
+static NOINLINE void deliver_one_drops_lock(struct conn *conn, struct request *req)
 {
 	bool timed = READ_ONCE(conn->pub.debug) & MSK_DEBUG_SPEED;
 	uint64_t start = timed ? now_ns() : 0, called, end;
@@ -113,51 +83,129 @@ static COLD void deliver_slow_drops_lock(struct conn *conn, struct request *req)
 	if (status)
 		account_failure(conn, req);
 	else
-		account_success(conn, req, req->op == OP_RECV);
+		retire_success(conn, req);
 	called = timed ? now_ns() : 0;
-	call_back_drops_lock(conn, req, status ? req->err_callback : req->callback, status,
-			     req->op == OP_RECV);
+	call_back_drops_lock(conn, req, status);
 	end = timed ? now_ns() : 0;
 	conn->pub.stats.nsec_callback += end - called;
 	conn->pub.stats.nsec_compevent += end - start;
 }
 
-static ALWAYS_INLINE void deliver_fast_drops_lock(struct conn *conn, struct request *req,
-						  bool receive)
+static ALWAYS_INLINE bool fits_batch(const struct request *req)
 {
-	account_success(conn, req, receive);
-	call_back_drops_lock(conn, req, req->callback, IBV_WC_SUCCESS, receive);
+	return likely(!req->status && !req->alone);
 }
 
-static ALWAYS_INLINE struct request *take_due(struct conn *conn)
-{
-	struct fifo *done = &conn->link.done;
-	struct request *req = done->head;
+/* What a batch has taken from one queue. The compiler can keep this in registers. */
+struct taken {
+	struct request **tail;
+	uint64_t bytes;
+	unsigned int count;
+};
 
-	if (req == conn->last_due) {
+static ALWAYS_INLINE void taken_add(struct taken *taken, struct request *req)
+{
+	*taken->tail = req;
+	taken->tail = &req->next;
+	taken->bytes += req->length;
+	taken->count++;
+}
+
+static ALWAYS_INLINE struct request *taken_last(struct taken taken)
+{
+	return container_of(taken.tail, struct request, next);
+}
+
+static ALWAYS_INLINE void retire_sends(struct conn *conn, struct request *first, struct taken sends)
+{
+	queue_put_slots(&conn->link.sq, first, taken_last(sends), sends.count);
+	conn->calling |= CALLING_SENDS;
+	conn->pub.stats.tx_pkt += sends.count;
+	conn->pub.stats.tx_bytes += sends.bytes;
+	conn->sends_out -= sends.count;
+	WRITE_ONCE(conn->sends_in_hand, sends.count);
+}
+
+static ALWAYS_INLINE void retire_receives(struct conn *conn, struct request *first,
+					  struct taken receives)
+{
+	if (conn->link.srq)
+		srq_put_slots(first, taken_last(receives), receives.count);
+	else
+		queue_put_slots(&conn->link.rq, first, taken_last(receives), receives.count);
+	conn->calling |= CALLING_RECEIVES;
+	conn->pub.stats.rx_pkt += receives.count;
+	conn->pub.stats.rx_bytes += receives.bytes;
+	conn->receives_in_hand = receives.count;
+}
+
+/* Turn the first of the requests that are due into @calls, free their slots, and return the end. */
+static NOINLINE struct call *take_batch(struct conn *conn, struct call *calls)
+{
+	struct link *link = &conn->link;
+	struct request *first_send = NULL, *first_receive = NULL;
+	struct taken sends = { .tail = &first_send }, receives = { .tail = &first_receive };
+	struct request *req = link->done.head, *stop = conn->last_due->next;
+	struct call *call = calls;
+
+	do {
+		struct request *next = req->next;
+
+		*call++ = req->call;
+		prefetch_for_write(req->data);
+		if (req->op == OP_RECV)
+			taken_add(&receives, req);
+		else
+			taken_add(&sends, req);
+		req = next;
+	} while (req != stop && call < calls + BATCH && fits_batch(req));
+	if (req == stop)
 		conn->last_due = NULL;
-		return fifo_pop(done);
-	}
-	/* More requests follow this one, so the list's tail needs no check. */
-	assume(req);
-	done->head = req->next;
-	return req;
+	fifo_cut(&link->done, req);
+	conn->calling = 0;
+	if (first_send)
+		retire_sends(conn, first_send, sends);
+	if (first_receive)
+		retire_receives(conn, first_receive, receives);
+	return call;
+}
+
+/* One hold of the lock serves many callbacks, so threads that post seldom find it taken. */
+static ALWAYS_INLINE void deliver_batch_drops_lock(struct conn *conn)
+{
+	struct call calls[BATCH];
+	const struct call *call = calls, *end = take_batch(conn, calls);
+	unsigned int sends = conn->sends_in_hand;
+
+	conn_unlock(conn);
+	do {
+		if (call->op == OP_RECV) {
+			conn->receives_in_hand--;
+			call->data->size = call->length;
+		} else {
+			WRITE_ONCE(conn->sends_in_hand, --sends);
+		}
+		run_callback(conn, call->callback, call->data, call->arg, IBV_WC_SUCCESS);
+	} while (++call < end);
+	conn_lock(conn);
 }
 
 /* A turn delivers only what is done at its start, or sends that complete at once could hog it. */
-static ALWAYS_INLINE void deliver_due_drops_lock(struct conn *conn, bool debug)
+static ALWAYS_INLINE void deliver_due_drops_lock(struct conn *conn)
 {
-	conn->last_due = container_of(conn->link.done.tail, struct request, next);
-	do {
-		struct request *req = take_due(conn);
+	bool debug = READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY;
+	struct fifo *done = &conn->link.done;
 
-		if (debug || unlikely(req->status))
-			deliver_slow_drops_lock(conn, req);
-		else if (req->op == OP_RECV)
-			deliver_fast_drops_lock(conn, req, true);
-		else
-			deliver_fast_drops_lock(conn, req, false);
+	conn->last_due = container_of(done->tail, struct request, next);
+	do {
+		if (likely(!debug) && fits_batch(done->head)) {
+			deliver_batch_drops_lock(conn);
+		} else {
+			conn->calling = calling_bit(done->head->op);
+			deliver_one_drops_lock(conn, unlink_done(conn, &done->head));
+		}
 	} while (conn->last_due);
+	conn->calling = 0;
 }
 
 void deliver_turn_may_free(struct task *task)
@@ -166,13 +214,13 @@ void deliver_turn_may_free(struct task *task)
 	struct link *link = &conn->link;
 
 	conn_lock(conn);
-	if (link->done.head && unlikely(READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY))
-		deliver_due_drops_lock(conn, true);
-	else if (link->done.head)
-		deliver_due_drops_lock(conn, false);
+	if (link->done.head)
+		deliver_due_drops_lock(conn);
 	if (unlikely(conn->events))
 		events_deliver_drops_lock(conn);
 	link_send_drops_lock(link);
+	link->worker->outside_sends += conn->outside_sends;
+	conn->outside_sends = 0;
 	if (unlikely(conn->reason))
 		close_resume_and_unlock_may_free(conn);
 	else
@@ -192,15 +240,13 @@ bool deliver_nested(struct task *task)
 	link_send_drops_lock(&conn->link);
 	if (conn->reason)
 		busy = close_resume_nested_drops_lock(conn);
-	/* Other threads only append to the list, so the place stays valid while the lock is off. */
+	/* Other threads unlink only waits, so the place stays valid while the lock is off. */
 	while (*place) {
 		if (!request_is_wait(*place)) {
 			place = &(*place)->next;
 			continue;
 		}
-		if (*place == conn->last_due)
-			conn->last_due = NULL;
-		deliver_slow_drops_lock(conn, fifo_unlink(&conn->link.done, place));
+		deliver_one_drops_lock(conn, unlink_done(conn, place));
 		busy = true;
 	}
 	conn_unlock(conn);

@@ -1,6 +1,7 @@
 libvahana_la_SOURCES += \
 	src/core/attempts.c src/core/attempts.h \
 	src/core/close.c src/core/close.h \
+	src/core/collect.c src/core/collect.h \
 	src/core/conn.c src/core/conn.h \
 	src/core/connect.c \
 	src/core/defaults.c src/core/defaults.h \
@@ -23,6 +24,7 @@ libvahana_la_SOURCES += \
 	src/core/providers.c src/core/providers.h \
 	src/core/query.c \
 	src/core/region.c src/core/region.h \
+	src/core/retire.h \
 	src/core/rloc.c \
 	src/core/setup.c src/core/setup.h \
 	src/core/shared.c src/core/shared.h \

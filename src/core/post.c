@@ -7,7 +7,7 @@
 /* Every posting function has parameters named data, callback, err_callback and arg. */
 #define POST(op, count, rloc, ...) \
 	(&(struct post){           \
-		op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ }, NULL })
+		op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ }, NULL, false })
 
 /*
  * Tell the provider of a new request, or leave it for the worker to send with others. A post to an
@@ -19,12 +19,17 @@ static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op, bool 
 
 	assert_held(&link->lock);
 	assume(!own_worker || link->worker == this_worker);
-	if (op == OP_RECV)
+	if (op == OP_RECV) {
 		link->provider->ops.recv(link);
-	else if (++conn->sends_out == 1 || (!own_worker && !link->provider->ops.always_batch))
+	} else if (!own_worker && !link->provider->ops.always_batch) {
+		conn->sends_out++;
+		conn->outside_sends++;
 		link->provider->ops.send_drops_lock(link);
-	else
+	} else if (++conn->sends_out == 1 && !READ_ONCE(conn->sends_in_hand)) {
+		link->provider->ops.send_drops_lock(link);
+	} else {
 		link_schedule(link);
+	}
 }
 
 static bool state_allows(const struct conn *conn, enum op op)
@@ -109,6 +114,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 	/* A callback leaves free slots to sleeping threads, which would otherwise never get one. */
 	if (req && !(this_worker && queue->sleepers)) {
 		queue->free = req->next;
+		queue_prefetch_slot(queue);
 	} else {
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post joins its backlog");
 		err = queue_get_backlog(queue, &req);
@@ -119,6 +125,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 							  : "there is no memory for a backlog");
 	}
 	err = fill_request(conn, queue, req, post);
+	req->alone = req->in_backlog || post->waits || (post->op == OP_RECV && post->count > 1);
 	if (!err && post->op != OP_RECV && uses_add(conn, req))
 		err = post_refuse(&conn->pub, post, ENOMEM, "out of memory");
 	if (err)
@@ -252,6 +259,8 @@ static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queu
 	struct request *req = queue->free;
 
 	queue->free = req->next;
+	if (!own_worker)
+		queue_prefetch_slot(queue);
 	queue_append(queue, req);
 	submit_drops_lock(conn, op, own_worker);
 	conn_unlock(conn);
@@ -270,6 +279,39 @@ static ALWAYS_INLINE int commit_guarded_and_unlock(struct conn *conn, struct que
 	return post_refuse(&conn->pub, &(struct post){ .op = op }, EINVAL, INHERITED);
 }
 
+/* The header is filled in already. Returns false if the element is not one for the fast path. */
+static ALWAYS_INLINE bool fill_fast(const struct conn *conn, struct request *req,
+				    const msk_data_t *data, enum op op)
+{
+	req->num_sge = 1;
+	/* A size of 0 wraps round. */
+	if (unlikely(size_of(data, op) - 1 >= conn->link.max_message ||
+		     fill_sge(conn, req->sge, data, op) ||
+		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
+		return false;
+	req->length = req->sge[0].length;
+	return true;
+}
+
+bool post_wait_fast(struct conn *conn, const struct post *post)
+{
+	struct request *req;
+
+	if (post->op != OP_SEND || post->count != 1 || !post->data ||
+	    engine_inherited(conn->engine))
+		return false;
+	conn_lock(conn);
+	req = conn->fast_worker == NO_FAST_POSTS ? NULL : conn->link.sq.free;
+	if (likely(req)) {
+		fill_header(req, post);
+		req->alone = true;
+	}
+	if (likely(req && fill_fast(conn, req, post->data, OP_SEND)))
+		return !commit_and_unlock(conn, &conn->link.sq, OP_SEND, false);
+	conn_unlock(conn);
+	return false;
+}
+
 /*
  * The fast path needs a live connection, one valid element that is not empty, and a free slot. A
  * send must also be from the same region as the one before it.
@@ -284,13 +326,8 @@ static ALWAYS_INLINE int post_fast_and_unlock(struct conn *conn, msk_data_t *dat
 	if (unlikely(!req || !data))
 		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
 	fill_header(req, POST(op, 1, NULL, 0));
-	req->num_sge = 1;
-	/* A size of 0 wraps round. */
-	if (unlikely(size_of(data, op) - 1 >= conn->link.max_message ||
-		     fill_sge(conn, req->sge, data, op) ||
-		     (op != OP_RECV && req->sge[0].lkey != conn->uses.latest)))
+	if (unlikely(!fill_fast(conn, req, data, op)))
 		return unlock_and_post_again(conn, req);
-	req->length = req->sge[0].length;
 	return own_worker ? commit_and_unlock(conn, queue, op, true)
 			  : commit_guarded_and_unlock(conn, queue, op);
 }

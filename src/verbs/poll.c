@@ -4,7 +4,7 @@
 
 #include "verbs.h"
 
-#define POLL_BATCH 32
+#define POLL_BATCH 64
 #define UNNOTICED_FAILURES 64U
 
 bool verbs_is_flushed(struct verbs_qp *pair)
@@ -254,6 +254,11 @@ static ALWAYS_INLINE int cq_poll(struct verbs_cq *cq)
 unsigned int verbs_poll(struct poller *poller)
 {
 	return cq_poll(container_of(poller, struct verbs_cq, poller)) > 0 ? POLL_BUSY : 0;
+}
+
+void verbs_poll_link(struct link *link)
+{
+	verbs_poll(&verbs_qp_of(link)->cq->poller);
 }
 
 /*

@@ -318,6 +318,7 @@ void verbs_srq_settle(struct verbs_srq *shared);
 
 /* poll.c. The caller holds the poll lock. */
 unsigned int verbs_poll(struct poller *poller);
+void verbs_poll_link(struct link *link);
 /* Take all that is in the queue now, and return whether there was anything. */
 bool verbs_cq_drain(struct verbs_cq *cq);
 uint64_t verbs_advance(struct link *link);
