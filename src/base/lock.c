@@ -9,6 +9,24 @@
 __thread const void *held_locks[RANK_COUNT];
 #endif
 
+/* Take the lock if it is free. Otherwise its holder will wake a sleeper, however it unlocks. */
+static bool take_or_ask(struct lock *l)
+{
+	bool taken = atomic_exchange(&l->word, LOCK_CONTENDED) == LOCK_FREE;
+
+	l->wanted = true;
+	return taken;
+}
+
+/* The second wait returns at once if a light unlock has been missed and nobody has locked since. */
+static void sleep_on(struct lock *l)
+{
+	const struct timespec delay = to_timespec(STORE_DELAY);
+
+	if (futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, &delay) == ETIMEDOUT && l->wanted)
+		futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, NULL);
+}
+
 void lock_contended(struct lock *l)
 {
 	for (int i = 0; i < LOCK_SPINS; i++) {
@@ -17,8 +35,8 @@ void lock_contended(struct lock *l)
 			return;
 		cpu_relax();
 	}
-	while (atomic_exchange(&l->word, LOCK_CONTENDED) != LOCK_FREE)
-		futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, NULL);
+	while (!take_or_ask(l))
+		sleep_on(l);
 }
 
 bool lock_within(struct lock *l, uint64_t limit)
@@ -27,7 +45,7 @@ bool lock_within(struct lock *l, uint64_t limit)
 
 	if (try_lock(l))
 		return true;
-	while (atomic_exchange(&l->word, LOCK_CONTENDED) != LOCK_FREE)
+	while (!take_or_ask(l))
 		if (futex(&l->word, FUTEX_WAIT, LOCK_CONTENDED, &time) == ETIMEDOUT)
 			return false;
 	lock_note_taken(l, l->rank);
@@ -37,6 +55,13 @@ bool lock_within(struct lock *l, uint64_t limit)
 void lock_wake(struct lock *l)
 {
 	futex(&l->word, FUTEX_WAKE, 1, NULL);
+}
+
+/* The thread that wakes asks again, for itself or for those that still sleep. */
+void lock_wake_wanted(struct lock *l)
+{
+	l->wanted = false;
+	lock_wake(l);
 }
 
 bool cond_sleep(struct cond *cond, unsigned int sequence, const struct deadline *deadline)

@@ -33,8 +33,16 @@ enum {
 
 struct lock {
 	atomic_uint word;
-	enum lock_rank rank;
+	uint8_t rank; /* enum lock_rank */
+	atomic_bool wanted; /* a thread may be asleep on it; see unlock_lightly() */
 };
+
+/*
+ * A thread that stores a word and then looks for sleepers, with no fence between, can miss one that
+ * is just going to sleep and does not see the store yet. The fence would cost as much as all the
+ * rest of a post. So the sleeper looks again after this long, by when any store has arrived.
+ */
+#define STORE_DELAY (10 * MSEC)
 
 /* A condition variable is always used with the same lock, which its wakers hold too. */
 struct cond {
@@ -78,6 +86,7 @@ static inline void lock_note_released(const void *l, enum lock_rank rank)
 
 void lock_contended(struct lock *l);
 void lock_wake(struct lock *l);
+void lock_wake_wanted(struct lock *l);
 
 /* The unchecked forms are for fork handlers, which hold several leaf locks at once. */
 static inline bool try_lock_unchecked(struct lock *l)
@@ -121,6 +130,19 @@ static inline void unlock(struct lock *l)
 {
 	lock_note_released(l, l->rank);
 	unlock_unchecked(l);
+}
+
+/*
+ * The same without an atomic exchange, for hot paths. It reads the lock after releasing it, so the
+ * caller must be sure that no other thread can free it.
+ */
+static inline void unlock_lightly(struct lock *l)
+{
+	lock_note_released(l, l->rank);
+	atomic_store_explicit(&l->word, LOCK_FREE, memory_order_release);
+	atomic_signal_fence(memory_order_seq_cst);
+	if (unlikely(atomic_load_explicit(&l->wanted, memory_order_relaxed)))
+		lock_wake_wanted(l);
 }
 
 /* A leaf lock of the whole process. fork() waits for it, so that no child inherits it held. */

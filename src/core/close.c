@@ -144,7 +144,7 @@ bool close_resume_nested_drops_lock(struct conn *conn)
 		/* This is repeated, because posts are accepted until the state changes. */
 		cancel_pending(&conn->link);
 		if (conn_state(conn) == MSK_CONNECTED && !conn->link.done.head &&
-		    !conn->receives_in_hand && !conn->sends_in_hand)
+		    !conn->receives_in_hand.left && !conn->sends_in_hand.left)
 			conn_stop_posts(conn, MSK_CLOSING);
 	}
 	return stepped;

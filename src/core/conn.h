@@ -7,6 +7,7 @@
 #define VAHANA_CORE_CONN_H
 
 #include "engine.h"
+#include "provider/hand.h"
 #include "provider/link.h"
 
 /* A transport's phase only ever moves down this list. conn.c has the table of allowed changes. */
@@ -76,7 +77,7 @@ struct conn {
 	struct msk_trans pub;
 	struct link link;
 
-	/* The link lock guards this group, and pub.state and pub.stats too. */
+	/* The link lock guards this group and pub.state; for pub.stats, see stats.h. */
 	_Alignas(CACHE_LINE) const struct worker *fast_worker; /* see conn_update_fast_posts() */
 	int reason; /* the errno value that says why it ends, or 0 */
 	unsigned int sends_out; /* requests of the send queue that have a slot or are in its backlog */
@@ -93,8 +94,9 @@ struct conn {
 	char reason_text[256];
 	char *long_reason; /* a fuller or better sentence than reason_text, or NULL */
 
-	/* Only the worker writes these. They count the calls of its batch that have yet to begin. */
-	unsigned int sends_in_hand, receives_in_hand;
+	/* The worker writes these for each call of a batch, without the lock. */
+	struct hand sends_in_hand, receives_in_hand;
+	unsigned int stats_sequence; /* odd while it is counting a request in pub.stats */
 
 	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */

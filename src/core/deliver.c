@@ -4,6 +4,7 @@
 #include "deliver.h"
 #include "events.h"
 #include "retire.h"
+#include "stats.h"
 #include "wait.h"
 
 #define BATCH 64
@@ -99,7 +100,6 @@ static ALWAYS_INLINE bool fits_batch(const struct request *req)
 /* What a batch has taken from one queue. The compiler can keep this in registers. */
 struct taken {
 	struct request **tail;
-	uint64_t bytes;
 	unsigned int count;
 };
 
@@ -107,7 +107,6 @@ static ALWAYS_INLINE void taken_add(struct taken *taken, struct request *req)
 {
 	*taken->tail = req;
 	taken->tail = &req->next;
-	taken->bytes += req->length;
 	taken->count++;
 }
 
@@ -116,27 +115,35 @@ static ALWAYS_INLINE struct request *taken_last(struct taken taken)
 	return container_of(taken.tail, struct request, next);
 }
 
+/* A shared queue has a lock of its own. The caller holds the link's. */
+static ALWAYS_INLINE struct queue *lock_receives(struct link *link)
+{
+	if (!link->srq)
+		return &link->rq;
+	lock(&link->srq->lock);
+	return &link->srq->queue;
+}
+
+static ALWAYS_INLINE void unlock_receives(struct link *link)
+{
+	if (link->srq)
+		unlock(&link->srq->lock);
+}
+
 static ALWAYS_INLINE void retire_sends(struct conn *conn, struct request *first, struct taken sends)
 {
-	queue_put_slots(&conn->link.sq, first, taken_last(sends), sends.count);
+	hand_take(&conn->sends_in_hand, &conn->link.sq, first, taken_last(sends), sends.count);
 	conn->calling |= CALLING_SENDS;
-	conn->pub.stats.tx_pkt += sends.count;
-	conn->pub.stats.tx_bytes += sends.bytes;
 	conn->sends_out -= sends.count;
-	WRITE_ONCE(conn->sends_in_hand, sends.count);
 }
 
 static ALWAYS_INLINE void retire_receives(struct conn *conn, struct request *first,
 					  struct taken receives)
 {
-	if (conn->link.srq)
-		srq_put_slots(first, taken_last(receives), receives.count);
-	else
-		queue_put_slots(&conn->link.rq, first, taken_last(receives), receives.count);
+	hand_take(&conn->receives_in_hand, lock_receives(&conn->link), first, taken_last(receives),
+		  receives.count);
+	unlock_receives(&conn->link);
 	conn->calling |= CALLING_RECEIVES;
-	conn->pub.stats.rx_pkt += receives.count;
-	conn->pub.stats.rx_bytes += receives.bytes;
-	conn->receives_in_hand = receives.count;
 }
 
 /* Turn the first of the requests that are due into @calls, free their slots, and return the end. */
@@ -170,24 +177,57 @@ static NOINLINE struct call *take_batch(struct conn *conn, struct call *calls)
 	return call;
 }
 
+static NOINLINE void wake_poster(struct conn *conn, enum op op)
+{
+	conn_lock(conn);
+	if (op == OP_RECV) {
+		hand_wake(&conn->receives_in_hand, lock_receives(&conn->link));
+		unlock_receives(&conn->link);
+	} else {
+		hand_wake(&conn->sends_in_hand, &conn->link.sq);
+	}
+	conn_unlock(conn);
+}
+
+static ALWAYS_INLINE void begin_call(struct conn *conn, const struct call *call)
+{
+	struct msk_stats *stats = &conn->pub.stats;
+
+	if (call->op == OP_RECV) {
+		call->data->size = call->length;
+		stats_count_unlocked(conn, &stats->rx_pkt, &stats->rx_bytes, call->length);
+		if (hand_count_down(&conn->receives_in_hand))
+			wake_poster(conn, OP_RECV);
+	} else {
+		stats_count_unlocked(conn, &stats->tx_pkt, &stats->tx_bytes, call->length);
+		if (hand_count_down(&conn->sends_in_hand))
+			wake_poster(conn, OP_SEND);
+	}
+}
+
+static ALWAYS_INLINE void end_batch(struct conn *conn)
+{
+	if (conn->calling & CALLING_SENDS)
+		hand_drop(&conn->sends_in_hand, &conn->link.sq);
+	if (conn->calling & CALLING_RECEIVES) {
+		hand_drop(&conn->receives_in_hand, lock_receives(&conn->link));
+		unlock_receives(&conn->link);
+	}
+}
+
 /* One hold of the lock serves many callbacks, so threads that post seldom find it taken. */
 static ALWAYS_INLINE void deliver_batch_drops_lock(struct conn *conn)
 {
 	struct call calls[BATCH];
 	const struct call *call = calls, *end = take_batch(conn, calls);
-	unsigned int sends = conn->sends_in_hand;
 
-	conn_unlock(conn);
+	unlock_lightly(&conn->link.lock);
 	do {
-		if (call->op == OP_RECV) {
-			conn->receives_in_hand--;
-			call->data->size = call->length;
-		} else {
-			WRITE_ONCE(conn->sends_in_hand, --sends);
-		}
+		begin_call(conn, call);
 		run_callback(conn, call->callback, call->data, call->arg, IBV_WC_SUCCESS);
 	} while (++call < end);
 	conn_lock(conn);
+	end_batch(conn);
 }
 
 /* A turn delivers only what is done at its start, or sends that complete at once could hog it. */

@@ -29,6 +29,7 @@ libvahana_la_SOURCES += \
 	src/core/setup.c src/core/setup.h \
 	src/core/shared.c src/core/shared.h \
 	src/core/source.c src/core/source.h \
+	src/core/stats.h \
 	src/core/threadless.c \
 	src/core/transport.c src/core/transport.h \
 	src/core/uses.c src/core/uses.h \

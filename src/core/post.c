@@ -25,7 +25,7 @@ static ALWAYS_INLINE void submit_drops_lock(struct conn *conn, enum op op, bool 
 		conn->sends_out++;
 		conn->outside_sends++;
 		link->provider->ops.send_drops_lock(link);
-	} else if (++conn->sends_out == 1 && !READ_ONCE(conn->sends_in_hand)) {
+	} else if (++conn->sends_out == 1 && !READ_ONCE(conn->sends_in_hand.left)) {
 		link->provider->ops.send_drops_lock(link);
 	} else {
 		link_schedule(link);
@@ -86,17 +86,33 @@ static void await_slot_drops_lock(struct sleeper sleeper, enum op op, struct can
 	struct queue *queue = sleeper.queue;
 
 	queue->sleepers++;
-	while (!queue->free && state_allows(sleeper.conn, op))
-		cond_wait_cancellable(&queue->room, sleeper.held, NULL, guard, sleeper_cancelled,
-				      &sleeper);
+	while (!queue_has_slot(queue) && state_allows(sleeper.conn, op)) {
+		struct deadline soon = { .clock = CLOCK_MONOTONIC };
+		bool look_again = hands_want(queue);
+
+		if (look_again && queue_has_slot(queue))
+			break;
+		if (look_again)
+			soon.at = to_timespec(now_ns() + STORE_DELAY);
+		cond_wait_cancellable(&queue->room, sleeper.held, look_again ? &soon : NULL, guard,
+				      sleeper_cancelled, &sleeper);
+	}
 	queue->sleepers--;
+}
+
+/* A callback would join the backlog instead, so it may as well have a slot that is in a hand. */
+static ALWAYS_INLINE bool has_slot(struct queue *queue)
+{
+	return this_worker ? queue->free != NULL : queue_has_slot(queue);
 }
 
 /* Count a post that finds @queue full, and return whether it must wait. Callbacks never do. */
 static bool count_stall(struct queue *queue)
 {
-	queue->stalls += !queue->free;
-	return !queue->free && !this_worker;
+	bool full = !has_slot(queue);
+
+	queue->stalls += full;
+	return full && !this_worker;
 }
 
 static bool may_wait(const struct conn *conn)
@@ -108,12 +124,12 @@ static bool may_wait(const struct conn *conn)
 static int new_request(struct conn *conn, struct queue *queue, const struct post *post,
 		       struct request **out)
 {
-	struct request *req = queue->free;
+	struct request *req;
 	int err;
 
 	/* A callback leaves free slots to sleeping threads, which would otherwise never get one. */
-	if (req && !(this_worker && queue->sleepers)) {
-		queue->free = req->next;
+	if (has_slot(queue) && !(this_worker && queue->sleepers)) {
+		req = queue_get_slot(queue);
 		queue_prefetch_slot(queue);
 	} else {
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post joins its backlog");
@@ -256,14 +272,17 @@ static NOINLINE int unlock_and_post_again(struct conn *conn, const struct reques
 static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queue, enum op op,
 					   bool own_worker)
 {
-	struct request *req = queue->free;
+	struct request *req = queue_get_slot(queue);
 
-	queue->free = req->next;
 	if (!own_worker)
 		queue_prefetch_slot(queue);
 	queue_append(queue, req);
 	submit_drops_lock(conn, op, own_worker);
-	conn_unlock(conn);
+	/* A live connection cannot end without its worker. */
+	if (own_worker)
+		unlock_lightly(&conn->link.lock);
+	else
+		conn_unlock(conn);
 	return 0;
 }
 
@@ -301,13 +320,13 @@ bool post_wait_fast(struct conn *conn, const struct post *post)
 	    engine_inherited(conn->engine))
 		return false;
 	conn_lock(conn);
-	req = conn->fast_worker == NO_FAST_POSTS ? NULL : conn->link.sq.free;
-	if (likely(req)) {
+	if (likely(conn->fast_worker != NO_FAST_POSTS && queue_has_slot(&conn->link.sq))) {
+		req = conn->link.sq.free;
 		fill_header(req, post);
 		req->alone = true;
+		if (likely(fill_fast(conn, req, post->data, OP_SEND)))
+			return !commit_and_unlock(conn, &conn->link.sq, OP_SEND, false);
 	}
-	if (likely(req && fill_fast(conn, req, post->data, OP_SEND)))
-		return !commit_and_unlock(conn, &conn->link.sq, OP_SEND, false);
 	conn_unlock(conn);
 	return false;
 }
@@ -323,7 +342,7 @@ static ALWAYS_INLINE int post_fast_and_unlock(struct conn *conn, msk_data_t *dat
 	struct queue *queue = op == OP_RECV ? &conn->link.rq : &conn->link.sq;
 	struct request *req = queue->free;
 
-	if (unlikely(!req || !data))
+	if (unlikely((own_worker ? !req : !queue_has_slot(queue)) || !data))
 		return unlock_and_post_one(conn, data, callback, err_callback, arg, op);
 	fill_header(req, POST(op, 1, NULL, 0));
 	if (unlikely(!fill_fast(conn, req, data, op)))

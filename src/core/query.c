@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "conn.h"
 #include "provider/srq.h"
+#include "stats.h"
 
 /* Return whether the transport is there. If not, say what could not be had, and set errno. */
 static bool given(const msk_trans_t *trans, const char *what)
@@ -135,7 +136,7 @@ PUBLIC int msk_get_imm(msk_trans_t *trans, uint32_t *value)
 	if (!value)
 		return error_set(trans, EINVAL, "cannot get immediate data: its place is NULL");
 	conn_lock(conn);
-	latest = conn->imm_serial && conn->imm_serial == conn->pub.stats.rx_pkt;
+	latest = conn->imm_serial && conn->imm_serial == READ_ONCE(conn->pub.stats.rx_pkt);
 	if (latest)
 		*value = conn->imm;
 	conn_unlock(conn);
@@ -151,11 +152,13 @@ static struct msk_counters read_counters(struct conn *conn)
 	struct srq *srq = link->srq;
 	const struct queue *rq = srq ? &srq->queue : &link->rq;
 	struct msk_counters all;
+	struct msk_stats stats;
 
 	conn_lock(conn);
+	stats = stats_snapshot(conn);
 	if (srq)
 		lock(&srq->lock);
-	all = (struct msk_counters){ conn->pub.stats, link->sq.stalls, rq->stalls, rq->fewest };
+	all = (struct msk_counters){ stats, link->sq.stalls, rq->stalls, rq->fewest };
 	if (srq)
 		unlock(&srq->lock);
 	conn_unlock(conn);

@@ -92,6 +92,8 @@ struct queue {
 	struct fifo pending;
 	struct request *unsent; /* the first in pending that the provider has not taken */
 	unsigned int active; /* requests that the provider has taken */
+	unsigned int spare; /* the length of the free list */
+	unsigned int reserved; /* at most so many of those are in a hand; see hand.h */
 	unsigned int depth;
 	unsigned int max_sge;
 	unsigned int backlog; /* requests beyond the depth */
@@ -100,6 +102,7 @@ struct queue {
 	unsigned int withdrawn; /* receives that were taken back; the count may wrap round */
 	uint64_t stalls; /* posts that found it full */
 	struct cond room;
+	struct hand *hands;
 	void *slots;
 };
 
@@ -161,7 +164,7 @@ void queue_put_backlog(struct queue *queue, struct request *req);
  * which they come back. That keeps them in the order of their addresses, so that the CPU can fetch
  * a list of them ahead, when another CPU has written them.
  */
-static inline void queue_put_slots(struct queue *queue, struct request *first, struct request *last,
+static inline void queue_add_slots(struct queue *queue, struct request *first, struct request *last,
 				   unsigned int count)
 {
 	last->next = NULL;
@@ -170,16 +173,26 @@ static inline void queue_put_slots(struct queue *queue, struct request *first, s
 	else
 		queue->free = first;
 	queue->last_free = last;
-	if (unlikely(queue->room.waiters))
-		cond_wake(&queue->room, min(count, queue->room.waiters));
+	queue->spare += count;
 }
 
 static inline void queue_put_slot(struct queue *queue, struct request *req)
 {
-	if (unlikely(req->in_backlog))
+	if (unlikely(req->in_backlog)) {
 		queue_put_backlog(queue, req);
-	else
-		queue_put_slots(queue, req, req, 1);
+	} else {
+		queue_add_slots(queue, req, req, 1);
+		cond_signal(&queue->room);
+	}
+}
+
+static inline struct request *queue_get_slot(struct queue *queue)
+{
+	struct request *req = queue->free;
+
+	queue->free = req->next;
+	queue->spare--;
+	return req;
 }
 
 /* The worker was the last to write the next slot, so a thread that posts asks for it early. */

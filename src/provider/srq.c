@@ -110,15 +110,6 @@ void srq_put_slot(struct request *req)
 	unlock(&srq->lock);
 }
 
-void srq_put_slots(struct request *first, struct request *last, unsigned int count)
-{
-	struct srq *srq = first->recv.srq;
-
-	lock(&srq->lock);
-	queue_put_slots(&srq->queue, first, last, count);
-	unlock(&srq->lock);
-}
-
 void srq_wake_sleepers(struct srq *srq)
 {
 	lock(&srq->lock);

@@ -45,8 +45,6 @@ void srq_repost(struct request *req);
 /* Take back the receive whose callbacks have @arg, unless the provider has it or has had it. */
 bool srq_withdraw(struct srq *srq, const void *arg);
 void srq_put_slot(struct request *req);
-/* The same for a chain of slots of one SRQ, as in queue_put_slots(). */
-void srq_put_slots(struct request *first, struct request *last, unsigned int count);
 void srq_wake_sleepers(struct srq *srq);
 /* From now on, srq_mark_if_revoked() marks the receives that have been posted in @mr. */
 void srq_revoke(struct srq *srq, const struct ibv_mr *mr);

@@ -43,16 +43,18 @@ enum probe_result verbs_probe(struct link *link, unsigned int *silent_ms)
 {
 	struct verbs_qp *pair = verbs_qp_of(link);
 	bool iwarp = is_iwarp(pair->qp->context), moved, heard, stalled;
+	uint64_t completed;
 
 	/* The answer may be waiting in the queue, if a callback has kept the worker from it. */
 	if (pair->probe_out)
 		verbs_cq_drain(pair->cq);
 	lock(&link->lock);
 	/* The probe may be queued behind other requests, whose completions count as answers. */
-	moved = pair->completed_at_probe != link->trans->stats.tx_pkt;
+	completed = READ_ONCE(link->trans->stats.tx_pkt);
+	moved = pair->completed_at_probe != completed;
 	heard = !pair->probe_out || moved;
 	stalled = link->sq.active && !moved;
-	pair->completed_at_probe = link->trans->stats.tx_pkt;
+	pair->completed_at_probe = completed;
 	/* An iWARP device completes a write without hearing from the peer, so there it is a read.
 	 */
 	if (!pair->probe_out && !link->broken &&

@@ -27,6 +27,7 @@ tests_bin_contract_SOURCES = \
 	tests/contract/03-order.c \
 	tests/contract/03-waits.c \
 	tests/contract/04-threads.c \
+	tests/contract/05-batches.c \
 	tests/contract/05-full.c \
 	tests/contract/07-start.c \
 	tests/contract/08-end.c \
