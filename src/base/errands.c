@@ -41,18 +41,30 @@ static void *errand_main(void *arg)
 	return NULL;
 }
 
-/* The new thread waits for the lock, so it cannot be joined while it is still being named. */
+/*
+ * The new thread waits for the lock, so it cannot be joined while it is still being set up. It would
+ * inherit the CPU of a pinned worker, which may never let go of that.
+ */
+static bool start_thread(struct errand_lane *lane)
+{
+	const cpu_set_t *cpus = &lane->errands->cpus;
+	pthread_t thread;
+
+	if (thread_start(&thread, "vahana-errand", errand_main, lane))
+		return false;
+	pthread_setaffinity_np(thread, sizeof(*cpus), cpus);
+	return true;
+}
+
 void errand_start(struct errands *errands, enum lane which, struct errand *errand,
 		  void (*run)(struct errand *errand))
 {
 	struct errand_lane *lane = &errands->lanes[which];
-	pthread_t thread;
 
 	lock(&errands->lock);
 	errand->run = run;
 	list_append(&lane->waiting, &errand->node);
-	if (!errands->threadless && lane->threads < THREADS_PER_LANE &&
-	    !thread_start(&thread, "vahana-errand", errand_main, lane))
+	if (!errands->threadless && lane->threads < THREADS_PER_LANE && start_thread(lane))
 		lane->threads++;
 	else if (!lane->threads)
 		eventfd_write(errands->bell.fd, 1);
@@ -108,6 +120,7 @@ int errands_init(struct errands *errands, struct loop *loop, bool threadless)
 	int err;
 
 	*errands = (struct errands){ .loop = loop, .threadless = threadless };
+	sched_getaffinity(0, sizeof(errands->cpus), &errands->cpus);
 	for (int i = 0; i < LANES; i++) {
 		errands->lanes[i].errands = errands;
 		list_init(&errands->lanes[i].waiting);

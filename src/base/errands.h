@@ -7,6 +7,8 @@
 #ifndef VAHANA_BASE_ERRANDS_H
 #define VAHANA_BASE_ERRANDS_H
 
+#include <sched.h>
+
 #include "list.h"
 #include "loop.h"
 
@@ -27,6 +29,7 @@ struct errands {
 	struct loop *loop;
 	struct watch bell; /* an eventfd, which has the loop run an errand */
 	bool threadless;
+	cpu_set_t cpus; /* those of the thread that started the engine, or none if unknown */
 
 	/* This leaf lock guards the rest. */
 	struct lock lock;

@@ -44,6 +44,9 @@ static void drain_tick(struct timer *timer)
 	struct closing *closing = container_of(timer, struct closing, drain_timer);
 	struct conn *conn = closing->conn;
 
+	/* The drain is over, and the errand that will stop this timer is waiting for the CM lock. */
+	if (!conn_is_open(conn))
+		return;
 	if (progress_stalled(&closing->drain, drain_advance(conn, NULL),
 			     link_linger_ns(&conn->link)))
 		drain_give_up(conn);
@@ -270,7 +273,7 @@ void close_resume_and_unlock_may_free(struct conn *conn)
 	struct link *link = &conn->link;
 
 	close_resume_nested_drops_lock(conn);
-	if (conn->phase == PHASE_FLUSHING && !link->done.head) {
+	if (conn->phase == PHASE_FLUSHING && !link->done.head && !conn->events) {
 		if (link->established)
 			report_disconnect_drops_lock(conn);
 		conn_set_phase(conn, PHASE_ENDED);
@@ -289,7 +292,7 @@ void close_resume_and_unlock_may_free(struct conn *conn)
 	if (conn->phase == PHASE_RELEASED && !link->done.head)
 		finish_put_and_unlock(conn);
 	else
-		conn_end_turn_and_unlock(conn, link->done.head || ready_to_close(conn));
+		conn_end_turn_and_unlock(conn, link->done.head || conn->events || ready_to_close(conn));
 }
 
 void close_request(struct conn *conn, bool destroy)

@@ -19,9 +19,10 @@ static __thread struct spin own_spin __attribute__((tls_model("initial-exec")));
  * receive follows all callbacks, since a program takes an answer to mean that its question has been
  * called back. Any other wait follows those of the send queue.
  */
-static struct request **find_due(struct conn *conn, enum op op, const void *arg)
+static struct request **find_due(struct conn *conn, const struct post *post)
 {
 	struct request **place = &conn->link.done.head;
+	enum op op = post->op;
 
 	if (conn->calling & (op == OP_RECV ? CALLING_SENDS | CALLING_RECEIVES : CALLING_SENDS))
 		return NULL;
@@ -30,7 +31,9 @@ static struct request **find_due(struct conn *conn, enum op op, const void *arg)
 			break;
 		place = &(*place)->next;
 	}
-	return *place && (*place)->arg == arg && !(*place)->status ? place : NULL;
+	if (!*place || !request_calls(*place, post->callback, post->arg))
+		return NULL;
+	return (*place)->status ? NULL : place;
 }
 
 static void retire(struct conn *conn, struct request **place)
@@ -42,19 +45,19 @@ static void retire(struct conn *conn, struct request **place)
 	retire_slot(conn, req);
 }
 
-static bool take_own(struct conn *conn, enum op op, const void *arg)
+static bool take_own(struct conn *conn, const struct post *post)
 {
 	struct link *link = &conn->link;
 	struct request **place;
 
 	conn_lock(conn);
-	place = conn->reason ? NULL : find_due(conn, op, arg);
+	place = conn->reason ? NULL : find_due(conn, post);
 	if (place)
 		retire(conn, place);
 	/* This thread's poll has not told the worker of completions, nor of room for the backlog. */
 	if (link->done.head || link->sq.unsent)
 		link_schedule(link);
-	conn_unlock(conn);
+	unlock_lightly(&link->lock);
 	return place;
 }
 
@@ -70,7 +73,7 @@ static void poll_link(struct conn *conn)
 		link->provider->ops.poll(link);
 		link->polled_by_waiter = false;
 	}
-	loop_unlock(poll);
+	unlock_lightly(&poll->lock);
 }
 
 static bool spin_again(const struct worker *worker)
@@ -90,19 +93,19 @@ static bool may_collect(const struct conn *conn, enum op op)
 	       !(op == OP_RECV && conn->link.srq) && !(READ_ONCE(conn->pub.debug) & DEBUG_DELIVERY);
 }
 
-bool collect_wait(struct conn *conn, enum op op, const void *arg, const atomic_bool *done)
+bool collect_wait(struct conn *conn, const struct post *post, const atomic_bool *done)
 {
 	struct link *link = &conn->link;
 	unsigned int seen = READ_ONCE(link->runs) - 1;
 	bool taken = false;
 
-	if (!may_collect(conn, op))
+	if (!may_collect(conn, post->op))
 		return false;
 	for (;;) {
 		poll_link(conn);
 		if (seen != READ_ONCE(link->runs)) {
 			seen = READ_ONCE(link->runs);
-			taken = take_own(conn, op, arg);
+			taken = take_own(conn, post);
 		}
 		if (taken || *done)
 			break;

@@ -231,6 +231,21 @@ bool engine_try_get(struct engine *engine)
 	return refs;
 }
 
+static void free_on_worker(struct timer *timer)
+{
+	worker_exit(engine_free, container_of(timer, struct engine, last_put));
+}
+
+/* Freeing waits for errands, which may take a minute, and a callback must not. */
+static void leave_to_own_worker(struct engine *engine)
+{
+	struct loop *poll = &engine->workers.at->loop;
+
+	loop_lock(poll);
+	timer_start(poll, &engine->last_put, 0, free_on_worker);
+	loop_unlock(poll);
+}
+
 void engine_put(struct engine *engine)
 {
 	if (atomic_fetch_sub(&engine->refs, 1) != 1)
@@ -239,6 +254,8 @@ void engine_put(struct engine *engine)
 	/* A worker cannot join itself, so it frees its own engine once its pass is over. */
 	if (this_worker && this_worker->pool == &engine->workers)
 		worker_exit(engine_free, engine);
+	else if (this_worker && engine->started && !engine->threadless)
+		leave_to_own_worker(engine);
 	else
 		engine_free(engine);
 }

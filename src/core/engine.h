@@ -32,6 +32,7 @@ struct engine {
 
 	pthread_t thread;
 	struct timer stop;
+	struct timer last_put; /* on the first worker, under its poll lock */
 	bool stopped;
 };
 

@@ -224,14 +224,14 @@ int post_guarded(struct conn *conn, const struct post *post, struct cancel_guard
 	return post_and_unlock(conn, post, guard);
 }
 
-bool post_withdraw(struct conn *conn, const void *arg)
+bool post_withdraw(struct conn *conn, ctx_callback_t callback, const void *arg)
 {
 	struct request *req;
 
 	if (conn->link.srq)
-		return srq_withdraw(conn->link.srq, arg);
+		return srq_withdraw(conn->link.srq, callback, arg);
 	conn_lock(conn);
-	req = queue_withdraw(&conn->link.rq, arg);
+	req = queue_withdraw(&conn->link.rq, callback, arg);
 	if (req)
 		queue_put_slot(&conn->link.rq, req);
 	conn_unlock(conn);

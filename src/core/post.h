@@ -15,7 +15,7 @@ int post_guarded(struct conn *conn, const struct post *post, struct cancel_guard
 /* Post the plain send of a wait outside the workers; or, if that is not simple, return false. */
 bool post_wait_fast(struct conn *conn, const struct post *post);
 
-/* Take back the receive whose callbacks have @arg, unless the provider has it or has had it. */
-bool post_withdraw(struct conn *conn, const void *arg);
+/* Take back the receive with @callback and @arg, unless the provider has it or has had it. */
+bool post_withdraw(struct conn *conn, ctx_callback_t callback, const void *arg);
 
 #endif

@@ -97,7 +97,7 @@ static void wait_cancelled(void *arg)
 	struct waiter *waiter = arg;
 	struct conn *conn = waiter->conn;
 
-	if (!waiter->posted || (waiter->op == OP_RECV && post_withdraw(conn, waiter)))
+	if (!waiter->posted || (waiter->op == OP_RECV && post_withdraw(conn, waiter_wake, waiter)))
 		free(waiter);
 	else if (!make_orphan(waiter))
 		orphan_free(waiter, waiter->other ?: conn);
@@ -122,10 +122,10 @@ static COLD int explain(const struct waiter *waiter)
 			 msk_wc_status_str(waiter->status));
 }
 
-static bool collect(struct waiter *waiter)
+static bool collect(struct waiter *waiter, const struct post *post)
 {
 	waiter->posted = true;
-	return collect_wait(waiter->conn, waiter->op, waiter, &waiter->done);
+	return collect_wait(waiter->conn, post, &waiter->done);
 }
 
 static int post_and_sleep(struct waiter *waiter, const struct post *post, struct cancel_guard guard)
@@ -134,7 +134,7 @@ static int post_and_sleep(struct waiter *waiter, const struct post *post, struct
 
 	if (!waiter->posted) {
 		err = post_guarded(waiter->conn, post, guard);
-		if (err || (!waiter->worker && collect(waiter)))
+		if (err || (!waiter->worker && collect(waiter, post)))
 			return err;
 	}
 	if (waiter->worker)
@@ -181,7 +181,7 @@ static ALWAYS_INLINE int wait_with(struct waiter *waiter, struct post *post,
 				   struct cancel_guard guard)
 {
 	post->arg = waiter;
-	if (!waiter->worker && post_wait_fast(waiter->conn, post) && collect(waiter))
+	if (!waiter->worker && post_wait_fast(waiter->conn, post) && collect(waiter, post))
 		return 0;
 	if (guard.state == PTHREAD_CANCEL_ENABLE)
 		return sleep_cancellably(waiter, post, guard);

@@ -51,7 +51,7 @@ void queue_put_backlog(struct queue *queue, struct request *req)
 	free(req);
 }
 
-struct request *queue_withdraw(struct queue *queue, const void *arg)
+struct request *queue_withdraw(struct queue *queue, ctx_callback_t callback, const void *arg)
 {
 	struct request **place = &queue->pending.head;
 
@@ -59,7 +59,7 @@ struct request *queue_withdraw(struct queue *queue, const void *arg)
 		return NULL;
 	while (*place != queue->unsent)
 		place = &(*place)->next;
-	while (*place && (*place)->arg != arg)
+	while (*place && !request_calls(*place, callback, arg))
 		place = &(*place)->next;
 	if (!*place)
 		return NULL;

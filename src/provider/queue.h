@@ -262,8 +262,14 @@ static inline void request_cancel(struct request *req, struct fifo *done)
 	fifo_push(done, req);
 }
 
-/* Unlink the unsent request whose callbacks have @arg, and return it; or NULL if there is none. */
-struct request *queue_withdraw(struct queue *queue, const void *arg);
+/* The argument alone tells nothing, since a program's own may be any address, even a freed one. */
+static inline bool request_calls(const struct request *req, ctx_callback_t callback, const void *arg)
+{
+	return req->callback == callback && req->arg == arg;
+}
+
+/* Unlink the unsent request that has @callback and @arg, and return it; or NULL if there is none. */
+struct request *queue_withdraw(struct queue *queue, ctx_callback_t callback, const void *arg);
 
 /* Return a static name, such as "receive". */
 const char *op_name(enum op op);

@@ -86,12 +86,12 @@ void srq_repost(struct request *req)
 	unlock(&srq->lock);
 }
 
-bool srq_withdraw(struct srq *srq, const void *arg)
+bool srq_withdraw(struct srq *srq, ctx_callback_t callback, const void *arg)
 {
 	struct request *req;
 
 	lock(&srq->lock);
-	req = srq->closed ? NULL : queue_withdraw(&srq->queue, arg);
+	req = srq->closed ? NULL : queue_withdraw(&srq->queue, callback, arg);
 	if (req) {
 		list_remove(&req->recv.node);
 		srq->posted_count--;

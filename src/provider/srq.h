@@ -42,8 +42,8 @@ void srq_submit_locked(struct srq *srq, struct request *req);
 void srq_retire(struct request *req);
 /* Post a retired receive again, without a callback. */
 void srq_repost(struct request *req);
-/* Take back the receive whose callbacks have @arg, unless the provider has it or has had it. */
-bool srq_withdraw(struct srq *srq, const void *arg);
+/* Take back the receive with @callback and @arg, unless the provider has it or has had it. */
+bool srq_withdraw(struct srq *srq, ctx_callback_t callback, const void *arg);
 void srq_put_slot(struct request *req);
 void srq_wake_sleepers(struct srq *srq);
 /* From now on, srq_mark_if_revoked() marks the receives that have been posted in @mr. */

@@ -4,6 +4,7 @@
  * for every request that it can have out. When a worker's queues are full, it gets another.
  */
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "verbs.h"
 
@@ -45,8 +46,9 @@ static void cq_free(struct verbs_cq *cq, struct ibv_comp_channel *channel)
 {
 	if (cq->cq)
 		ibv_destroy_cq(cq->cq);
-	if (channel)
-		ibv_destroy_comp_channel(channel);
+	/* Once the device has been removed, the queue cannot be destroyed, and keeps the channel. */
+	if (channel && ibv_destroy_comp_channel(channel))
+		close(channel->fd);
 	free(cq);
 }
 

@@ -22,6 +22,7 @@
 #define USUAL_ACK_TIMEOUT 17
 #define TIMER_SPREAD 4
 #define PSN_MASK 0xffffff
+#define QUERY_MASK (IBV_QP_RQ_PSN | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT)
 
 static unsigned int mark_all(struct verbs_srq *shared)
 {
@@ -92,6 +93,12 @@ static uint64_t quiet_time(unsigned int ack_timeout)
 	return TIMER_SPREAD * ack_timeout_ns(max(ack_timeout, USUAL_ACK_TIMEOUT));
 }
 
+/* The peer's timeout says when a lost packet comes again, and this side's when a send gives up. */
+static uint64_t quiet_time_of(const struct verbs_qp *pair, const struct ibv_qp_attr *attr)
+{
+	return quiet_time(max(READ_ONCE(pair->peer_ack_timeout), attr->timeout));
+}
+
 /*
  * A queue pair has left its message if it has completed one, or has taken more packets than any
  * buffer holds. It was in none if no packet has come for as long as its peer would wait to send one
@@ -109,19 +116,34 @@ static bool is_clear(struct verbs_qp *pair, const struct ibv_qp_attr *attr, uint
 	if (packets)
 		roll->asked = false;
 	return roll->asked && pair->probe_answered_at &&
-	       now_ns() - pair->probe_answered_at >= quiet_time(attr->timeout);
+	       now_ns() - pair->probe_answered_at >= quiet_time_of(pair, attr);
 }
 
-static void ask(struct verbs_qp *pair)
+/*
+ * A send that is out does a probe's work. It shows that the peer answers if it completes, and also
+ * if it outlasts the device's retries, as it then waits for a receive. A probe behind it would wait
+ * too, which keepalive would take for silence.
+ */
+static void ask(struct verbs_qp *pair, const struct ibv_qp_attr *attr)
 {
+	uint64_t retries = (attr->retry_cnt + 1U) * quiet_time(attr->timeout), now = now_ns(), sent;
+	struct roll *roll = &pair->roll;
 	struct link *link = pair->link;
 
 	lock(&link->lock);
-	pair->roll.asked = link->established && !link->broken;
-	pair->probe_answered_at = 0;
-	if (pair->roll.asked && !pair->probe_out)
-		verbs_post_probe(pair, false);
-	pair->roll.asked &= pair->probe_out;
+	sent = READ_ONCE(link->trans->stats.tx_pkt);
+	if (!roll->asked) {
+		roll->asked = link->established && !link->broken;
+		roll->asked_at = now;
+		roll->sent_when_asked = sent;
+		pair->probe_answered_at = 0;
+	}
+	if (roll->asked && !pair->probe_answered_at && !pair->probe_out && !link->broken) {
+		if (!link->sq.active)
+			verbs_post_probe(pair, false);
+		else if (sent != roll->sent_when_asked || now - roll->asked_at > retries)
+			pair->probe_answered_at = now;
+	}
 	unlock(&link->lock);
 }
 
@@ -131,8 +153,7 @@ static uint64_t examine(struct verbs_qp *pair, uint32_t largest)
 	struct ibv_qp_attr attr = { 0 };
 	struct ibv_qp_init_attr init;
 	struct roll *roll = &pair->roll;
-	int err = ibv_query_qp(pair->qp, &attr, IBV_QP_RQ_PSN | IBV_QP_PATH_MTU | IBV_QP_TIMEOUT,
-			       &init);
+	int err = ibv_query_qp(pair->qp, &attr, QUERY_MASK, &init);
 	uint64_t pause = quiet_time(attr.timeout) + SHORT_PAUSE;
 
 	loop_lock(&pair->cq->worker->loop);
@@ -148,8 +169,7 @@ static uint64_t examine(struct verbs_qp *pair, uint32_t largest)
 					       .begun = true,
 					       .psn = attr.rq_psn,
 					       .arrivals = pair->arrivals };
-		if (!roll->asked)
-			ask(pair);
+		ask(pair, &attr);
 	}
 	loop_unlock(&pair->cq->worker->loop);
 	return roll->due ? pause : 0;

@@ -48,6 +48,8 @@ static int advance_qp(struct verbs_link *vl, enum ibv_qp_state state,
 		return last_error();
 	attr.max_dest_rd_atomic = param->responder_resources;
 	attr.max_rd_atomic = param->initiator_depth;
+	if (mask & IBV_QP_TIMEOUT)
+		WRITE_ONCE(vl->pair->peer_ack_timeout, attr.timeout ?: MAX_ACK_TIMEOUT);
 	attr.timeout = ack_timeout(vl->link, attr.timeout);
 	attr.retry_cnt = (uint8_t)options->retry_count;
 	if (options->tos >= 0)

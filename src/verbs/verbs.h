@@ -35,6 +35,8 @@ enum wr_kind {
 #define OWN_SENDS 2
 /* Soft-RoCE takes 7 to mean for ever, and would never report a dead peer. */
 #define RETRY_COUNT 6
+/* The largest exponent, which stands in for a timeout of 0, or none, where one is needed. */
+#define MAX_ACK_TIMEOUT 31
 /* A queue pair in the error state gets this long to flush its requests. siw never does that. */
 #define FLUSH_LIMIT (250 * MSEC)
 
@@ -139,6 +141,7 @@ struct roll {
 	bool due, begun, asked;
 	uint32_t psn;
 	uint64_t packets;
+	uint64_t asked_at, sent_when_asked;
 	unsigned int arrivals;
 };
 
@@ -158,6 +161,7 @@ struct verbs_qp {
 	unsigned int reserved; /* entries of cq */
 	bool live; /* its handshake has begun, so a peer may reach it */
 	struct list shared_node;
+	uint8_t peer_ack_timeout; /* if this side has not adopted it, and 0 otherwise */
 
 	/* The poll lock guards this group. */
 	bool closing; /* set under the CM lock too */

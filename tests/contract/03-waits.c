@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Point 3, where the worker calls back in batches and a thread polls for its own wait. */
+#include <stdlib.h>
+
 #include "harness.h"
 
 #define THREADS 4
@@ -70,6 +72,42 @@ TEST(p03_a_wait_follows_a_send_callback_that_is_held_up)
 	open_gate(gate);
 	assert_ok(job_result(job));
 	assert_int_equal(out[0].ok, 1);
+}
+
+struct stale {
+	struct op *out;
+	size_t size;
+};
+
+/* malloc() hands a block that has just been freed to the next caller, who may be the wait. */
+static int wait_behind_a_stale_argument(void *arg)
+{
+	struct stale *stale = arg;
+	void *block = malloc(stale->size);
+	int err = msk_post_send(stale->out->end->t, &stale->out[0].d, NULL, NULL, block);
+
+	free(block);
+	return err ?: run_wait_send(&stale->out[1]);
+}
+
+TEST(p03_a_wait_is_not_mistaken_for_a_send_with_the_same_argument)
+{
+	struct pair p = spinning_pair();
+	struct stale *stale = scratch(sizeof(*stale));
+
+	stale->out = ops_new(p.client, 2, 8);
+	for (stale->size = 64; stale->size <= 192; stale->size += 16) {
+		struct gate *gate = block_worker(p.server, p.client);
+		struct op *in = ops_new(p.server, 2, 8);
+		struct job *job;
+
+		post_all(post_recv, in, 2);
+		job = job_start(wait_behind_a_stale_argument, stale);
+		eventually(in[1].ok);
+		job_await_sleep(job);
+		open_gate(gate);
+		assert_ok(job_result(job));
+	}
 }
 
 static void answer(struct op *op)

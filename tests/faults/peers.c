@@ -312,6 +312,16 @@ static int destroy_with_the_other(void *arg)
 	return 0;
 }
 
+/* On iWARP a send that finds no receive ends the connection at once. */
+static void post_sends_while_connected(struct op *ops, int count)
+{
+	for (int i = 0; i < count; i++) {
+		int err = post_send(&ops[i]);
+
+		assert_true(!err || (err == EINVAL && on_iwarp_device()));
+	}
+}
+
 /* Idle, with sends that find no receive, or in full flow. */
 static void close_both(struct end *listener, int load)
 {
@@ -331,9 +341,9 @@ static void close_both(struct end *listener, int load)
 		ends[i]->context = &barrier;
 		if (load > 1)
 			assert_ok(stream(post_recv, ops_new(ends[i], DEPTH, 16 * KIB), DEPTH));
-		if (load > 0)
-			post_all(post_send, ops_new(ends[i], 8, 16 * KIB), 8);
 	}
+	for (int i = 0; i < 2 && load > 0; i++)
+		post_sends_while_connected(ops_new(ends[i], 8, 16 * KIB), 8);
 	other = job_start(destroy_with_the_other, pair.client);
 	destroy_with_the_other(pair.server);
 	job_result(other);

@@ -15,6 +15,7 @@ struct heard {
 	pthread_t thread;
 	int order;
 	struct op *to_send;
+	struct op *to_await;
 	struct end *to_destroy;
 };
 
@@ -40,6 +41,8 @@ static void hear(msk_trans_t *t, enum ibv_event_type event, const char *sentence
 	heard->order = next_callback_order();
 	if (heard->to_send)
 		heard->to_send->result = post_send(heard->to_send);
+	if (heard->to_await && !heard->count)
+		run_wait_recv(heard->to_await);
 	if (heard->to_destroy)
 		msk_destroy_trans(&heard->to_destroy->t);
 	heard->count++;
@@ -109,6 +112,7 @@ TEST(a_healthy_connection_has_no_events_and_watching_leaves_nothing)
 	struct pair first = pair_new(NULL); /* librdmacm keeps the device's descriptors for good */
 	int fd = on_verbs() ? first.client->t->pd->context->async_fd : -1, descriptors;
 	struct watched *w;
+	struct op *in, *out;
 
 	destroy(first.client);
 	destroy(first.server);
@@ -116,7 +120,11 @@ TEST(a_healthy_connection_has_no_events_and_watching_leaves_nothing)
 	eventually(!each_thread(NULL, NULL));
 	descriptors = count_descriptors();
 	w = watched_new(&(msk_trans_attr_t){ .use_srq = 1 });
-	assert_works(w->client, w->server);
+	in = ops_new(w->server, 1, 8);
+	out = ops_new(w->client, 1, 8);
+	assert_ok(post_recv(in) ?: post_send(out));
+	eventually(in->ok && out->ok);
+	assert_ok(ops_dereg(in) ?: ops_dereg(out));
 	destroy(w->client);
 	eventually(w->server->disconnects);
 	if (on_verbs()) {
@@ -128,6 +136,22 @@ TEST(a_healthy_connection_has_no_events_and_watching_leaves_nothing)
 	assert_int_equal(w->at_client.count + w->at_server.count, 0);
 	eventually(!each_thread(NULL, NULL) && count_descriptors() <= descriptors);
 	assert_false(on_verbs() && fcntl(fd, F_GETFL) & O_NONBLOCK);
+}
+
+/* The wait takes the connection most of the way to its end, with the second event still due. */
+TEST(a_fatal_event_follows_a_callback_that_waits)
+{
+	struct watched *w;
+
+	need_model();
+	w = watched_new(NULL);
+	w->at_client.to_await = ops_new(w->client, 1, 8);
+	card_raise(IBV_EVENT_PORT_ERR, NULL);
+	await_rest();
+	card_raise(IBV_EVENT_QP_FATAL, w->client->t->qp);
+	eventually(w->client->disconnects);
+	assert_int_equal(w->at_client.count, 2);
+	assert_int_equal(w->at_client.last, IBV_EVENT_QP_FATAL);
 }
 
 TEST(by_default_the_events_are_left_to_the_program)

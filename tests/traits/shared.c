@@ -12,11 +12,12 @@ struct server {
 	struct op *in;
 };
 
-static struct server server_new(void)
+static struct server server_new(long keepalive_ms)
 {
 	const msk_trans_attr_t attr = { .use_srq = 1, .rq_depth = DEPTH };
 	struct server server = { .listener = listen_with(&attr) };
 
+	assert_ok(msk_set_option(server.listener->t, MSK_OPT_KEEPALIVE_MS, keepalive_ms));
 	server.witness = pair_begin(server.listener, NULL);
 	server.in = ops_new(server.witness.server, DEPTH, SIZE);
 	post_all(post_recv, server.in, DEPTH);
@@ -45,11 +46,16 @@ static void leave(struct pair *p)
 	await_rest();
 }
 
-static struct server server_on_model(void)
+static void need_model(void)
 {
 	if (!on_model_card())
 		skip_because("only the model card can stop a message halfway");
-	return server_new();
+}
+
+static struct server server_on_model(void)
+{
+	need_model();
+	return server_new(0);
 }
 
 static void assert_takes(struct server *server, int count)
@@ -84,6 +90,53 @@ TEST(nor_does_a_closed_connection_that_is_never_destroyed)
 	assert_takes(&server, DEPTH);
 }
 
+/* The witness's peer posts no receive, so nothing on that send queue ever completes. */
+TEST(a_send_that_waits_neither_keeps_buffers_lost_nor_trips_keepalive)
+{
+	struct pair leavers[DEPTH];
+	struct server server;
+
+	need_model();
+	skip_on_iwarp(NO_WAITING);
+	server = server_new(8000);
+	assert_ok(post_send(ops_new(server.witness.server, 1, 8)));
+	for (int i = 0; i < DEPTH; i++)
+		leavers[i] = stuck_in_mid_message(&server, i);
+	for (int i = 0; i < DEPTH; i++)
+		leave(&leavers[i]);
+	assert_takes(&server, DEPTH);
+	assert_int_equal(server.witness.server->disconnects, 0);
+}
+
+/* The client sends a lost packet again after its own ACK timeout, of 4.3 s, and not the server's. */
+TEST(a_client_with_a_long_ack_timeout_keeps_its_buffer)
+{
+	struct pair slow, leaver;
+	struct server server;
+	struct op *out;
+
+	need_model();
+	skip_on_iwarp("an iWARP device has no ACK timeout");
+	server = server_new(60000);
+	slow.client = end_new(NULL, 0, server.listener->port);
+	assert_ok(msk_set_option(slow.client->t, MSK_OPT_ACK_TIMEOUT, 20));
+	assert_ok(msk_connect(slow.client->t));
+	slow.connecting = finalize_in_background(slow.client);
+	slow.server = accept_child(server.listener);
+	pair_finish(&slow);
+	out = ops_new(slow.client, 1, SIZE);
+	card_ration(slow.client->t->qp, 1);
+	assert_ok(post_send(out));
+	leaver = stuck_in_mid_message(&server, 6);
+	leave(&leaver);
+	for (int i = 0; i < 16; i++) {
+		await_rest();
+		pass_time(500);
+	}
+	card_ration(slow.client->t->qp, -1);
+	eventually(count_ok(server.in, DEPTH) == 1);
+}
+
 /* Its buffer looks just like a swallowed one, but must not be given to anybody else. */
 TEST(a_slow_message_keeps_its_buffer)
 {
@@ -108,7 +161,7 @@ TEST(a_slow_message_keeps_its_buffer)
 }
 
 /* A real card sends again by itself, so only a peer that means harm can pause for this long. */
-TEST(a_message_that_outstays_its_buffer_ends_only_its_connection)
+TEST(a_message_that_outstays_its_buffer_ends_its_connection)
 {
 	struct server server = server_on_model();
 	struct pair slow = stuck_in_mid_message(&server, 5);
@@ -129,7 +182,7 @@ TEST(a_message_that_outstays_its_buffer_ends_only_its_connection)
 /* Without a shared queue in the device, the sends succeed before the program has a buffer. */
 TEST(sends_that_succeeded_outlast_their_sender)
 {
-	struct server server = server_new();
+	struct server server = server_new(0);
 	struct pair p = pair_on(server.listener, NULL);
 	struct op *out = ops_new(p.client, 1, 8), *late = ops_new(server.witness.server, 1, 8);
 
