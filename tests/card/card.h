@@ -41,6 +41,7 @@ struct card {
 	struct ibv_context context; /* the one that librdmacm would have opened */
 	bool crashed, port_down, forbidden_device;
 	unsigned int path_mtu; /* or 0 for no limit */
+	unsigned int path_ack_timeout; /* or 0 for the usual one */
 	unsigned int held; /* enum card_command bits */
 	int waiting; /* commands that are held */
 };

@@ -12,7 +12,7 @@ void card_reset(void)
 		if (card.crashed)
 			qp_discard(qp);
 	card.crashed = card.port_down = card.forbidden_device = false;
-	card.path_mtu = card.held = 0;
+	card.path_mtu = card.path_ack_timeout = card.held = 0;
 	recall_events(NULL);
 	card_changed();
 	thread_kick();
@@ -56,6 +56,13 @@ void card_set_path_mtu(unsigned int bytes)
 	LOCKED;
 
 	card.path_mtu = bytes;
+}
+
+void card_set_path_ack_timeout(unsigned int exponent)
+{
+	LOCKED;
+
+	card.path_ack_timeout = exponent;
 }
 
 void card_take_port_down(void)

@@ -35,6 +35,8 @@ CONTROL void card_cut(struct ibv_qp *qp);
 CONTROL void card_ration(struct ibv_qp *qp, int packets);
 /* Packets with more payload than this are lost, as at a switch with a small MTU. */
 CONTROL void card_set_path_mtu(unsigned int bytes);
+/* Later connections get this ACK timeout from their path, as from a subnet manager. */
+CONTROL void card_set_path_ack_timeout(unsigned int exponent);
 CONTROL void card_take_port_down(void);
 /* The firmware dies: nothing completes, and commands fail. */
 CONTROL void card_crash(void);

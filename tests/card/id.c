@@ -55,7 +55,7 @@ struct id *id_new(struct rdma_event_channel *channel, void *context, enum rdma_p
 	id->pub = (struct rdma_cm_id){ .channel = channel, .context = context, .ps = space };
 	id->pub.qp_type = space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
 	id->sockets[0] = id->sockets[1] = -1;
-	id->ack_timeout = DEFAULT_ACK_TIMEOUT;
+	id->ack_timeout = card.path_ack_timeout ?: DEFAULT_ACK_TIMEOUT;
 	return id;
 }
 

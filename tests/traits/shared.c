@@ -108,25 +108,17 @@ TEST(a_send_that_waits_neither_keeps_buffers_lost_nor_trips_keepalive)
 	assert_int_equal(server.witness.server->disconnects, 0);
 }
 
-/* The client sends a lost packet again after its own ACK timeout, of 4.3 s, and not the server's. */
+/* Keepalive lowers the server's timeout, but the client sends a lost packet again after 4.3 s. */
 TEST(a_client_with_a_long_ack_timeout_keeps_its_buffer)
 {
 	struct pair slow, leaver;
 	struct server server;
-	struct op *out;
 
 	need_model();
 	skip_on_iwarp("an iWARP device has no ACK timeout");
-	server = server_new(60000);
-	slow.client = end_new(NULL, 0, server.listener->port);
-	assert_ok(msk_set_option(slow.client->t, MSK_OPT_ACK_TIMEOUT, 20));
-	assert_ok(msk_connect(slow.client->t));
-	slow.connecting = finalize_in_background(slow.client);
-	slow.server = accept_child(server.listener);
-	pair_finish(&slow);
-	out = ops_new(slow.client, 1, SIZE);
-	card_ration(slow.client->t->qp, 1);
-	assert_ok(post_send(out));
+	server = server_new(8000);
+	card_set_path_ack_timeout(20);
+	slow = stuck_in_mid_message(&server, 5);
 	leaver = stuck_in_mid_message(&server, 6);
 	leave(&leaver);
 	for (int i = 0; i < 16; i++) {
