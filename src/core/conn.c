@@ -132,8 +132,14 @@ void conn_put_and_unlock(struct conn *conn)
 	engine_put(engine);
 }
 
+/* Only the last reference needs the lock, to wait for a thread that has yet to unlock it. */
 void conn_put(struct conn *conn)
 {
+	unsigned int refs = atomic_load_explicit(&conn->refs, memory_order_relaxed);
+
+	while (refs > 1)
+		if (atomic_compare_exchange_weak(&conn->refs, &refs, refs - 1))
+			return;
 	conn_lock(conn);
 	conn_put_and_unlock(conn);
 }

@@ -85,7 +85,7 @@ struct conn {
 	unsigned int calling; /* the queues whose callbacks the worker is making, as CALLING_ bits */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
-	atomic_uint refs; /* references are taken without the lock, and dropped under it */
+	atomic_uint refs; /* the last reference is dropped under the lock */
 	struct uses uses;
 	struct event_queue *events; /* or NULL if there are none */
 	struct step step;
