@@ -42,8 +42,8 @@ static void *errand_main(void *arg)
 }
 
 /*
- * The new thread waits for the lock, so it cannot be joined while it is still being set up. It would
- * inherit the CPU of a pinned worker, which may never let go of that.
+ * The new thread waits for the lock, so it cannot be joined while it is still being set up. It
+ * would inherit the CPU of a pinned worker, which may never let go of that.
  */
 static bool start_thread(struct errand_lane *lane)
 {

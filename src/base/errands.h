@@ -49,7 +49,7 @@ void errands_finish(struct errands *errands);
 void errands_fini(struct errands *errands);
 
 /* This cannot fail. The caller may hold any lock but a leaf. */
-void errand_start(struct errands *errands, enum lane lane, struct errand *errand,
+void errand_start(struct errands *errands, enum lane which, struct errand *errand,
 		  void (*run)(struct errand *errand));
 
 #endif

@@ -173,7 +173,8 @@ void worker_leave_if_forked(struct worker *worker)
 static NOINLINE void stand_aside(struct worker *worker)
 {
 	unsigned int waits = READ_ONCE(worker->waits);
-	unsigned int posts = max(worker->outside_sends, POSTS_PER_WAIT * (waits - worker->waits_seen));
+	unsigned int posts =
+		max(worker->outside_sends, POSTS_PER_WAIT * (waits - worker->waits_seen));
 
 	worker->outside_sends = 0;
 	worker->waits_seen = waits;

@@ -44,7 +44,8 @@ static void drain_tick(struct timer *timer)
 	struct closing *closing = container_of(timer, struct closing, drain_timer);
 	struct conn *conn = closing->conn;
 
-	/* The drain is over, and the errand that will stop this timer is waiting for the CM lock. */
+	/* The drain is over, and the errand that will stop this timer is waiting for the CM lock.
+	 */
 	if (!conn_is_open(conn))
 		return;
 	if (progress_stalled(&closing->drain, drain_advance(conn, NULL),
@@ -292,7 +293,8 @@ void close_resume_and_unlock_may_free(struct conn *conn)
 	if (conn->phase == PHASE_RELEASED && !link->done.head)
 		finish_put_and_unlock(conn);
 	else
-		conn_end_turn_and_unlock(conn, link->done.head || conn->events || ready_to_close(conn));
+		conn_end_turn_and_unlock(conn,
+					 link->done.head || conn->events || ready_to_close(conn));
 }
 
 void close_request(struct conn *conn, bool destroy)

@@ -80,9 +80,11 @@ struct conn {
 	/* The link lock guards this group and pub.state; for pub.stats, see stats.h. */
 	_Alignas(CACHE_LINE) const struct worker *fast_worker; /* see conn_update_fast_posts() */
 	int reason; /* the errno value that says why it ends, or 0 */
-	unsigned int sends_out; /* requests of the send queue that have a slot or are in its backlog */
+	unsigned int
+		sends_out; /* requests of the send queue that have a slot or are in its backlog */
 	unsigned int outside_sends; /* sent by other threads since the worker's last turn */
-	unsigned int calling; /* the queues whose callbacks the worker is making, as CALLING_ bits */
+	unsigned int
+		calling; /* the queues whose callbacks the worker is making, as CALLING_ bits */
 	struct request *last_due; /* the last request that the worker's current turn delivers */
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
 	atomic_uint refs; /* the last reference is dropped under the lock */
@@ -110,7 +112,8 @@ struct conn {
 
 	/* The rest is constant. */
 	struct engine *engine;
-	struct ibv_pd *ibv_pd; /* once there is a link.domain, a copy of its pd for posts to check */
+	struct ibv_pd
+		*ibv_pd; /* once there is a link.domain, a copy of its pd for posts to check */
 	const struct conn_hooks *hooks;
 	struct setup *setup; /* private to setup.c */
 	struct listener *listener; /* private to listener.c; NULL for a client or a child */

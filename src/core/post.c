@@ -5,9 +5,17 @@
 #include "uses.h"
 
 /* Every posting function has parameters named data, callback, err_callback and arg. */
-#define POST(op, count, rloc, ...) \
-	(&(struct post){           \
-		op, count, data, rloc, callback, err_callback, arg, { __VA_ARGS__ }, NULL, false })
+#define POST(op, count, rloc, ...)        \
+	(&(struct post){ op,              \
+			 count,           \
+			 data,            \
+			 rloc,            \
+			 callback,        \
+			 err_callback,    \
+			 arg,             \
+			 { __VA_ARGS__ }, \
+			 NULL,            \
+			 false })
 
 /*
  * Tell the provider of a new request, or leave it for the worker to send with others. A post to an

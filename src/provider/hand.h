@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The worker calls back many requests for one hold of the lock, and so puts all their slots back at
- * once. Yet a thread that is paced by a full queue must get each slot only when its callback is next,
- * since it may be about to use that request's buffer again. A hand counts the slots whose callbacks
- * have yet to begin, and the worker counts it down without the lock.
+ * once. Yet a thread that is paced by a full queue must get each slot only when its callback is
+ * next, since it may be about to use that request's buffer again. A hand counts the slots whose
+ * callbacks have yet to begin, and the worker counts it down without the lock.
  */
 #ifndef VAHANA_PROVIDER_HAND_H
 #define VAHANA_PROVIDER_HAND_H

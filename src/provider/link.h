@@ -57,7 +57,8 @@ struct link {
 	bool broken; /* the provider is to take no more requests */
 	bool abandoned; /* the peer has stopped answering, so closing must not wait for it */
 	bool closed; /* the provider has let go of all requests */
-	unsigned int runs; /* counts completions_end(), for threads that watch it without the lock */
+	unsigned int
+		runs; /* counts completions_end(), for threads that watch it without the lock */
 	struct fifo done; /* requests that await their callbacks; failures come last */
 	struct task task; /* runs the connection's callbacks */
 	struct queue sq, rq;

@@ -47,7 +47,8 @@ enum op {
 /* The members from "next" to the first element fill one cache line. A plain send needs no more. */
 struct request {
 	/* A provider may put flags in the low bits of a request's address. */
-	_Alignas(8) bool in_backlog; /* it is no slot of the queue, but was allocated for one post */
+	_Alignas(
+		8) bool in_backlog; /* it is no slot of the queue, but was allocated for one post */
 	union {
 		struct {
 			uint64_t addr;
@@ -263,12 +264,14 @@ static inline void request_cancel(struct request *req, struct fifo *done)
 }
 
 /* The argument alone tells nothing, since a program's own may be any address, even a freed one. */
-static inline bool request_calls(const struct request *req, ctx_callback_t callback, const void *arg)
+static inline bool request_calls(const struct request *req, ctx_callback_t callback,
+				 const void *arg)
 {
 	return req->callback == callback && req->arg == arg;
 }
 
-/* Unlink the unsent request that has @callback and @arg, and return it; or NULL if there is none. */
+/* Unlink the unsent request that has @callback and @arg, and return it; or NULL if there is none.
+ */
 struct request *queue_withdraw(struct queue *queue, ctx_callback_t callback, const void *arg);
 
 /* Return a static name, such as "receive". */

@@ -58,6 +58,13 @@ int verbs_create_id(struct link *link)
 	return 0;
 }
 
+void verbs_scout_stop(struct verbs_link *vl)
+{
+	if (vl->scout)
+		rdma_destroy_id(vl->scout);
+	vl->scout = NULL;
+}
+
 void verbs_destroy_id(struct verbs_link *vl)
 {
 	verbs_scout_stop(vl);

@@ -7,13 +7,6 @@
  */
 #include "verbs.h"
 
-void verbs_scout_stop(struct verbs_link *vl)
-{
-	if (vl->scout)
-		rdma_destroy_id(vl->scout);
-	vl->scout = NULL;
-}
-
 /* iWARP has no datagram service, and the kernel cannot break off its handshake anyway. */
 void verbs_scout_start(struct link *link)
 {

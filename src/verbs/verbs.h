@@ -393,11 +393,6 @@ void verbs_speak_first(struct link *link);
 int verbs_set_ack_timeout(struct verbs_link *vl);
 int verbs_accept_as_tuned(struct verbs_link *vl, struct rdma_conn_param *param);
 
-/* scout.c. The result is in scout_unanswered. */
-void verbs_scout_start(struct link *link);
-void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event);
-void verbs_scout_stop(struct verbs_link *vl);
-
 /* refusal.c. The first two are for a server, and the others for a client that is rejected. */
 bool verbs_asks_for_mark(const struct rdma_conn_param *request);
 void verbs_refuse(struct rdma_cm_id *id, bool wants_mark, const void *data, size_t size);
@@ -412,6 +407,7 @@ void verbs_attach(struct verbs_link *vl, struct link *link);
 int verbs_new_id(struct link *link, enum rdma_port_space space, struct rdma_cm_id **out);
 /* Give the link an id, and link.priv too if it has none. */
 int verbs_create_id(struct link *link);
+void verbs_scout_stop(struct verbs_link *vl);
 /* Destroy the id, if there is one, and all that depends on it. */
 void verbs_destroy_id(struct verbs_link *vl);
 void verbs_release(struct link *link);
@@ -419,6 +415,10 @@ int verbs_blame(struct link *link, const char *step, int err);
 void verbs_learn_source(struct verbs_link *vl);
 /* Like rdma_bind_addr(), this fails with -1 and errno. */
 int verbs_bind_id(struct rdma_cm_id *id, sockaddr_union_t addr);
+
+/* scout.c. The result is in scout_unanswered. */
+void verbs_scout_start(struct link *link);
+void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event);
 
 /* resolve.c */
 int verbs_resolve(struct link *link);

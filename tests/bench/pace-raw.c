@@ -31,7 +31,7 @@ static void *made(void *object, const char *what)
 static void raw_open(bool shared_receives)
 {
 	struct ibv_device **devices = made(ibv_get_device_list(NULL), "list the devices");
-	struct ibv_srq_init_attr shared = { .attr = { DEPTH, 1 } };
+	struct ibv_srq_init_attr shared = { .attr = { .max_wr = DEPTH, .max_sge = 1 } };
 	struct ibv_qp_init_attr init = { .cap = { DEPTH, DEPTH, 1, 1, MESSAGE_SIZE },
 					 .qp_type = IBV_QPT_RC };
 

@@ -36,9 +36,9 @@ static void describe_messages(void)
 	check(mr ? 0 : errno, "register");
 	for (int i = 0; i < MAX_POSTERS; i++)
 		for (int j = 0; j < WINDOW; j++)
-			messages[i][j].in = messages[i][j].out = (msk_data_t){
-				MESSAGE_SIZE, MESSAGE_SIZE, (uint8_t *)buffer, .mr = mr
-			};
+			messages[i][j].in = messages[i][j].out =
+				(msk_data_t){ MESSAGE_SIZE, MESSAGE_SIZE, (uint8_t *)buffer,
+					      .mr = mr };
 }
 
 static void vahana_open(bool shared_receives)
@@ -131,6 +131,6 @@ static void vahana_post_and_wait(struct poster *poster)
 }
 
 const struct contender vahana = {
-	vahana_open, vahana_close, vahana_relay, vahana_set_polling, vahana_post,
-	vahana_post_and_wait,
+	vahana_open,	    vahana_close, vahana_relay,
+	vahana_set_polling, vahana_post,  vahana_post_and_wait,
 };

@@ -130,7 +130,8 @@ int main(int argc, char **argv)
 
 	thread_count = argc == 5 ? (int)strtol(argv[3], NULL, 10) : 0;
 	if (thread_count < 1 || thread_count > MAX_POSTERS) {
-		fputs("usage: pace raw|chained|vahana relay|post|wait THREADS own|shared\n", stderr);
+		fputs("usage: pace raw|chained|vahana relay|post|wait THREADS own|shared\n",
+		      stderr);
 		return 2;
 	}
 	contender = !strcmp(argv[1], "raw") ? &raw_verbs : &vahana;

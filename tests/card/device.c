@@ -63,12 +63,12 @@ EXPORT void ibv_free_device_list(struct ibv_device **list)
 	free(list);
 }
 
-EXPORT struct ibv_context *ibv_open_device(struct ibv_device *which)
+EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	struct ibv_context *context;
 	LOCKED;
 
-	if (which == &forbidden)
+	if (device == &forbidden)
 		return fail_null(EACCES);
 	context = object_new(sizeof(*context));
 	*context = card.context;

@@ -52,6 +52,7 @@ static void finish(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status)
 {
 	wqe->finished = true;
 	wqe->status = status;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE() */
 	while (qp_works(qp) && (wqe = TAILQ_FIRST(&qp->sends)) && wqe->finished) {
 		status = wqe->status;
 		requester_complete(qp, status);

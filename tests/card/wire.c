@@ -132,10 +132,12 @@ bool wire_flush(struct wire *wire)
 	if (flushing)
 		return false;
 	flushing = true;
+	/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE() */
 	while ((first = TAILQ_FIRST(&wire->out)) &&
 	       (first->is_read ? transmit_read(wire, &first->packet)
 			       : transmit(wire, &first->packet, first->payload)))
 		drop_first(wire);
+	/* NOLINTEND(clang-analyzer-unix.Malloc) */
 	flushing = false;
 	if (wire->blocked != (first != NULL) && wire->fd >= 0) {
 		wire->blocked = first;

@@ -96,13 +96,13 @@ void pass_time(long ms);
  * Wait for something that only time brings about, such as a keepalive's verdict. The clock is
  * moved on in steps, with the library at rest before each, so that no step cuts a deadline short.
  */
-#define pass_time_until(condition) \
-	do { \
+#define pass_time_until(condition)                                 \
+	do {                                                       \
 		for (int i_ = 0; i_ < 120 && !(condition); i_++) { \
-			await_rest(); \
-			pass_time(500); \
-		} \
-		eventually(condition); \
+			await_rest();                              \
+			pass_time(500);                            \
+		}                                                  \
+		eventually(condition);                             \
 	} while (0)
 
 /* Sleep. It is only for the kernel's own deadlines, and for watching that a process stays idle. */

@@ -13,6 +13,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The system's headers have other names for the parameters, some of them reserved. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
 #define REAL(function, version) ((__typeof__(function) *)dlvsym(RTLD_NEXT, #function, version))
 
 static const union ibv_gid port_gid = { .raw = { 0xfe, 0x80, [8] = 0, 2, 0xc9, 3, 0, 7, 8, 9 } };
@@ -91,3 +94,5 @@ int getifaddrs(struct ifaddrs **all)
 			make_ipoib((struct sockaddr_ll *)i->ifa_addr, i->ifa_name);
 	return 0;
 }
+
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
