@@ -63,12 +63,13 @@ EXPORT void ibv_free_device_list(struct ibv_device **list)
 	free(list);
 }
 
-EXPORT struct ibv_context *ibv_open_device(struct ibv_device *device)
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): "device" is taken */
+EXPORT struct ibv_context *ibv_open_device(struct ibv_device *which)
 {
 	struct ibv_context *context;
 	LOCKED;
 
-	if (device == &forbidden)
+	if (which == &forbidden)
 		return fail_null(EACCES);
 	context = object_new(sizeof(*context));
 	*context = card.context;
