@@ -48,7 +48,7 @@ static void cq_free(struct verbs_cq *cq, struct ibv_comp_channel *channel)
 		ibv_destroy_cq(cq->cq);
 	/* Once the device has been removed, the queue cannot be destroyed, and keeps the channel.
 	 */
-	if (channel && ibv_destroy_comp_channel(channel))
+	if (channel && ibv_destroy_comp_channel(channel) == EBUSY)
 		close(channel->fd);
 	free(cq);
 }

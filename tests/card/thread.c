@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 
 #include "card.h"
@@ -136,7 +137,8 @@ static void *run(void *arg)
 			asleep = !kicked;
 			timeout = asleep ? -1 : 0;
 		}
-		count = epoll_wait(epoll, events, BATCH, timeout);
+		/* TSan must not see this call, as it has not seen the thread start; see card.c. */
+		count = (int)syscall(SYS_epoll_pwait, epoll, events, BATCH, timeout, NULL, 0);
 	}
 	return NULL;
 }

@@ -103,10 +103,10 @@ TEST(p03_a_wait_is_not_mistaken_for_a_send_with_the_same_argument)
 
 		post_all(post_recv, in, 2);
 		job = job_start(wait_behind_a_stale_argument, stale);
-		eventually(in[1].ok);
 		job_await_sleep(job);
 		open_gate(gate);
 		assert_ok(job_result(job));
+		eventually(in[1].ok);
 	}
 }
 

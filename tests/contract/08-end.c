@@ -48,6 +48,8 @@ TEST(p08_this_side_closes)
 	post_all(post_recv, in, 5);
 	post_all(post_send, out, 2);
 	eventually(count_ok(out, 2) == 2);
+	/* On iWARP a send that has succeeded may still be on its way. */
+	await_rest();
 	destroying = destroy_in_background(p.server);
 	eventually(__atomic_load_n(&t->state, __ATOMIC_ACQUIRE) == MSK_CLOSING);
 	open_gate(gate);

@@ -129,6 +129,9 @@ TEST(the_send_of_a_cancelled_wait_goes_out)
 	struct op *out = ops_new(p.client, 1, 100), *in = ops_new(p.server, 1, 100);
 	struct gate *gate = block_worker(p.server, p.client);
 
+	/* The wait cannot return before the callback of this send. */
+	assert_ok(post_recv(ops_new(p.server, 1, 8)));
+	assert_ok(post_send(ops_new(p.client, 1, 8)));
 	op_fill(out, 5);
 	assert_ok(post_recv(in));
 	cancel_wait(msk_wait_send, out);
