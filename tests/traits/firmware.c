@@ -95,6 +95,7 @@ TEST(a_close_behind_a_slow_create_is_still_orderly)
 				     bystander->pair.listener->port);
 
 	assert_ok(post_recv(in));
+	await_rest();
 	card_ration(victim.client->t->qp, 1);
 	assert_ok(post_send(out));
 	assert_ok(msk_disconnect(victim.client->t));

@@ -32,6 +32,8 @@ static struct pair stuck_in_mid_message(struct server *server, int seed)
 	struct op *out = ops_new(p.client, 1, SIZE);
 
 	op_fill(out, seed);
+	/* An iWARP client opens with an empty write, which must not use up the ration. */
+	await_rest();
 	card_ration(p.client->t->qp, 1);
 	assert_ok(post_send(out));
 	await_rest();
