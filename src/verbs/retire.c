@@ -6,6 +6,9 @@
 #include "verbs.h"
 
 #define FLUSH_PAUSE (100 * USEC)
+#define MAX_CLOSE_PAUSE (50 * MSEC)
+/* cxgb4 gives an orderly close 60 s. */
+#define CLOSE_LIMIT (70 * SEC)
 
 void verbs_qp_stop(struct verbs_qp *pair)
 {
@@ -42,6 +45,30 @@ static void flush(struct verbs_qp *pair)
 		nanosleep(&pause, NULL);
 }
 
+static bool is_closing(struct ibv_qp *qp)
+{
+	struct ibv_qp_init_attr init;
+	struct ibv_qp_attr attr;
+
+	return !ibv_query_qp(qp, &attr, IBV_QP_STATE, &init) && attr.qp_state == IBV_QPS_SQD;
+}
+
+/*
+ * An iWARP card flushes the shared receive that it was filling when its close is over, and takes no
+ * marker meanwhile. The destroy would wait for that too, but would then discard the completion.
+ */
+static void await_orderly_close(struct verbs_qp *pair)
+{
+	uint64_t limit = now_ns() + CLOSE_LIMIT, ns = FLUSH_PAUSE;
+
+	while (is_closing(pair->qp) && now_ns() < limit) {
+		const struct timespec pause = to_timespec(ns);
+
+		nanosleep(&pause, NULL);
+		ns = min(2 * ns, MAX_CLOSE_PAUSE);
+	}
+}
+
 static void destroy(struct errand *errand)
 {
 	struct verbs_qp *pair = container_of(errand, struct verbs_qp, errand);
@@ -49,6 +76,8 @@ static void destroy(struct errand *errand)
 
 	if (!pair->closing)
 		flush(pair);
+	if (pair->qp->srq && is_iwarp(pair->qp->context))
+		await_orderly_close(pair);
 	/* Some drivers discard a destroyed queue pair's completions, and others keep them. */
 	drain_is_last(pair);
 	ibv_destroy_qp(pair->qp);

@@ -43,6 +43,7 @@ static const struct profile profiles[] = {
 	}, {
 		.name = "cxgb4", .device = "cxgb4_0", .vendor_id = 0x1425,
 		.traits = IWARP |	/* kernel: c4iw_modify_qp(), c4iw_destroy_qp() */
+			  PURGES_CQ |			/* c4iw_poll_cq_one() skips those of no queue pair */
 			  REFUSES_POSTS_IN_ERROR,	/* c4iw_post_send(), c4iw_post_receive() */
 		.max_qp_wr = 8191, .max_cqe = 65519, .max_inline = 280, .max_rd_atom = 32,
 		.max_send_sge = 17, .max_recv_sge = 4, .max_sge_rd = 1, .max_srq = 4096,

@@ -160,11 +160,16 @@ EXPORT int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_ma
 {
 	LOCKED;
 	int err = command(CARD_QUERY_QP), depth = 1;
-	const struct qp *pair = checked(qp);
+	struct qp *pair = checked(qp);
 
 	if (err)
 		return err;
 	*attr = pair->attr;
+	/* On iWARP, leaving the closing state and flushing are one step. */
+	if (pair->closing_until)
+		attr->qp_state = IBV_QPS_SQD;
+	else if (has(IWARP) && attr->qp_state == IBV_QPS_ERR)
+		qp_flush(pair, true);
 	*init_attr = pair->init;
 	attr->cap = pair->init.cap;
 	while (depth < attr->max_rd_atomic)

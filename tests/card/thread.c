@@ -73,7 +73,8 @@ static uint64_t run_qp(struct qp *qp)
 {
 	if (qp->closing_until && card_now() >= qp->closing_until)
 		connect_abort(qp);
-	if (card.crashed)
+	/* A shared receive that is being filled comes back only when an orderly close is over. */
+	if (card.crashed || (qp->closing_until && qp->pub.srq))
 		return qp->closing_until;
 	if (qp_works(qp))
 		kicked |= requester_run(qp);

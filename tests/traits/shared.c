@@ -82,6 +82,26 @@ TEST(an_idle_client_does_not_keep_swallowed_buffers_lost)
 	assert_takes(&server, DEPTH);
 }
 
+/* On iWARP the close takes a minute then, and the buffer comes back only at its end. */
+TEST(nor_does_a_close_towards_a_dead_client)
+{
+	struct server server = server_on_model();
+	struct pair leaver = stuck_in_mid_message(&server, 0);
+	const msk_trans_attr_t beside = { .pd = msk_getpd(leaver.server->t) };
+	struct pair other = pair_on(listen_with(&beside), NULL);
+	struct gate *gate;
+
+	card_cut(leaver.server->t->qp);
+	destroy(leaver.server);
+	/* With the worker blocked, only the thread that destroys the queue pair can poll. */
+	gate = block_worker(other.client, other.server);
+	await_rest();
+	clock_skip(60000);
+	await_rest();
+	open_gate(gate);
+	assert_takes(&server, DEPTH);
+}
+
 TEST(nor_does_a_closed_connection_that_is_never_destroyed)
 {
 	struct server server = server_on_model();
