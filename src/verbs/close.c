@@ -44,13 +44,17 @@ static void flush_expired(struct timer *timer)
 	verbs_check_flushed(pair);
 }
 
-static bool peer_is_silent(struct verbs_qp *pair)
+/* Return whether the peer is silent, after looking for a fault here that would explain the end. */
+static bool explain_end(struct verbs_qp *pair)
 {
-	bool silent;
+	bool silent, unexplained;
 
 	lock(&pair->link->lock);
 	silent = pair->link->abandoned || pair->retries_exceeded;
+	unexplained = silent || pair->stopped_unasked;
 	unlock(&pair->link->lock);
+	if (unexplained)
+		verbs_explain_silence(pair->link->priv);
 	return silent;
 }
 
@@ -60,12 +64,9 @@ static void disconnect(struct errand *errand)
 	struct verbs_link *vl = pair->link->priv;
 	struct loop *poll = &pair->cq->worker->loop;
 
-	if (peer_is_silent(pair)) {
-		verbs_explain_silence(vl);
-		/* An orderly close on iWARP would wait for that peer, and cannot be broken off. */
-		if (is_iwarp(pair->qp->context))
-			verbs_qp_stop(pair);
-	}
+	/* An orderly close on iWARP would wait for a silent peer, and cannot be broken off. */
+	if (explain_end(pair) && is_iwarp(pair->qp->context))
+		verbs_qp_stop(pair);
 	rdma_disconnect(vl->id);
 	verbs_qp_stop(pair);
 

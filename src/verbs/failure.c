@@ -46,6 +46,7 @@ void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status)
 
 	if (status == IBV_WC_WR_FLUSH_ERR && !link->broken)
 		verbs_apply_events_locked(pair);
+	pair->stopped_unasked |= status == IBV_WC_WR_FLUSH_ERR && !link->broken;
 	if (status == IBV_WC_WR_FLUSH_ERR)
 		link_fail_locked(link, ECONNRESET, PEER_CLOSED ", or broke its rules");
 	else if (status == IBV_WC_RETRY_EXC_ERR)

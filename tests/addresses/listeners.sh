@@ -35,6 +35,7 @@ make_interfaces() {
 remove_interfaces() {
 	local name
 
+	exec 3>&- # what reads an idle pipe would otherwise never end
 	end_case
 	[[ ! -e /sys/class/net/pair ]] || ip link del pair
 	for name in old new plain; do
@@ -175,9 +176,12 @@ fail_over() {
 	ip link set pair type bond active_slave old
 	wait_until has_only_gid on_old on_new
 	serve_on $service
+	# A running server could follow netlink's news before the connection manager's has come.
+	kill -STOP "$server"
 	ip link set pair type bond active_slave new
-	wait_until grep -q 'listening again.* on_new$' server.err
 	wait_until has_only_gid on_new on_old
+	kill -CONT "$server"
+	wait_until grep -q 'listening again.* on_new$' server.err
 	# Soft-RoCE carries no traffic for a bond, so the kernel is asked where it listens.
 	rdma resource show cm_id >ids
 	expect_one_line ids "^link on_new/1 .* LISTEN .* $service:$port "
@@ -221,7 +225,7 @@ test_a_listener_stops_only_if_no_device_can_serve_its_address() {
 	! has_ended "$patient" || fail "a link that was down has stopped its listener"
 }
 
-# Nothing is in flight, so only the device's event can tell.
+# Nothing is in flight, so only the device's event or its flush can tell.
 test_a_port_that_goes_down_is_named_at_both_ends() {
 	[[ $device ]] || skip "tcp has no device"
 	make_interfaces
@@ -234,8 +238,6 @@ test_a_port_that_goes_down_is_named_at_both_ends() {
 	ip link set old down
 	wait_until grep -q "port 1 of this host's on_old is down" server.err
 	wait_until grep -q "port 1 of this host's on_old is down" client.err
-	! has_ended "$server" || fail "the event has ended the connection"
-	exec 3>&-
 }
 
 run_tests "$@"

@@ -480,15 +480,21 @@ TEST(the_source_goes_to_the_next_address)
 
 	need_two_addresses();
 	for (int promised = 0; promised < 2; promised++) {
-		struct end *listener = listen_on(second_address());
+		struct end *listener = listen_on(test_address());
 		struct end *client =
-			client_of(name_for(test_address(), second_address()), listener);
+			client_of(name_for(black_hole(listener), test_address()), listener);
+		struct step *finalized;
+		struct op *in;
 
 		assert_ok(msk_set_source(client->t, source));
 		assert_ok(msk_connect(client->t));
 		assert_true(!promised || msk_get_src_port(client->t));
-		assert_true(
-			is_address(msk_get_dst_addr(assert_reaches(listener, client)->t), source));
+		in = with_receives(client);
+		finalized = start_finalize(client);
+		pass_a_quarter();
+		pass_a_quarter();
+		assert_true(is_address(
+			msk_get_dst_addr(assert_served(listener, client, finalized, in)->t), source));
 	}
 }
 

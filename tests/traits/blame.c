@@ -46,6 +46,22 @@ TEST(keepalive_finds_a_dead_device_under_a_pending_send)
 	assert_ends_naming(p.server, "has failed");
 }
 
+/* Soft-RoCE does this, and the program sees nothing but a flush. */
+TEST(a_port_that_stops_its_queue_pairs_as_it_goes_down_is_named)
+{
+	const char *sentence;
+	struct pair p;
+
+	need_model();
+	p = pair_new(NULL);
+	assert_ok(post_recv(ops_new(p.client, 1, 8)));
+	card_take_port_down();
+	card_raise(IBV_EVENT_QP_FATAL, p.client->t->qp);
+	eventually(p.client->disconnects);
+	msk_get_reason(p.client->t, &sentence);
+	assert_non_null(strstr(sentence, "is down"));
+}
+
 TEST(a_port_that_is_down_is_named)
 {
 	struct pair p;

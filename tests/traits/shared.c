@@ -108,7 +108,8 @@ TEST(nor_does_a_closed_connection_that_is_never_destroyed)
 	struct pair leaver = stuck_in_mid_message(&server, 0);
 
 	assert_ok(msk_disconnect(leaver.server->t));
-	eventually(leaver.server->disconnects);
+	eventually(leaver.server->disconnects && leaver.client->disconnects);
+	await_rest();
 	assert_takes(&server, DEPTH);
 }
 
