@@ -175,10 +175,16 @@ static int event_error(const struct link *link, const struct rdma_cm_event *even
 /* A failed completion may be what made the peer leave, and then it is the better reason. */
 static void take_completions(struct link *link)
 {
+	struct verbs_qp *pair = verbs_qp_of(link);
+
 	loop_lock(&link->worker->loop);
 	verbs_advance(link);
 	loop_unlock(&link->worker->loop);
-	verbs_apply_events(verbs_qp_of(link));
+	lock(&link->lock);
+	verbs_apply_events_locked(pair);
+	/* An iWARP card reports a connection that it has given up itself in the same way. */
+	pair->stopped_unasked |= !link->broken && is_iwarp(pair->qp->context);
+	unlock(&link->lock);
 }
 
 /* End an established link. For any other, return the error that is to end setting it up. */

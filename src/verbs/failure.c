@@ -40,15 +40,47 @@ static void fail_for_silence(struct verbs_qp *pair)
 		link_fail_locked(pair->link, ETIMEDOUT, "the peer has stopped answering");
 }
 
+static const struct request *large_request_out(const struct link *link)
+{
+	const struct request *req = link->sq.pending.head;
+
+	while (req != link->sq.unsent && req->length <= SAFE_MTU)
+		req = req->next;
+	return req == link->sq.unsent ? NULL : req;
+}
+
+/*
+ * On iWARP this is how a peer's close shows. Elsewhere the device has stopped the queue pair
+ * itself, which Soft-RoCE also does when an interface refuses one of its packets.
+ */
+static void fail_for_flush(struct verbs_qp *pair)
+{
+	struct link *link = pair->link;
+	const struct request *req;
+
+	if (!link->broken)
+		verbs_apply_events_locked(pair);
+	if (link->broken)
+		return;
+	pair->stopped_unasked = true;
+	req = is_iwarp(pair->qp->context) ? NULL : large_request_out(link);
+	if (req)
+		link_fail_locked(
+			link, ECONNRESET,
+			"the device has stopped the connection, at a %s of %u bytes; "
+			"either an MTU on the way is smaller than this port's, or the peer "
+			"broke its rules",
+			op_name(req->op), req->length);
+	else
+		link_fail_locked(link, ECONNRESET, PEER_CLOSED ", or broke its rules");
+}
+
 void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status)
 {
 	struct link *link = pair->link;
 
-	if (status == IBV_WC_WR_FLUSH_ERR && !link->broken)
-		verbs_apply_events_locked(pair);
-	pair->stopped_unasked |= status == IBV_WC_WR_FLUSH_ERR && !link->broken;
 	if (status == IBV_WC_WR_FLUSH_ERR)
-		link_fail_locked(link, ECONNRESET, PEER_CLOSED ", or broke its rules");
+		fail_for_flush(pair);
 	else if (status == IBV_WC_RETRY_EXC_ERR)
 		fail_for_silence(pair);
 	else if (status == IBV_WC_LOC_LEN_ERR)

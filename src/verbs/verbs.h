@@ -178,7 +178,7 @@ struct verbs_qp {
 	/* The link lock guards these. */
 	unsigned int written_off; /* active requests that have failed or were never posted */
 	bool retries_exceeded;
-	bool stopped_unasked; /* the link has ended with a flush that nothing explains */
+	bool stopped_unasked; /* the link has ended, and this host may be the cause */
 	struct subscriber *subscriber; /* NULL unless it watches; set under the CM lock too */
 
 	/* Only the errand of reclaim.c uses these. */

@@ -494,7 +494,8 @@ TEST(the_source_goes_to_the_next_address)
 		pass_a_quarter();
 		pass_a_quarter();
 		assert_true(is_address(
-			msk_get_dst_addr(assert_served(listener, client, finalized, in)->t), source));
+			msk_get_dst_addr(assert_served(listener, client, finalized, in)->t),
+			source));
 	}
 }
 

@@ -11,7 +11,7 @@ fi
 # shellcheck source=tests/tools/rcat-lib.sh
 . "$(dirname "$0")/../tools/rcat-lib.sh"
 
-readonly ETIMEDOUT=110 near=198.51.100.1 far=198.51.100.2
+readonly near=198.51.100.1 far=198.51.100.2
 export VAHANA_KEEPALIVE_MS=4000
 watcher='' watched='' has_netem=false
 
@@ -124,6 +124,21 @@ test_a_busy_connection_is_given_up_on_both_sides() {
 	wait_until grep -Eq '[1-9][0-9.]* [kKMG]i?B' server.err
 	cut_and_expect_timeouts "$client" "$server"
 	expect_a_new_connection_works
+}
+
+# The far end drops what is too large, and the near end's kernel knows of that at once.
+test_a_smaller_mtu_at_the_peer_is_named() {
+	begin
+	[[ $VAHANA_PROVIDER == verbs ]] || skip "TCP's handshake agrees on the size of its packets"
+	tc qdisc del dev near root 2>/dev/null || true
+	ip link set far mtu 1500
+	random_file up 100000
+	address=$far rcat_server -b 64k </dev/null >copy
+	address=$far rcat_client -b 64k <up
+	wait_until has_ended "$client"
+	ip link set far mtu 4200
+	expect_text client.err MTU
+	expect_bystander_well
 }
 
 test_a_stopped_program_is_no_dead_host_until_the_wire_is_cut() {
