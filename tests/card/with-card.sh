@@ -10,8 +10,9 @@ export VAHANA_TEST_CARD=$1 VAHANA_PROVIDER=verbs
 export VAHANA_TEST_ADDR=192.0.2.1 VAHANA_TEST_ADDR6=2001:db8::1
 # ASan wants to be the first library, though it works as well behind this one.
 export ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0
-# The card's thread never ends, and its cache of freed blocks would look like a leak.
-export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
+# The card's thread never ends, and its cache of freed blocks would look like a leak. The null profile
+# is for measuring, so it leaves malloc() as fast as programs find it.
+[[ $1 == null ]] || export GLIBC_TUNABLES=glibc.malloc.tcache_count=0
 shift
 
 export VAHANA_ISOLATE_SETUP='
