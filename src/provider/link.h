@@ -13,6 +13,7 @@
 #include "privport.h"
 #include "provider.h"
 #include "queue.h"
+#include "srq.h"
 
 #define LINK_MAX_MESSAGE (UINT32_C(1) << 31)
 #define LINK_STEP_SIZE 112
@@ -225,6 +226,14 @@ static inline struct completions completions_begin(struct link *link)
 static inline void completions_add(struct completions *run, struct queue *queue)
 {
 	fifo_push(&run->done, queue_finish(queue));
+}
+
+/* A message has filled the shared receive @req. The caller holds the SRQ lock too. */
+static inline void completions_add_shared(struct completions *run, struct srq *srq,
+					  struct request *req)
+{
+	srq_retire_locked(srq, req);
+	fifo_push(&run->done, req);
 }
 
 static inline void completions_end(struct completions *run, struct link *link)

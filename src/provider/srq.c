@@ -58,16 +58,22 @@ void srq_submit_locked(struct srq *srq, struct request *req)
 	enqueue(srq, req);
 }
 
-void srq_retire(struct request *req)
+void srq_retire_locked(struct srq *srq, struct request *req)
 {
-	struct srq *srq = req->recv.srq;
-
-	lock(&srq->lock);
+	assert_held(&srq->lock);
 	list_remove(&req->recv.node);
 	queue_note_left(&srq->queue, --srq->posted_count);
 	/* If the provider was full, it now has room for a receive from the backlog. */
 	if (srq->queue.active-- == srq->queue.depth && srq->queue.unsent)
 		offer(srq);
+}
+
+void srq_retire(struct request *req)
+{
+	struct srq *srq = req->recv.srq;
+
+	lock(&srq->lock);
+	srq_retire_locked(srq, req);
 	unlock(&srq->lock);
 }
 

@@ -40,6 +40,7 @@ void srq_put(struct srq *srq);
 void srq_submit_locked(struct srq *srq, struct request *req);
 /* The provider is done with @req, which is then no longer posted. */
 void srq_retire(struct request *req);
+void srq_retire_locked(struct srq *srq, struct request *req);
 /* Post a retired receive again, without a callback. */
 void srq_repost(struct request *req);
 /* Take back the receive with @callback and @arg, unless the provider has it or has had it. */

@@ -100,6 +100,17 @@ static enum ibv_wc_status status_of(const struct ibv_wc *wc, bool receive)
 	return wc->status;
 }
 
+/* A link is released under the poll lock, which the caller holds, so it outlasts a light unlock. */
+static ALWAYS_INLINE void end_run_and_unlock(struct verbs_qp *pair, struct link *link)
+{
+	if (unlikely(link->broken)) {
+		unlock(&link->lock);
+		verbs_check_flushed(pair);
+	} else {
+		unlock_lightly(&link->lock);
+	}
+}
+
 static COLD void complete_failed(const struct ibv_wc *wc)
 {
 	bool receive = (wc->wr_id & WR_KIND_MASK) == WR_RECV;
@@ -147,9 +158,9 @@ static COLD void complete_shared_badly(struct verbs_qp *pair, struct request *re
 			  "the peer paused in mid-message until its shared receive was taken back");
 }
 
-static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
+/* This is for the shared receives that a run does not take, because something has gone wrong. */
+static COLD void complete_shared_alone(struct verbs_qp *pair, const struct ibv_wc *wc)
 {
-	struct verbs_qp *pair = find_qp(cq, wc->qp_num);
 	uint32_t imm = be32toh(wc->imm_data);
 	struct request *req;
 
@@ -158,12 +169,72 @@ static void complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc)
 		return;
 	}
 	pair->arrivals++;
+	lock(&pair->shared->core->lock);
 	req = verbs_srq_redeem(pair->shared, wc->wr_id);
-	if (likely(req && !wc->status))
+	unlock(&pair->shared->core->lock);
+	if (req && !wc->status)
 		link_complete_recv(pair->link, req, wc->byte_len,
 				   wc->opcode == IBV_WC_RECV ? NULL : &imm);
 	else
 		complete_shared_badly(pair, req, wc);
+}
+
+/* Add @wc to @run if it is a send of @pair's, or a message for it in a receive that is still valid.
+ */
+static bool add_to_shared_run(struct completions *run, struct verbs_qp *pair,
+			      const struct ibv_wc *wc)
+{
+	struct request *req;
+
+	if (wc->wr_id == wr_id(pair, WR_SEND)) {
+		completions_add(run, &pair->link->sq);
+		return true;
+	}
+	if ((wc->wr_id & WR_KIND_MASK) != WR_SHARED || wc->qp_num != pair->qp_num)
+		return false;
+	req = verbs_srq_redeem(pair->shared, wc->wr_id);
+	if (unlikely(!req))
+		return false;
+	pair->arrivals++;
+	/* Even if srq_revoke() has marked the receive since, the message was in before that. */
+	req->status = IBV_WC_SUCCESS;
+	note_received(req, wc);
+	completions_add_shared(run, pair->shared->core, req);
+	return true;
+}
+
+/*
+ * Report the run of successes that begins at @wc, and return its end. The threads that post need
+ * both of these locks, so they are taken once for the run and not for each message.
+ */
+static const struct ibv_wc *complete_shared_run(struct verbs_qp *pair, const struct ibv_wc *wc,
+						const struct ibv_wc *end)
+{
+	struct link *link = pair->link;
+	struct completions run;
+
+	lock(&link->lock);
+	if (likely(!link->closed)) {
+		run = completions_begin(link);
+		lock(&pair->shared->core->lock);
+		while (wc < end && !wc->status && add_to_shared_run(&run, pair, wc))
+			wc++;
+		unlock(&pair->shared->core->lock);
+		completions_end(&run, link);
+	}
+	end_run_and_unlock(pair, link);
+	return wc;
+}
+
+static NOINLINE const struct ibv_wc *complete_shared(struct verbs_cq *cq, const struct ibv_wc *wc,
+						     const struct ibv_wc *end)
+{
+	struct verbs_qp *pair = find_qp(cq, wc->qp_num);
+	const struct ibv_wc *next = likely(pair->link) ? complete_shared_run(pair, wc, end) : wc;
+
+	if (unlikely(next == wc))
+		complete_shared_alone(pair, next++);
+	return next;
 }
 
 /* These are the provider's own requests: a marker, a probe, or a receive of bounce.c. */
@@ -220,12 +291,7 @@ static ALWAYS_INLINE const struct ibv_wc *complete_run(const struct ibv_wc *wc,
 
 	if (unlikely(link->rq.unsent) && !link->broken)
 		verbs_recv_all(link);
-	if (unlikely(link->broken)) {
-		unlock(&link->lock);
-		verbs_check_flushed(pair);
-	} else {
-		unlock(&link->lock);
-	}
+	end_run_and_unlock(pair, link);
 	return wc;
 }
 
@@ -242,7 +308,7 @@ static ALWAYS_INLINE int cq_poll(struct verbs_cq *cq)
 		if (likely(kind <= WR_RECV && !wc->status))
 			wc = complete_run(wc, end);
 		else if (kind == WR_SHARED)
-			complete_shared(cq, wc++);
+			wc = complete_shared(cq, wc, end);
 		else if (kind > WR_RECV)
 			complete_own(wc++, kind);
 		else

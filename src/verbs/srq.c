@@ -98,16 +98,13 @@ struct ticket *verbs_srq_ticket(struct verbs_srq *shared, uint64_t id)
 
 struct request *verbs_srq_redeem(struct verbs_srq *shared, uint64_t id)
 {
-	struct request *req = NULL;
-	struct ticket *ticket;
+	struct ticket *ticket = verbs_srq_ticket(shared, id);
+	struct request *req;
 
-	lock(&shared->core->lock);
-	ticket = verbs_srq_ticket(shared, id);
-	if (likely(ticket)) {
-		req = ticket->req;
-		free_ticket(shared, ticket);
-	}
-	unlock(&shared->core->lock);
+	if (unlikely(!ticket))
+		return NULL;
+	req = ticket->req;
+	free_ticket(shared, ticket);
 	return req;
 }
 

@@ -311,9 +311,11 @@ void bounce_stop(struct verbs_qp *pair);
 int verbs_srq_open(struct srq *srq);
 void verbs_srq_close(struct srq *srq);
 void verbs_srq_post(struct srq *srq);
-/* Return the receive with this wr_id, which has completed; or NULL if it was given up before. */
+/*
+ * These three need the SRQ lock. The first two find the receive with this wr_id, or give NULL if it
+ * was given up before. The first also frees its ticket.
+ */
 struct request *verbs_srq_redeem(struct verbs_srq *shared, uint64_t id);
-/* These two need the SRQ lock. The first too gives NULL for a receive that was given up. */
 struct ticket *verbs_srq_ticket(struct verbs_srq *shared, uint64_t id);
 void verbs_srq_post_again(struct verbs_srq *shared, struct ticket *ticket);
 /* These three need the CM lock. If nothing uses the SRQ, the last two renew it or free it. */
