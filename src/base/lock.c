@@ -57,10 +57,16 @@ void lock_wake(struct lock *l)
 	futex(&l->word, FUTEX_WAKE, 1, NULL);
 }
 
-/* The thread that wakes asks again, for itself or for those that still sleep. */
+/*
+ * The thread that wakes asks again, for itself or for those that still sleep. So must one that has
+ * asked a later holder and is not asleep yet, and changing the word keeps it awake to do so.
+ */
 void lock_wake_wanted(struct lock *l)
 {
+	unsigned int contended = LOCK_CONTENDED;
+
 	l->wanted = false;
+	atomic_compare_exchange_strong(&l->word, &contended, LOCK_HELD);
 	lock_wake(l);
 }
 

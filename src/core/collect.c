@@ -54,8 +54,7 @@ static bool take_own(struct conn *conn, const struct post *post)
 	place = conn->reason ? NULL : find_due(conn, post);
 	if (place)
 		retire(conn, place);
-	/* This thread's poll has not told the worker of completions, nor of room for the backlog.
-	 */
+	/* This thread's poll has not told the worker of completions, or of room in the queue. */
 	if (link->done.head || link->sq.unsent)
 		link_schedule(link);
 	unlock_lightly(&link->lock);

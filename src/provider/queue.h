@@ -93,6 +93,7 @@ struct queue {
 	struct fifo pending;
 	struct request *unsent; /* the first in pending that the provider has not taken */
 	unsigned int active; /* requests that the provider has taken */
+	unsigned int taken; /* on verbs, all sends that ever were active; it may wrap round */
 	unsigned int spare; /* the length of the free list */
 	unsigned int reserved; /* at most so many of those are in a hand; see hand.h */
 	unsigned int depth;

@@ -52,8 +52,7 @@ static struct verbs_qp **bucket_of(struct verbs_cq *cq, uint32_t qp_num)
 	return &cq->buckets[qp_num & cq->bucket_mask];
 }
 
-/* One that has just been destroyed may still be listed with this number, so its entries go first.
- */
+/* One that was just destroyed may still be listed with this number, so its entries go first. */
 void verbs_track_qp(struct verbs_qp *pair)
 {
 	struct verbs_qp **bucket = bucket_of(pair->cq, pair->qp->qp_num);

@@ -84,6 +84,7 @@ static ALWAYS_INLINE struct ibv_send_wr *fill_chain(struct link *link, struct ib
 	} while (req && wr < wrs + count);
 	wr[-1].next = NULL;
 	queue_took(&link->sq, (unsigned int)(wr - wrs), req);
+	link->sq.taken += (unsigned int)(wr - wrs);
 	return wr;
 }
 

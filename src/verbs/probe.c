@@ -43,20 +43,19 @@ enum probe_result verbs_probe(struct link *link, unsigned int *silent_ms)
 {
 	struct verbs_qp *pair = verbs_qp_of(link);
 	bool iwarp = is_iwarp(pair->qp->context), moved, heard, stalled;
-	uint64_t completed;
+	unsigned int completed;
 
 	/* The answer may be waiting in the queue, if a callback has kept the worker from it. */
 	if (pair->probe_out)
 		verbs_cq_drain(pair->cq);
 	lock(&link->lock);
 	/* The probe may be queued behind other requests, whose completions count as answers. */
-	completed = READ_ONCE(link->trans->stats.tx_pkt);
+	completed = verbs_sends_completed(link);
 	moved = pair->completed_at_probe != completed;
 	heard = !pair->probe_out || moved;
 	stalled = link->sq.active && !moved;
 	pair->completed_at_probe = completed;
-	/* An iWARP device completes a write without hearing from the peer, so there it is a read.
-	 */
+	/* An iWARP device completes a write without hearing from the peer, so it gets a read. */
 	if (!pair->probe_out && !link->broken &&
 	    (iwarp ? link->capabilities & MSK_CAP_READ : !link->sq.active))
 		verbs_post_probe(pair, iwarp);

@@ -126,12 +126,13 @@ static bool is_clear(struct verbs_qp *pair, const struct ibv_qp_attr *attr, uint
  */
 static void ask(struct verbs_qp *pair, const struct ibv_qp_attr *attr)
 {
-	uint64_t retries = (attr->retry_cnt + 1U) * quiet_time(attr->timeout), now = now_ns(), sent;
+	uint64_t retries = (attr->retry_cnt + 1U) * quiet_time(attr->timeout), now = now_ns();
 	struct roll *roll = &pair->roll;
 	struct link *link = pair->link;
+	unsigned int sent;
 
 	lock(&link->lock);
-	sent = READ_ONCE(link->trans->stats.tx_pkt);
+	sent = verbs_sends_completed(link);
 	if (!roll->asked) {
 		roll->asked = link->established && !link->broken;
 		roll->asked_at = now;

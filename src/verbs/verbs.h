@@ -141,7 +141,8 @@ struct roll {
 	bool due, begun, asked;
 	uint32_t psn;
 	uint64_t packets;
-	uint64_t asked_at, sent_when_asked;
+	uint64_t asked_at;
+	unsigned int sent_when_asked;
 	unsigned int arrivals;
 };
 
@@ -169,7 +170,7 @@ struct verbs_qp {
 	struct verbs_qp *next_in_bucket;
 	struct timer flush_timer; /* runs while the link waits for the flush */
 	bool marker_out, probe_out, checking;
-	uint64_t completed_at_probe;
+	unsigned int completed_at_probe;
 	uint64_t probe_answered_at;
 	unsigned int arrivals; /* of shared receives */
 	unsigned int orphans; /* requests of the link that has gone, which have yet to complete */
@@ -234,6 +235,13 @@ static inline struct verbs_srq *verbs_srq_of(const struct srq *srq)
 static inline bool verbs_has_own_requests(const struct verbs_qp *pair)
 {
 	return pair->marker_out || pair->probe_out || pair->bounce.out;
+}
+
+/* The link's statistics would not do for this, since they count a send only at its callback. */
+static inline unsigned int verbs_sends_completed(struct link *link)
+{
+	assert_held(&link->lock);
+	return link->sq.taken - link->sq.active;
 }
 
 static inline uint64_t ack_timeout_ns(unsigned int exponent)

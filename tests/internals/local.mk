@@ -1,13 +1,18 @@
-# The parts of src/ that no call of the API can show: its heap, timers, assertions and layers.
+# The parts of src/ that no call of the API can show: its heap, locks, timers, assertions and layers.
 if HAVE_CMOCKA
 check_LTLIBRARIES += tests/internals/libobjects.la
-check_PROGRAMS += tests/bin/heap tests/bin/assertions tests/bin/timers tests/bin/keepalive
-TESTS += tests/bin/heap tests/bin/assertions tests/bin/timers tests/bin/keepalive
+check_PROGRAMS += tests/bin/heap tests/bin/lock tests/bin/assertions tests/bin/timers \
+	tests/bin/keepalive
+TESTS += tests/bin/heap tests/bin/lock tests/bin/assertions tests/bin/timers tests/bin/keepalive
 endif
 
 tests_bin_heap_SOURCES = tests/internals/heap.c src/base/heap.c
 tests_bin_heap_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src
 tests_bin_heap_LDADD = $(CMOCKA_LIBS)
+
+tests_bin_lock_SOURCES = tests/internals/lock.c src/base/lock.c
+tests_bin_lock_CPPFLAGS = $(tests_bin_heap_CPPFLAGS)
+tests_bin_lock_LDADD = $(CMOCKA_LIBS)
 
 # This suite links the library's own objects, to show that it is they that have the assertions. It
 # takes them from an archive, as a static program would, so an object that nothing names is missed.

@@ -131,6 +131,17 @@ TEST(a_send_that_waits_neither_keeps_buffers_lost_nor_trips_keepalive)
 	assert_int_equal(server.witness.server->disconnects, 0);
 }
 
+/* The rest of the message comes after 8 s. */
+static void assert_keeps_its_buffer(struct server *server, struct pair *slow)
+{
+	for (int i = 0; i < 16; i++) {
+		await_rest();
+		pass_time(500);
+	}
+	card_ration(slow->client->t->qp, -1);
+	eventually(count_ok(server->in, DEPTH) == 1);
+}
+
 /* Keepalive lowers the server's timeout, but the client sends a lost packet again after 4.3 s. */
 TEST(a_client_with_a_long_ack_timeout_keeps_its_buffer)
 {
@@ -144,12 +155,40 @@ TEST(a_client_with_a_long_ack_timeout_keeps_its_buffer)
 	slow = stuck_in_mid_message(&server, 5);
 	leaver = stuck_in_mid_message(&server, 6);
 	leave(&leaver);
-	for (int i = 0; i < 16; i++) {
-		await_rest();
-		pass_time(500);
-	}
-	card_ration(slow.client->t->qp, -1);
-	eventually(count_ok(server.in, DEPTH) == 1);
+	assert_keeps_its_buffer(&server, &slow);
+}
+
+/* The first send completes before the roll is called, and is called back only after that. */
+TEST(an_earlier_send_is_not_taken_for_an_answer)
+{
+	struct pair slow, leaver, other;
+	struct server server;
+	struct gate *gate;
+	struct op *out;
+
+	skip_on_iwarp("an iWARP device loses no shared receives");
+	server = server_on_model();
+	if (!server.witness.server->t->qp->srq)
+		skip_because("without a shared queue the device loses no receives");
+	other = pair_on(
+		listen_with(&(msk_trans_attr_t){ .pd = msk_getpd(server.witness.server->t) }),
+		NULL);
+	slow = stuck_in_mid_message(&server, 5);
+	leaver = stuck_in_mid_message(&server, 6);
+	card_hold(CARD_QUERY_QP);
+	leave(&leaver);
+	pass_time_until(card_commands_held());
+	gate = block_worker(other.client, other.server);
+	out = ops_new(slow.server, 2, 8);
+	assert_ok(post_recv(ops_new(slow.client, 1, 8)));
+	assert_ok(post_send(&out[0]));
+	await_rest();
+	card_ration(slow.server->t->qp, 0);
+	assert_ok(post_send(&out[1]));
+	card_hold(0);
+	await_rest();
+	open_gate(gate);
+	assert_keeps_its_buffer(&server, &slow);
 }
 
 /* Its buffer looks just like a swallowed one, but must not be given to anybody else. */
