@@ -44,7 +44,8 @@ static void drain_tick(struct timer *timer)
 	struct closing *closing = container_of(timer, struct closing, drain_timer);
 	struct conn *conn = closing->conn;
 
-	/* The drain is over, and the errand that will stop this timer is waiting for the CM lock.
+	/*
+	 * The drain is over, and the errand that will stop this timer is waiting for the CM lock.
 	 */
 	if (!conn_is_open(conn))
 		return;

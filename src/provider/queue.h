@@ -271,7 +271,8 @@ static inline bool request_calls(const struct request *req, ctx_callback_t callb
 	return req->callback == callback && req->arg == arg;
 }
 
-/* Unlink the unsent request that has @callback and @arg, and return it; or NULL if there is none.
+/*
+ * Unlink the unsent request that has @callback and @arg, and return it; or NULL if there is none.
  */
 struct request *queue_withdraw(struct queue *queue, ctx_callback_t callback, const void *arg);
 

@@ -5,7 +5,8 @@
 
 #include <sys/uio.h>
 
-/* Add @size bytes at @base to the *@count entries of @iov, as part of the last if they follow it.
+/*
+ * Add @size bytes at @base to the *@count entries of @iov, as part of the last if they follow it.
  */
 static inline void iov_append(struct iovec *iov, int *count, void *base, size_t size)
 {

@@ -30,7 +30,8 @@ enum probe_result tcp_probe(struct tcp_socket *sock, unsigned int *silent_ms)
 	struct tcp_info info = { 0 };
 	socklen_t size = sizeof(info);
 
-	/* An emulator may give only the first few fields, and those cannot show a peer to be dead.
+	/*
+	 * An emulator may give only the first few fields, and those cannot show a peer to be dead.
 	 */
 	if (getsockopt(sock->watch.fd, IPPROTO_TCP, TCP_INFO, &info, &size) ||
 	    size <= offsetof(struct tcp_info, tcpi_segs_in))

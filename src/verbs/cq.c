@@ -46,7 +46,8 @@ static void cq_free(struct verbs_cq *cq, struct ibv_comp_channel *channel)
 {
 	if (cq->cq)
 		ibv_destroy_cq(cq->cq);
-	/* Once the device has been removed, the queue cannot be destroyed, and keeps the channel.
+	/*
+	 * Once the device has been removed, the queue cannot be destroyed, and keeps the channel.
 	 */
 	if (channel && ibv_destroy_comp_channel(channel) == EBUSY)
 		close(channel->fd);

@@ -177,7 +177,8 @@ bool verbs_available(void)
 	return least_problem(PORT_DOWN) >= PORT_DOWN;
 }
 
-/* Return the text for the least problem, or @otherwise if some port does at least as well as @fine.
+/*
+ * Return the text for the least problem, or @otherwise if some port does at least as well as @fine.
  */
 static const char *explain(enum problem fine, const char *otherwise)
 {

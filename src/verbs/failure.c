@@ -15,7 +15,8 @@ void verbs_post_failed(struct link *link, const char *call, int result, long ref
 	int err = post_error(result);
 
 	pair->written_off += (unsigned int)refused;
-	/* The core has checked the request, and this is how cxgb4 tells of a close that has begun.
+	/*
+	 * The core has checked the request, and this is how cxgb4 tells of a close that has begun.
 	 */
 	if (err == EINVAL && is_iwarp(pair->qp->context))
 		link_fail_locked(link, ECONNRESET, PEER_CLOSED);

@@ -110,7 +110,8 @@ static bool is_ipoib_on(const struct sockaddr_ll *hardware, const union ibv_gid 
 		       &gid->global.interface_id, GUID_SIZE);
 }
 
-/* Partitions have the port's GUID too. A bond borrows that of its active port, and gives no name.
+/*
+ * Partitions have the port's GUID too. A bond borrows that of its active port, and gives no name.
  */
 static void match_ipoib(const struct ifaddrs *all, const struct ibv_gid_entry *entry,
 			struct port_interface *found)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The CM thread watches a device from the first link that asks for that, until the domain closes.
+/*
+ * The CM thread watches a device from the first link that asks for that, until the domain closes.
  */
 #include <stdio.h>
 #include <sys/eventfd.h>

@@ -178,7 +178,8 @@ static COLD void complete_shared_alone(struct verbs_qp *pair, const struct ibv_w
 		complete_shared_badly(pair, req, wc);
 }
 
-/* Add @wc to @run if it is a send of @pair's, or a message for it in a receive that is still valid.
+/*
+ * Add @wc to @run if it is a send of @pair's, or a message for it in a receive that is still valid.
  */
 static bool add_to_shared_run(struct completions *run, struct verbs_qp *pair,
 			      const struct ibv_wc *wc)

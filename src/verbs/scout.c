@@ -29,7 +29,8 @@ void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 {
 	struct rdma_conn_param param = { 0 };
 
-	/* A scout that this host fails to send shows nothing, so it does not count as unanswered.
+	/*
+	 * A scout that this host fails to send shows nothing, so it does not count as unanswered.
 	 */
 	if (event->event == RDMA_CM_EVENT_ADDR_RESOLVED) {
 		if (!rdma_resolve_route(vl->scout, (int)vl->link->trans->timeout))

@@ -386,7 +386,8 @@ int loopback_take(struct loopback *loopback, uint64_t *taken);
 /* reclaim.c. @pair is ending, and may take a shared receive with it. This needs the CM lock. */
 void reclaim_request(struct verbs_qp *pair);
 
-/* blame.c. These make firmware commands. The last two are for a link that is or is not established.
+/*
+ * blame.c. These make firmware commands. The last two are for a link that is or is not established.
  */
 bool verbs_device_has_failed(struct ibv_qp *qp);
 void verbs_explain_silence(struct verbs_link *vl);

@@ -117,7 +117,8 @@ TEST(p08_messages_that_wait_outlive_the_peer)
 
 	skip_on_iwarp(NO_WAITING);
 	post_all(post_send, out, 5);
-	/* On tcp the destroy does not wait, and a leap would cut short the time for the receives.
+	/*
+	 * On tcp the destroy does not wait, and a leap would cut short the time for the receives.
 	 */
 	if (on_verbs())
 		job_result_after_linger(destroy_in_background(p.client));

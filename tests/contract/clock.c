@@ -27,7 +27,8 @@
 #define FUTEX_SLICE (50 * MSEC)
 #define MAX_FUTEX_WAITS 64
 
-/* TSan would take the atomics here for synchronisation between threads, and overlook their races.
+/*
+ * TSan would take the atomics here for synchronisation between threads, and overlook their races.
  */
 #define UNWATCHED __attribute__((no_sanitize("thread"), noinline))
 

@@ -160,7 +160,8 @@ struct job *job_start(int (*run)(void *arg), void *arg);
 int job_result(struct job *job);
 /* Wait until it is blocked, so that it is safe to destroy what it is using. */
 void job_await_sleep(struct job *job);
-/* The result of a job that may have to wait out the default linger, which the fake clock hastens.
+/*
+ * The result of a job that may have to wait out the default linger, which the fake clock hastens.
  */
 int job_result_after_linger(struct job *job);
 /* Let time pass until @end, which has messages but no receives, has heard that its peer is gone. */

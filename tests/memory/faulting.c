@@ -148,7 +148,8 @@ static void assert_outcome(struct scene *s, enum use use)
 	eventually(s->p.server->disconnects && s->p.client->disconnects);
 	assert_int_equal(msk_get_reason(s->p.server->t, &why), EFAULT);
 	assert_non_null(strstr(why, "registered memory cannot be"));
-	/* qemu-user writes a frame's header before it finds the fault, so no Terminate can follow.
+	/*
+	 * qemu-user writes a frame's header before it finds the fault, so no Terminate can follow.
 	 */
 	if (s->area->posts)
 		assert_int_equal(s->area->d.status, IBV_WC_LOC_PROT_ERR);

@@ -167,7 +167,8 @@ static bool has_usable_port(const struct inventory *inventory)
 	return false;
 }
 
-/* The library's own words are for what the other checks, which have commands to offer, have missed.
+/*
+ * The library's own words are for what the other checks, which have commands to offer, have missed.
  */
 static void check_port(const char *label, const char *device, const struct port *port,
 		       const struct inventory *inventory, bool files_work)
