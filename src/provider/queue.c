@@ -8,23 +8,20 @@ static size_t request_size(const struct queue *queue)
 	return sizeof(struct request) + queue->max_sge * sizeof(struct ibv_sge);
 }
 
-/* The slots are placed so that each has a cache line that begins at its next member. */
+/* Padding the slots to cache lines would cost a fifth more memory, and gain next to nothing. */
 int queue_alloc(struct queue *queue, int depth, int max_sge)
 {
-	const size_t skip = CACHE_LINE - offsetof(struct request, next);
 	size_t size;
-	char *slot;
 
 	queue->max_sge = (unsigned int)max_sge;
-	size = whole_cache_lines(request_size(queue));
-	queue->slots = calloc((size_t)depth + 1, size);
+	size = request_size(queue);
+	queue->slots = calloc((size_t)depth, size);
 	if (!queue->slots)
 		return ENOMEM;
 	queue->depth = (unsigned int)depth;
 	queue->fewest = queue->depth;
-	slot = (char *)queue->slots + -(uintptr_t)queue->slots % CACHE_LINE + skip;
 	for (size_t i = 0; i < queue->depth; i++)
-		queue_put_slot(queue, (struct request *)(slot + i * size));
+		queue_put_slot(queue, (struct request *)((char *)queue->slots + i * size));
 	return 0;
 }
 

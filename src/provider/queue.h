@@ -44,11 +44,10 @@ enum op {
 		} tag;              \
 	}
 
-/* The members from "next" to the first element fill one cache line. A plain send needs no more. */
+/* A plain send needs only the 64 bytes from "next" to the end of the first element. */
 struct request {
 	/* A provider may put flags in the low bits of a request's address. */
-	_Alignas(
-		8) bool in_backlog; /* it is no slot of the queue, but was allocated for one post */
+	_Alignas(8) bool in_backlog; /* it is no slot, but was allocated for one post */
 	union {
 		struct {
 			uint64_t addr;

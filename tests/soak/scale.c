@@ -11,6 +11,7 @@
 
 #define ECHOES 10
 #define ROUNDS 5
+#define MAX_KIB 16
 #define BATCH 20
 
 struct peer {
@@ -197,6 +198,8 @@ TEST(cost_per_connection_does_not_grow)
 		printf("# %d connections: %.0f us and %.1f KiB each; %d: %.0f us and %.1f KiB\n",
 		       count / 10, few.microseconds, few.kib, count, many.microseconds, many.kib);
 		assert_true(many.kib > 0 && many.kib <= 1.5 * few.kib);
+		/* On verbs the heap also holds whatever the device's driver keeps there. */
+		assert_true(many.kib <= MAX_KIB || on_verbs());
 		ratios[round] = many.microseconds / few.microseconds;
 	}
 	qsort(ratios, (size_t)rounds, sizeof(*ratios), compare);
