@@ -167,6 +167,8 @@ static void try_use(struct end *listener, enum change change, enum use use, size
 	s = scene_new(listener, change, use == PEER_ADDS ? sizeof(uint64_t) : size);
 	for (int i = 0; i < earlier_uses; i++)
 		use_area(&s, use);
+	/* On tcp a write succeeds before it is placed, but a later message cannot overtake it. */
+	assert_works(s.p.client, s.p.server);
 	change_mapping(&s);
 	/* Ordinary memory that is posted all the time is trusted until that stops for a while. */
 	if (earlier_uses && change != TRUNCATED && s.area->posts)
