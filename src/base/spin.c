@@ -27,6 +27,12 @@
 #define OFFERS_TO_FORGET_HOGS 32
 /* This is about what a thread takes to post a receive and a send, in ns. */
 #define HOLD_PER_POST UINT64_C(100)
+/*
+ * Where posts are slower than that, each pause would fit fewer of them than the one before, until
+ * the threads took turns at every message. This much more prevents it, and is still less than a
+ * card's round trip.
+ */
+#define MIN_HOLD USEC
 #define MAX_HOLD (4 * USEC)
 #define LONG_PASS (10 * USEC)
 
@@ -114,7 +120,7 @@ bool spin_on(struct spin *spin, long limit_us)
 /* Long passes spread their own cost, so a worker with enough to do does not pause at all. */
 void spin_hold_off(struct spin *spin, unsigned int posts)
 {
-	uint64_t until = now_ns() + min(posts * HOLD_PER_POST, MAX_HOLD);
+	uint64_t until = now_ns() + min(MIN_HOLD + posts * HOLD_PER_POST, MAX_HOLD);
 
 	until = min(until, spin->held_until + LONG_PASS);
 	while ((spin->held_until = now_ns()) < until)
