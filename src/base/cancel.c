@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include <poll.h>
+#include <sys/mman.h>
 
 #include "cancel.h"
 
@@ -30,6 +31,20 @@ static void cancelled(void *arg)
 	sleeper->cleanup(sleeper->arg);
 }
 
+/*
+ * TSan ignores a thread's atomic operations while it is in poll(), and goes on doing so if it is
+ * cancelled there, so that every lock in the cleanup looks like a race. It leaves msync() alone,
+ * but fewer sandboxes allow that call.
+ */
+static void pass_cancellation_point(void)
+{
+#ifdef __SANITIZE_THREAD__
+	msync(NULL, 0, MS_ASYNC);
+#else
+	poll(NULL, 0, 0);
+#endif
+}
+
 /* A bare futex is no cancellation point. The C library makes its own into one in this same way. */
 static NOINLINE bool sleep_exposed(struct cond *cond, unsigned int sequence,
 				   const struct deadline *deadline)
@@ -48,7 +63,7 @@ static NOINLINE bool sleep_exposed(struct cond *cond, unsigned int sequence,
 	 * call, whatever the state. Each of its cancellation points waits for such a signal, so one
 	 * is passed here, where the cleanup is still in place.
 	 */
-	poll(NULL, 0, 0);
+	pass_cancellation_point();
 	pthread_setcanceltype(type, NULL);
 	return in_time;
 }
