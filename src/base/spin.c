@@ -28,9 +28,9 @@
 /* This is about what a thread takes to post a receive and a send, in ns. */
 #define HOLD_PER_POST UINT64_C(100)
 /*
- * Where posts are slower than that, each pause would fit fewer of them than the one before, until
- * the threads took turns at every message. This much more prevents it, and is still less than a
- * card's round trip.
+ * On a machine where a post takes longer than HOLD_PER_POST, each pause would fit fewer posts than
+ * the one before, until the worker and the posting thread took turns at every message. Adding
+ * MIN_HOLD to each pause prevents that, and costs less time than a card's round trip.
  */
 #define MIN_HOLD USEC
 #define MAX_HOLD (4 * USEC)
