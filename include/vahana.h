@@ -21,6 +21,14 @@ enum msk_provider {
 	MSK_PROVIDER_TCP
 };
 
+/** What carries a connection's traffic. Later versions may add values. */
+enum msk_path {
+	MSK_PATH_NONE, /**< the transport is a listener, or has not been established */
+	MSK_PATH_VERBS,
+	MSK_PATH_SOCKET, /**< the tcp provider, on its socket */
+	MSK_PATH_SHM /**< the tcp provider, on shared memory */
+};
+
 /**
  * MSK_OPT_PROVIDER and MSK_OPT_SPIN_US apply to all the transports that share threads: a listener
  * and its children, and transports created with attr.pd. The other options apply to one transport,
@@ -105,7 +113,14 @@ enum msk_option {
 	 * iWARP device IBV_ACCESS_REMOTE_WRITE too. It can only be read, and only once the
 	 * transport has a device, as for msk_reg_mr().
 	 */
-	MSK_OPT_READ_ACCESS = 13
+	MSK_OPT_READ_ACCESS = 13,
+	/**
+	 * With 1, a tcp connection within one host moves its traffic to shared memory, if the peer
+	 * agrees. The default is $VAHANA_SHM, or 1. Set it before finalizing.
+	 */
+	MSK_OPT_SHM = 14,
+	/** What carries the connection's traffic, as an enum msk_path. It can only be read. */
+	MSK_OPT_PATH = 15
 };
 
 /**

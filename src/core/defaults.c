@@ -31,13 +31,16 @@ static int read_keepalive(struct link_options *options)
 	return 0;
 }
 
-static int read_crc(struct link_options *options)
+/* A variable that is unset or blank leaves *@value as it is. */
+static int read_switch(const char *name, bool *value)
 {
-	const char *text = secure_getenv("VAHANA_CRC") ?: "";
+	const char *text = secure_getenv(name) ?: "", *start = text + strspn(text, BLANKS);
 
-	options->crc = !strcmp(text, "1");
-	if (*text && !options->crc && strcmp(text, "0") != 0)
-		return refuse("VAHANA_CRC is neither 0 nor 1, but \"%.40s\"", text);
+	if (!*start)
+		return 0;
+	if (!strchr("01", *start) || start[1 + strspn(start + 1, BLANKS)])
+		return refuse("%s is neither 0 nor 1, but \"%.40s\"", name, text);
+	*value = *start == '1';
 	return 0;
 }
 
@@ -67,6 +70,7 @@ static int read_source(struct link *link)
 int defaults_apply(struct link *link)
 {
 	struct link_options *options = &link->options;
+	int err;
 
 	options->ack_timeout = -1;
 	options->retry_count = DEFAULT_RETRY_COUNT;
@@ -74,5 +78,7 @@ int defaults_apply(struct link *link)
 	options->inline_size = DEFAULT_INLINE_SIZE;
 	/* If all processes began at 0, one CPU would take the interrupts of every first worker. */
 	options->comp_vector = getpid() % (MAX_COMP_VECTOR + 1);
-	return read_keepalive(options) ?: read_crc(options) ?: read_tos(options) ?: read_source(link);
+	options->shm = true;
+	err = read_switch("VAHANA_CRC", &options->crc) ?: read_switch("VAHANA_SHM", &options->shm);
+	return err ?: read_keepalive(options) ?: read_tos(options) ?: read_source(link);
 }

@@ -26,6 +26,7 @@ static const struct rule {
 	RULE(MSK_OPT_SPIN_US, "from -1 to 1000000", -1, MAX_SPIN_US, NEVER),
 	RULE(MSK_OPT_KEEPALIVE_MS, "0, or from 2000 to 86400000", 0, DAY_MS, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_CRC, "0 or 1", 0, 1, PHASE_HANDSHAKE),
+	RULE(MSK_OPT_SHM, "0 or 1", 0, 1, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_NONBLOCK, "0 or 1", 0, 1, NEVER),
 	RULE(MSK_OPT_LINGER_MS, "from 1 to 86400000", 1, DAY_MS, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_TOS, "from -1 to 255", -1, UINT8_MAX, PHASE_RESOLVING),
@@ -40,6 +41,14 @@ static const struct rule {
 static const struct rule *rule_of(enum msk_option option)
 {
 	return (size_t)option < ARRAY_SIZE(rules) && rules[option].name ? &rules[option] : NULL;
+}
+
+/* Return the name of an option that can only be read, or NULL for any other. */
+static const char *read_only_name(enum msk_option option)
+{
+	if (option == MSK_OPT_PATH)
+		return "MSK_OPT_PATH";
+	return option == MSK_OPT_READ_ACCESS ? "MSK_OPT_READ_ACCESS" : NULL;
 }
 
 static bool is_valid(enum msk_option option, long value)
@@ -100,8 +109,9 @@ static COLD int explain(msk_trans_t *trans, enum msk_option option, long value, 
 {
 	const struct rule *rule = rule_of(option);
 
-	if (option == MSK_OPT_READ_ACCESS)
-		return error_set(trans, err, "cannot set MSK_OPT_READ_ACCESS: it can only be read");
+	if (read_only_name(option))
+		return error_set(trans, err, "cannot set %s: it can only be read",
+				 read_only_name(option));
 	if (!rule)
 		return error_set(trans, err, "cannot set option %d: there is no such option",
 				 option);
@@ -118,7 +128,7 @@ static int set_option(struct conn *conn, enum msk_option option, long value)
 	const struct rule *rule = rule_of(option);
 
 	if (!rule)
-		return option == MSK_OPT_READ_ACCESS ? EINVAL : ENOPROTOOPT;
+		return read_only_name(option) ? EINVAL : ENOPROTOOPT;
 	if (!is_valid(option, value))
 		return EINVAL;
 	if (conn->phase >= rule->too_late)
@@ -127,6 +137,8 @@ static int set_option(struct conn *conn, enum msk_option option, long value)
 		*number = (int)value;
 	else if (option == MSK_OPT_CRC)
 		conn->link.options.crc = value;
+	else if (option == MSK_OPT_SHM)
+		conn->link.options.shm = value;
 	else if (option == MSK_OPT_NONBLOCK)
 		WRITE_ONCE(conn->nonblock, value);
 	else if (option == MSK_OPT_SPIN_US)
@@ -144,6 +156,10 @@ static int get_option(struct conn *conn, enum msk_option option, long *value)
 		*value = *number;
 	else if (option == MSK_OPT_CRC)
 		*value = conn->link.options.crc;
+	else if (option == MSK_OPT_SHM)
+		*value = conn->link.options.shm;
+	else if (option == MSK_OPT_PATH)
+		*value = conn->link.established ? conn->link.path : MSK_PATH_NONE;
 	else if (option == MSK_OPT_NONBLOCK)
 		*value = conn->nonblock;
 	else if (option == MSK_OPT_SPIN_US)

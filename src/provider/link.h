@@ -38,6 +38,7 @@ struct link_options {
 	int keepalive_ms;
 	int linger_ms;
 	bool crc;
+	bool shm;
 	int ack_timeout; /* 4.096 us times 2 to this power, from 1 to 31; or -1 if it is not set */
 	int retry_count; /* from 0 to 7 */
 	int read_depth; /* from 0 to 255, in each direction; or -1 for the device's best */
@@ -76,6 +77,7 @@ struct link {
 	int max_read_sge; /* the provider may lower it */
 	uint32_t max_message; /* and this too */
 	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
+	enum msk_path path; /* and this too, before link_established() */
 	struct link_options options;
 	const struct msk_trans *trans; /* the attributes, as the application sees them */
 	const struct link_events *events;

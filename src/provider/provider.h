@@ -51,12 +51,18 @@ struct provider_ops {
 	int (*domain_open)(struct domain *domain);
 	/* No lock is needed, as the domain has no links and no worker will use it again. */
 	void (*domain_close)(struct domain *domain);
-	/* No lock is held for these four. After dereg() the provider leaves the memory alone. */
+	/* No lock is held for these five. After dereg() the provider leaves the memory alone. */
 	void (*describe)(struct domain *domain, FILE *out);
 	struct ibv_mr *(*reg)(struct domain *domain, void *addr, size_t size, int access);
 	/* Optional. The region's addr must be @iova, since posts are checked against that. */
 	struct ibv_mr *(*reg_dmabuf)(struct domain *domain, int fd, uint64_t offset, size_t size,
 				     uint64_t iova, int access);
+	/*
+	 * Optional. Register under a @key that another provider has chosen, so that a link can come
+	 * over from there with its regions. Fails with EEXIST if the key is taken.
+	 */
+	struct ibv_mr *(*reg_with_key)(struct domain *domain, void *addr, size_t size, int access,
+				       uint32_t key);
 	/* For verbs, @domain is NULL if @mr came from ibv_reg_mr() and is in no known domain. */
 	int (*dereg)(struct domain *domain, struct ibv_mr *mr);
 

@@ -69,6 +69,7 @@ static int establish(struct soft_link *sl)
 	struct link *link = sl->link;
 	int err;
 
+	link->path = MSK_PATH_SOCKET;
 	sl->extended = sl->handshake->frame.extended;
 	sl->tx.max_reads = reads_allowed(&sl->handshake->frame, own_depth(link));
 	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;

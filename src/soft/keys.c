@@ -22,27 +22,39 @@ static bool add_if_unused(struct keys *keys, struct region *region, uint32_t key
 	region->mr.lkey = key;
 	region->mr.rkey = key;
 	lock(&keys->lock);
-	unused = key && !table_find(&keys->table, key);
+	unused = !table_find(&keys->table, key);
 	if (unused)
 		table_add(&keys->table, &region->node, key);
 	unlock(&keys->lock);
 	return unused;
 }
 
-struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access)
+static int add_with_random_key(struct keys *keys, struct region *region)
+{
+	uint32_t key;
+
+	while (getrandom(&key, sizeof(key), 0) == sizeof(key))
+		if (key && add_if_unused(keys, region, key))
+			return 0;
+	return last_error();
+}
+
+struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access,
+			const uint32_t *key)
 {
 	struct region *region = malloc(sizeof(*region));
-	uint32_t key;
 	int err;
 
 	if (!region)
 		return null_with_errno(ENOMEM);
 	*region = (struct region){ .mr = { .pd = pd, .addr = addr, .length = size },
 				   .access = access };
-	while (getrandom(&key, sizeof(key), 0) == sizeof(key))
-		if (add_if_unused(keys, region, key))
-			return &region->mr;
-	err = last_error();
+	if (key)
+		err = add_if_unused(keys, region, *key) ? 0 : EEXIST;
+	else
+		err = add_with_random_key(keys, region);
+	if (!err)
+		return &region->mr;
 	free(region);
 	return null_with_errno(err);
 }

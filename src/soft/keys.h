@@ -48,7 +48,9 @@ enum reach {
 };
 
 void keys_fini(struct keys *keys);
-struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access);
+/* The region gets *@key, or if that is NULL a random one. */
+struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access,
+			const uint32_t *key);
 void keys_remove(struct keys *keys, struct ibv_mr *mr);
 
 /* Return whether another frame can be checked and mapped. */

@@ -36,7 +36,13 @@ static void soft_describe(struct domain *domain, FILE *out)
 
 static struct ibv_mr *soft_reg(struct domain *domain, void *addr, size_t size, int access)
 {
-	return keys_add(&soft_domain_of(domain)->keys, domain->pd, addr, size, access);
+	return keys_add(&soft_domain_of(domain)->keys, domain->pd, addr, size, access, NULL);
+}
+
+static struct ibv_mr *soft_reg_with_key(struct domain *domain, void *addr, size_t size, int access,
+					uint32_t key)
+{
+	return keys_add(&soft_domain_of(domain)->keys, domain->pd, addr, size, access, &key);
 }
 
 static int soft_dereg(struct domain *domain, struct ibv_mr *mr)
@@ -86,6 +92,7 @@ const struct provider_ops soft_tcp_ops = {
 	.domain_close = soft_domain_close,
 	.describe = soft_describe,
 	.reg = soft_reg,
+	.reg_with_key = soft_reg_with_key,
 	.dereg = soft_dereg,
 	.srq_post = soft_srq_post,
 	.listen = soft_listen,

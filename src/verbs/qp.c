@@ -18,6 +18,7 @@ static int learn_limits(struct verbs_link *vl)
 		/* Some drivers, siw among them, leave it unset or at -1. */
 		domain->max_message = min(port.max_msg_sz ?: UINT32_MAX, LINK_MAX_MESSAGE);
 	}
+	link->path = MSK_PATH_VERBS;
 	link->max_message = domain->max_message;
 	link->capabilities = verbs_capabilities(link->domain->pub.context, &domain->attr);
 	if (domain->attr.max_sge_rd > 0)
