@@ -45,6 +45,7 @@ include tests/docs/local.mk
 include tests/ganesha/local.mk
 include tests/examples/local.mk
 include tests/tcp/local.mk
+include tests/shm/local.mk
 
 install-data-hook: $(INSTALL_DATA_HOOKS)
 uninstall-hook: $(UNINSTALL_HOOKS)

@@ -8,6 +8,7 @@ include src/base/local.mk
 include src/iwarp/local.mk
 include src/provider/local.mk
 include src/tcp/local.mk
+include src/shm/local.mk
 include src/soft/local.mk
 include src/verbs/local.mk
 include src/core/local.mk

@@ -17,7 +17,8 @@ soak_chaos() {
 	local flavour
 
 	for flavour in asan tsan; do
-		VAHANA_OPERATIONS=10000000 VAHANA_CONNECTIONS=20000 on_host $flavour tests/bin/chaos
+		VAHANA_OPERATIONS=10000000 VAHANA_CONNECTIONS=20000 on_host $flavour \
+			tests/bin/chaos{,@socket}
 	done
 	VAHANA_OPERATIONS=100000 VAHANA_CONNECTIONS=500 in_guest chaos tests/bin/chaos
 }
@@ -27,12 +28,12 @@ soak_fuzz() {
 }
 
 soak_scale() {
-	VAHANA_CONNECTIONS=10000 on_host plain tests/bin/scale
+	VAHANA_CONNECTIONS=10000 on_host plain tests/bin/scale{,@socket}
 	VAHANA_CONNECTIONS=200 in_guest scale tests/bin/scale
 }
 
 soak_faults() {
-	VAHANA_FULL=1 on_host asan tests/bin/faults tests/bin/faults-injected
+	VAHANA_FULL=1 on_host asan tests/bin/faults{,-injected}{,@socket}
 	VAHANA_FULL=1 in_guest faults tests/bin/faults tests/bin/faults-injected
 	# The host's kernel may have no netem to reorder packets with.
 	VAHANA_GUEST_PROVIDER=tcp in_guest network tests/faults/network.sh
@@ -40,7 +41,7 @@ soak_faults() {
 
 # Large transfers, and the suites that are too slow in the guest for every commit.
 soak_tools() {
-	VAHANA_TEST_SIZE=1G on_host plain tests/tools/rcat-transfer.sh
+	VAHANA_TEST_SIZE=1G on_host plain tests/tools/rcat-transfer.sh{,@socket}
 	VAHANA_TEST_SIZE=50MB VAHANA_TEST_PATIENCE=1200 in_guest tools tests/tools/rcat-transfer.sh \
 		tests/tools/rreplay-files.sh tests/tools/rmitm-tshark.sh
 }

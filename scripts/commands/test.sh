@@ -6,6 +6,7 @@
 # The stages are plain, asan, tsan and guest; all four by default. PATTERN keeps the suites whose
 # path contains it. Logs go to results/ in the build directory.
 # On the host, SUITE@PROFILE is a suite on the model card: the PATTERN @mlx5 keeps one card's.
+# SUITE@socket is one on tcp without shared memory.
 # A guest that cannot start is a failure if $CI is set, and a skip if not.
 # Suites run side by side: $VAHANA_JOBS of them on the host, and one in each of $VAHANA_GUESTS guests.
 #
@@ -41,6 +42,7 @@ run_on_host() {
 
 	[[ $1 == plain ]] || omit=$(suites "$1" PLAIN_TESTS)
 	mapfile -t list < <(long_first "$1" TESTS | grep -Fvx -e "$omit" || true
+		suites "$1" SOCKET_RUNS | grep -Fvx -e "${omit//$'\n'/@socket$'\n'}@socket" || true
 		suites "$1" CARD_RUNS)
 	on_host "$1" "${list[@]}"
 }

@@ -4,6 +4,7 @@ libvahana_la_SOURCES += \
 	src/base/bytes.h \
 	src/base/cancel.c src/base/cancel.h \
 	src/base/clock.h \
+	src/base/copy.c src/base/copy.h \
 	src/base/errands.c src/base/errands.h \
 	src/base/error.c src/base/error.h \
 	src/base/fork.c src/base/fork.h \

@@ -9,22 +9,20 @@
 /*
  * The four low flags are reserved, and a receiver must ignore them. Vahana offers its extension
  * with one and agrees with another, so that a peer which sends the flags back agrees to nothing.
+ * The other two do the same for shared memory, and count only together with those.
  */
 #define MPA_RESERVED 0x0f
 #define MPA_EXTENSION_OFFER 0x04
 #define MPA_EXTENSION_AGREED 0x02
+#define MPA_SHORTCUT_OFFER 0x08
+#define MPA_SHORTCUT_GRANTED 0x01
 #define HIGH_FLAG 0x8000
 #define LOW_FLAG 0x4000
 
-/* A frame begins with a length, which counts neither itself nor the padding and the CRC. */
-#define LENGTH_SIZE 2
 /* However small the MSS, MPA lets a frame have this many bytes after its length. */
 #define MIN_SEGMENT_LIMIT 128
 #define DDP_TAGGED 0x80
-#define DDP_LAST 0x40
-#define DDP_VERSION 0x01
 #define DDP_VERSION_MASK 0x03
-#define RDMAP_VERSION 0x40
 #define RDMAP_VERSION_MASK 0xc0
 #define RDMAP_OPCODE_MASK 0x0f
 
@@ -47,6 +45,11 @@ static uint8_t extension_flag(bool reply)
 	return reply ? MPA_EXTENSION_AGREED : MPA_EXTENSION_OFFER;
 }
 
+static uint8_t shortcut_flags(bool reply)
+{
+	return extension_flag(reply) | (reply ? MPA_SHORTCUT_GRANTED : MPA_SHORTCUT_OFFER);
+}
+
 bool mpa_key_matches(const uint8_t *bytes, size_t size)
 {
 	size = min(size, MPA_KEY_SIZE);
@@ -64,7 +67,9 @@ void mpa_parse_header(const uint8_t header[MPA_HEADER_SIZE], struct mpa_frame *f
 		.revision = header[17],
 		.size = get16(header + 18),
 	};
-	frame->extended = (header[16] & MPA_RESERVED) == extension_flag(frame->reply);
+	frame->shortcut = (header[16] & MPA_RESERVED) == shortcut_flags(frame->reply);
+	frame->extended =
+		frame->shortcut || (header[16] & MPA_RESERVED) == extension_flag(frame->reply);
 }
 
 void mpa_parse_enhanced(const uint8_t block[MPA_ENHANCED_SIZE], struct mpa_frame *frame)
@@ -84,6 +89,12 @@ void mpa_parse_enhanced(const uint8_t block[MPA_ENHANCED_SIZE], struct mpa_frame
 static bool has_enhanced_block(const struct mpa_frame *frame)
 {
 	return frame->enhanced && frame->revision == 2;
+}
+
+/* A foreign peer may set any reserved flags, and must not be refused for that. */
+static bool has_ticket(const struct mpa_frame *frame)
+{
+	return frame->reply && frame->shortcut && frame->size >= MPA_TICKET_SIZE;
 }
 
 size_t mpa_frame_size(const uint8_t header[MPA_HEADER_SIZE], bool reply)
@@ -108,6 +119,11 @@ void mpa_decode(const uint8_t *bytes, struct mpa_frame *frame)
 	mpa_parse_enhanced(frame->data, frame);
 	frame->data += MPA_ENHANCED_SIZE;
 	frame->size -= MPA_ENHANCED_SIZE;
+	if (!has_ticket(frame))
+		return;
+	frame->ticket = frame->data;
+	frame->data += MPA_TICKET_SIZE;
+	frame->size -= MPA_TICKET_SIZE;
 }
 
 size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
@@ -117,7 +133,8 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
 	memcpy(bytes, mpa_key(frame->reply), MPA_KEY_SIZE);
 	bytes[16] = (frame->markers ? MPA_MARKERS : 0) | (frame->crc ? MPA_CRC : 0) |
 		    (frame->reject ? MPA_REJECT : 0) | (frame->enhanced ? MPA_ENHANCED : 0) |
-		    (frame->extended ? extension_flag(frame->reply) : 0);
+		    (frame->extended ? extension_flag(frame->reply) : 0) |
+		    (frame->shortcut ? shortcut_flags(frame->reply) : 0);
 	bytes[17] = frame->revision;
 	if (frame->enhanced) {
 		put16(bytes + size, frame->ird | (frame->peer_to_peer ? HIGH_FLAG : 0) |
@@ -125,6 +142,10 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame)
 		put16(bytes + size + 2, frame->ord | (frame->rtr & RTR_WRITE ? HIGH_FLAG : 0) |
 						(frame->rtr & RTR_READ ? LOW_FLAG : 0));
 		size += MPA_ENHANCED_SIZE;
+	}
+	if (frame->ticket) {
+		memcpy(bytes + size, frame->ticket, MPA_TICKET_SIZE);
+		size += MPA_TICKET_SIZE;
 	}
 	if (frame->size)
 		memcpy(bytes + size, frame->data, frame->size);

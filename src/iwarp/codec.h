@@ -16,6 +16,7 @@
 #define MPA_KEY_SIZE 16
 #define MPA_HEADER_SIZE 20
 #define MPA_ENHANCED_SIZE 4
+#define MPA_TICKET_SIZE 80
 #define MPA_MAX_DATA 512
 #define MPA_MAX_SIZE (MPA_HEADER_SIZE + MPA_MAX_DATA)
 #define MPA_DEPTH_UNSET 0x3fff
@@ -31,19 +32,21 @@ struct mpa_frame {
 	bool crc;
 	bool reject;
 	bool extended; /* Vahana's own: the sender takes frames of any size, whatever the MSS */
+	bool shortcut; /* and with that: it offers, or in a reply grants, shared memory */
 	uint8_t revision;
 	bool enhanced; /* the private data begins with a block that holds the next four members */
 	bool peer_to_peer;
 	uint8_t rtr;
 	uint16_t ird; /* how many reads the sender serves at once */
 	uint16_t ord; /* how many reads the sender issues at once */
+	const uint8_t *ticket; /* it follows that block, in a reply with shortcut */
 	const uint8_t *data;
 	size_t size;
 };
 
 /* Return whether @bytes, however few, agree with the start of a request or a reply. */
 bool mpa_key_matches(const uint8_t *bytes, size_t size);
-/* Fill in @frame from its header alone. frame.size still includes any enhanced block. */
+/* Fill in @frame from its header alone. frame.size still includes any block and ticket. */
 void mpa_parse_header(const uint8_t header[MPA_HEADER_SIZE], struct mpa_frame *frame);
 void mpa_parse_enhanced(const uint8_t block[MPA_ENHANCED_SIZE], struct mpa_frame *frame);
 /* Return the size of the whole frame that begins with @header, or 0 if that is not acceptable. */
@@ -54,6 +57,11 @@ size_t mpa_encode(uint8_t bytes[MPA_MAX_SIZE], const struct mpa_frame *frame);
 
 /* The rest of the stream is frames (FPDUs): a length, a header, payload, padding and a CRC. */
 
+/* A frame begins with a length, which counts neither itself nor the padding and the CRC. */
+#define LENGTH_SIZE 2
+#define DDP_LAST 0x40
+#define DDP_VERSION 0x01
+#define RDMAP_VERSION 0x40
 #define TAGGED_HEADER_SIZE 16
 #define UNTAGGED_HEADER_SIZE 20
 /* No whole frame is shorter than this, so a reader can always wait for this many bytes. */
@@ -205,6 +213,30 @@ enum fault segment_decode(const uint8_t header[MAX_HEADER_SIZE], struct segment 
 void segment_encode(uint8_t *header, const struct segment *seg);
 /* Write a whole frame, with a copy of its payload, and return its size. */
 size_t frame_encode(uint8_t *frame, const struct segment *seg, const void *payload, bool crc);
+
+/* These two are the short forms of the above for the commonest frame: a whole Send. */
+#define SEND_CONTROL ((DDP_VERSION | DDP_LAST) << 8 | RDMAP_VERSION | RDMAP_SEND)
+
+static inline void send_header_encode(uint8_t *header, uint32_t size, uint32_t msn)
+{
+	put64(header, (uint64_t)((UNTAGGED_HEADER_SIZE - LENGTH_SIZE + size) << 16 | SEND_CONTROL)
+			      << 32);
+	put64(header + 8, (uint64_t)QUEUE_SEND << 32 | msn);
+	put32(header + 16, 0);
+}
+
+/* Return the payload's size, or for any other frame more than can be. Each byte is read once. */
+static inline uint32_t send_header_size(const uint8_t *header, uint32_t msn)
+{
+	uint32_t first = get32(header);
+
+	/* The compiler might otherwise load the length again after it has been checked. */
+	__asm__("" : "+r"(first));
+	if ((uint16_t)first != SEND_CONTROL ||
+	    get64(header + 8) != ((uint64_t)QUEUE_SEND << 32 | msn) || get32(header + 16))
+		return UINT32_MAX;
+	return (first >> 16) - (UNTAGGED_HEADER_SIZE - LENGTH_SIZE);
+}
 
 void read_request_decode(const uint8_t bytes[READ_REQUEST_SIZE], struct read_request *read);
 void read_request_encode(uint8_t bytes[READ_REQUEST_SIZE], const struct read_request *read);

@@ -77,7 +77,7 @@ struct link {
 	int max_read_sge; /* the provider may lower it */
 	uint32_t max_message; /* and this too */
 	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
-	enum msk_path path; /* and this too, before link_established() */
+	_Atomic(enum msk_path) path; /* and this too; a child's may change until it has traffic */
 	struct link_options options;
 	const struct msk_trans *trans; /* the attributes, as the application sees them */
 	const struct link_events *events;

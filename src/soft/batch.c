@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include "batch.h"
-#include "copy.h"
+#include "base/copy.h"
 #include "iov.h"
 
 /* Up to this size a copy costs less than the two more iovecs that the kernel would walk. */
@@ -29,7 +29,7 @@ static struct batch *borrow(struct soft_poller *poller)
 	return calloc(1, sizeof(*batch));
 }
 
-struct batch *batch_get(struct soft_link *sl)
+struct batch *batch_get(struct soft_link *sl, size_t room)
 {
 	struct batch *batch = borrow(sl->poller);
 
@@ -46,6 +46,9 @@ struct batch *batch_get(struct soft_link *sl)
 	batch->crc = sl->crc;
 	batch->max_frame = soft_max_frame(sl);
 	batch->frame_limit = sl->tx.one_by_one ? 1 : BATCH_FRAMES;
+	batch->byte_limit =
+		(uint32_t)min(room - MAX_FRAME_SIZE + 1, sl->crc ? CRC_BATCH_BYTES : BATCH_BYTES);
+	batch->copier = BY_CPU;
 	batch->bytes = 0;
 	batch->iov_count = 0;
 	batch->frame_count = 0;
@@ -136,8 +139,7 @@ static void add_frame(struct batch *batch, const struct segment *seg, int count,
 
 static bool has_room(const struct batch *batch, int iovs, uint32_t in_scratch)
 {
-	return batch->frame_count < batch->frame_limit &&
-	       batch->bytes < (batch->crc ? CRC_BATCH_BYTES : BATCH_BYTES) &&
+	return batch->frame_count < batch->frame_limit && batch->bytes < batch->byte_limit &&
 	       max(batch->iov_count + 2, batch->source_count) + iovs <= BATCH_IOVS &&
 	       batch->scratch_used + MAX_HEADER_SIZE + in_scratch + MAX_TRAILER_SIZE <=
 		       BATCH_SCRATCH;
@@ -158,6 +160,7 @@ enum batch_result batch_add(struct batch *batch, const struct message *message, 
 
 	most = min(most, MAX_PAYLOAD);
 	do {
+		struct region *doubted = batch->pins.doubted;
 		enum route route;
 		int count = 1;
 
@@ -176,9 +179,11 @@ enum batch_result batch_add(struct batch *batch, const struct message *message, 
 		route = choose_route(batch, !message->sge || batch->pins.trusted, seg.size);
 		if (!has_room(batch, count, route == IN_SCRATCH ? seg.size : 0)) {
 			/* The kernel will not have touched this region, so it proves nothing. */
-			batch->pins.doubted = NULL;
+			batch->pins.doubted = doubted;
 			return BATCH_FULL;
 		}
+		if (route == IN_PLACE && !batch->pins.trusted)
+			batch->copier = BY_KERNEL;
 		add_frame(batch, &seg, count, route);
 		offset += seg.size;
 	} while (!seg.last);

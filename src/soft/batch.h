@@ -32,6 +32,8 @@ struct batch {
 	bool crc;
 	uint32_t max_frame; /* in bytes on the wire */
 	int frame_limit;
+	uint32_t byte_limit; /* no frame begins beyond this */
+	enum copier copier; /* for the carrier */
 	uint32_t bytes;
 	int iov_count;
 	int frame_count;
@@ -60,8 +62,11 @@ enum batch_result {
 	BATCH_UNREACHABLE
 };
 
-/* Borrow an empty batch for the link, whose lock is held. Returns NULL if there is no memory. */
-struct batch *batch_get(struct soft_link *sl);
+/*
+ * Borrow an empty batch for the link, whose lock is held. It is to hold no more than @room bytes,
+ * which is enough for any frame. Returns NULL if there is no memory.
+ */
+struct batch *batch_get(struct soft_link *sl, size_t room);
 void batch_put(struct soft_poller *poller, struct batch *batch);
 void batch_free_spares(struct soft_poller *poller);
 

@@ -3,7 +3,8 @@
  * A send is complete once the socket has it, but closing a socket that has unread input resets the
  * connection and throws away all that is unsent. So a closing link lingers: it discards what comes
  * in until the peer has acknowledged everything, for as long as that makes progress. If the peer
- * is slower than that, the link closes and its socket lingers on without it.
+ * is slower than that, the link closes and its socket lingers on without it. What is in
+ * shared memory stays there for the peer, so a ring lingers only until it has taken everything.
  */
 #include "soft.h"
 #include "tcp/linger.h"
@@ -37,6 +38,20 @@ static void stop_waiting(struct soft_link *sl)
 			   sl->extended ? frame_encode(dismissal, &DISMISSAL, NULL, sl->crc) : 0);
 }
 
+/* Returns false once the peer has closed too. */
+static bool discard_input(struct soft_link *sl)
+{
+	bool peer_open = tcp_discard_input(&sl->socket);
+
+	if (sl->ring) {
+		ring_discard(sl->ring);
+		sl->ring->hung_up = !peer_open;
+	}
+	if (!peer_open)
+		tcp_unwatch(&sl->socket);
+	return peer_open;
+}
+
 static bool keep_lingering_drops_lock(struct soft_link *sl)
 {
 	struct link *link = sl->link;
@@ -48,19 +63,27 @@ static bool keep_lingering_drops_lock(struct soft_link *sl)
 		if (!finish_output_drops_lock(sl))
 			return false;
 		/* A peer that has sent its own FIN may still be waiting for responses. */
-		peer_open = tcp_discard_input(&sl->socket);
-		if (!peer_open)
-			tcp_unwatch(&sl->socket);
+		peer_open = discard_input(sl);
 		unacknowledged = sl->carrier->ops->unacknowledged(sl->carrier);
-		if (sl->fin_sent && (unacknowledged <= 1 || !peer_open))
+		if (sl->fin_sent && (sl->ring || unacknowledged <= 1 || !peer_open))
 			return false;
 		if (!progress_stalled(&sl->linger, sl->tx.bytes - unacknowledged,
 				      link_linger_ns(link)))
 			return true;
 		link->abandoned = true;
 	}
-	stop_waiting(sl);
+	if (!sl->ring)
+		stop_waiting(sl);
 	return false;
+}
+
+/* The program may keep a closed transport for long, and its ring counts against the bound. */
+static void let_go_of_carrier(struct soft_link *sl)
+{
+	tcp_unwatch(&sl->socket);
+	sl->carrier = &sl->socket.carrier;
+	ring_free(&sl->ring);
+	ring_free(&sl->granted);
 }
 
 static void linger(struct timer *timer)
@@ -72,7 +95,7 @@ static void linger(struct timer *timer)
 	lock(&link->lock);
 	waiting = sl->tx.busy || keep_lingering_drops_lock(sl);
 	if (!waiting)
-		tcp_unwatch(&sl->socket);
+		let_go_of_carrier(sl);
 	unlock(&link->lock);
 	if (waiting) {
 		timer_start(&link->worker->loop, timer, LINGER_TICK, linger);
@@ -90,6 +113,7 @@ static void linger_ready(struct watch *watch, uint32_t events)
 
 static void stop_reading(struct soft_link *sl)
 {
+	sl->idle_passes = 0;
 	for (int i = 0; i < LAST_READS && soft_read(sl); i++)
 		;
 	sl->rx.stopped = true;

@@ -69,7 +69,7 @@ static int establish(struct soft_link *sl)
 	struct link *link = sl->link;
 	int err;
 
-	link->path = MSK_PATH_SOCKET;
+	link->path = sl->ring || sl->granted ? MSK_PATH_SHM : MSK_PATH_SOCKET;
 	sl->extended = sl->handshake->frame.extended;
 	sl->tx.max_reads = reads_allowed(&sl->handshake->frame, own_depth(link));
 	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
@@ -78,9 +78,7 @@ static int establish(struct soft_link *sl)
 	if (link->options.keepalive_ms)
 		tcp_keepalive_start(&sl->socket, link->options.keepalive_ms);
 	tcp_tune(&sl->socket, &link->src, &link->dst);
-	scout_free(&sl->handshake->scout);
-	free(sl->handshake);
-	sl->handshake = NULL;
+	soft_free_handshake(sl);
 	err = soft_hand_to_worker(sl);
 	if (!err)
 		link_established(link);
@@ -127,9 +125,12 @@ int soft_accept(struct link *link)
 	struct soft_link *sl = link->priv;
 	struct mpa_frame reply = reply_to(&sl->handshake->frame, own_depth(link), link->local_data,
 					  link->local_data_size);
+	uint8_t ticket[MPA_TICKET_SIZE];
 	int err;
 
 	reply.crc |= link->options.crc;
+	reply.shortcut = soft_grant_shortcut(sl, &reply, ticket);
+	reply.ticket = reply.shortcut ? ticket : NULL;
 	err = send_handshake(sl, &reply);
 	if (err)
 		return err;
@@ -156,8 +157,10 @@ static int send_rtr(struct soft_link *sl, unsigned int kinds)
 	struct segment seg = { .opcode = RDMAP_WRITE, .last = true, .stag = 1 };
 	uint8_t payload[READ_REQUEST_SIZE];
 
-	if (kinds & RTR_WRITE)
+	if (kinds & RTR_WRITE) {
+		seg.offset = soft_take_shortcut(sl) ? SHORTCUT_TAKEN : 0;
 		return send_frame(sl, &seg, NULL);
+	}
 	if (!(kinds & RTR_READ))
 		return reject_terms(sl, FAULT_NO_RTR);
 	seg.opcode = RDMAP_READ_REQUEST;
@@ -211,6 +214,7 @@ int soft_send_request(struct soft_link *sl)
 	const struct mpa_frame request = {
 		.crc = sl->link->options.crc,
 		.extended = true,
+		.shortcut = soft_offer_shortcut(sl),
 		.revision = 2,
 		.enhanced = true,
 		.peer_to_peer = true,

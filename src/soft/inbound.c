@@ -245,6 +245,8 @@ static COLD void open_gate(struct soft_link *sl)
 	sl->rx.rtr_awaited = false;
 	sl->rx.owes_output = true;
 	lock(&sl->link->lock);
+	if (sl->granted)
+		soft_settle_shortcut(sl);
 	sl->tx.gated = false;
 	unlock(&sl->link->lock);
 }

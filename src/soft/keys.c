@@ -59,17 +59,41 @@ struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t
 	return null_with_errno(err);
 }
 
-void keys_remove(struct keys *keys, struct ibv_mr *mr)
+bool keys_remove(struct keys *keys, struct ibv_mr *mr)
 {
 	struct region *region = container_of(mr, struct region, mr);
+	bool had_window;
 
 	lock(&keys->lock);
 	table_remove(&keys->table, &region->node);
+	had_window = region->had_window;
+	keys->removals += had_window;
 	region->pins |= REMOVED;
 	while (region->pins != REMOVED)
 		cond_wait(&keys->unpinned, &keys->lock, NULL);
 	unlock(&keys->lock);
 	free(region);
+	return had_window;
+}
+
+bool keys_open_window(struct keys *keys, uint32_t key, int access, struct window *window)
+{
+	uint64_t now = trust_clock();
+	struct table_node *node;
+	struct region *region;
+	bool trusted;
+
+	lock(&keys->lock);
+	node = table_find(&keys->table, key);
+	region = node ? container_of(node, struct region, node) : NULL;
+	trusted = region && (region->access & access) == access && trust_holds(&region->trust, now);
+	if (trusted) {
+		region->had_window = true;
+		*window = (struct window){ (uintptr_t)region->mr.addr, region->mr.length,
+					   region->trust.until, key, keys->removals };
+	}
+	unlock(&keys->lock);
+	return trusted;
 }
 
 static struct region *pin_new(struct pins *pins, uint32_t key)

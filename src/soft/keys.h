@@ -19,6 +19,15 @@ struct region {
 	struct table_node node;
 	atomic_uint pins;
 	struct trust trust;
+	bool had_window; /* under the table's lock */
+};
+
+/* What a link remembers of a trusted region; see window.h. It starts zeroed. */
+struct window {
+	uint64_t start, length;
+	uint64_t until; /* as in struct trust */
+	uint32_t key;
+	unsigned int removals; /* the table's count when it was opened */
 };
 
 /* It starts zeroed. */
@@ -26,6 +35,7 @@ struct keys {
 	struct lock lock;
 	struct cond unpinned;
 	struct table table;
+	atomic_uint removals; /* of regions that have had a window */
 };
 
 #define MAX_PINS (2 * QUEUE_MAX_SGE)
@@ -51,7 +61,10 @@ void keys_fini(struct keys *keys);
 /* The region gets *@key, or if that is NULL a random one. */
 struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t size, int access,
 			const uint32_t *key);
-void keys_remove(struct keys *keys, struct ibv_mr *mr);
+/* Returns true if a receiver may still be copying through a window, until it next checks that. */
+bool keys_remove(struct keys *keys, struct ibv_mr *mr);
+/* Move @window to the region of @key. Returns false unless that has @access, and is trusted. */
+bool keys_open_window(struct keys *keys, uint32_t key, int access, struct window *window);
 
 /* Return whether another frame can be checked and mapped. */
 static inline bool pins_have_room(const struct pins *pins)

@@ -22,8 +22,10 @@ struct soft_link *soft_link_new(int fd)
 	sl->carrier = &sl->socket.carrier;
 	sl->handshake = handshake;
 	handshake->sl = sl;
+	handshake->mailbox = -1;
 	list_init(&handshake->node);
 	list_init(&sl->srq_waiter_node);
+	list_init(&sl->awake_node);
 	list_init(&sl->kicked_node);
 	sl->rx.discards_msn = 1;
 	for (int queue = 0; queue < QUEUE_COUNT; queue++) {
@@ -33,13 +35,30 @@ struct soft_link *soft_link_new(int fd)
 	return sl;
 }
 
+void soft_close_mailbox(struct handshake *handshake)
+{
+	if (handshake->mailbox >= 0)
+		close(handshake->mailbox);
+	handshake->mailbox = -1;
+}
+
+void soft_free_handshake(struct soft_link *sl)
+{
+	if (!sl->handshake)
+		return;
+	soft_close_mailbox(sl->handshake);
+	scout_free(&sl->handshake->scout);
+	free(sl->handshake);
+	sl->handshake = NULL;
+}
+
 void soft_link_free(struct soft_link *sl)
 {
 	timer_stop(&sl->timer);
 	tcp_close(&sl->socket);
-	if (sl->handshake)
-		scout_free(&sl->handshake->scout);
-	free(sl->handshake);
+	soft_free_handshake(sl);
+	ring_free(&sl->ring);
+	ring_free(&sl->granted);
 	free(sl->tx.spill);
 	free(sl->tx.responses);
 	free(sl);
@@ -83,9 +102,11 @@ void soft_kick(struct soft_link *sl)
 
 void soft_update_events(struct soft_link *sl)
 {
+	uint32_t events = (sl->muted || sl->polled ? 0 : EPOLLIN) | (sl->tx.blocked ? EPOLLOUT : 0);
+
 	assert_held(&sl->link->lock);
-	tcp_set_events(&sl->socket, EPOLLRDHUP | (sl->muted || sl->polled ? 0 : EPOLLIN) |
-					    (sl->tx.blocked ? EPOLLOUT : 0));
+	/* A ring's bell tells of input and of room alike. */
+	tcp_set_events(&sl->socket, EPOLLRDHUP | (sl->ring ? EPOLLIN : events));
 }
 
 void soft_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,

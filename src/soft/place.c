@@ -4,7 +4,7 @@
  * short payloads are collected first, so that one call places many. All that is collected at one
  * time is either of writes, or of one message.
  */
-#include "copy.h"
+#include "base/copy.h"
 #include "iov.h"
 #include "soft.h"
 

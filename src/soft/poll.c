@@ -6,7 +6,6 @@
 #define HOT_TRIES 8
 /* After this many reads in a row that found data, epoll stops watching the hot link's input. */
 #define HOT_STREAK 16
-#define MAX_DISCARDS 65536
 
 void soft_recv(struct link *link)
 {
@@ -35,94 +34,25 @@ void soft_srq_post(struct srq *srq)
 	}
 }
 
-static void write_link(struct soft_link *sl, bool writable)
-{
-	struct link *link = sl->link;
-
-	lock(&link->lock);
-	if (writable)
-		sl->tx.blocked = false;
-	if (!link->broken)
-		soft_send_drops_lock(link);
-	unlock(&link->lock);
-}
-
-/* Change one of the flags that decide whether the link's input is watched. */
-static void set_watch_flag(struct soft_link *sl, bool *flag, bool value)
-{
-	lock(&sl->link->lock);
-	*flag = value;
-	soft_update_events(sl);
-	unlock(&sl->link->lock);
-}
-
-/*
- * Each time that the program takes messages from a peer that has gone, MAX_DISCARDS more answers
- * may be discarded. The limit keeps a program that only sends from succeeding for ever.
- */
-static COLD void allow_discards(struct soft_link *sl)
-{
-	struct soft_rx *rx = &sl->rx;
-
-	if (rx->discards_msn == rx->msn[QUEUE_SEND])
-		return;
-	rx->discards_msn = rx->msn[QUEUE_SEND];
-	lock(&sl->link->lock);
-	sl->tx.discards = MAX_DISCARDS;
-	unlock(&sl->link->lock);
-	write_link(sl, false);
-}
-
-static COLD void follow_departed_peer(struct soft_link *sl)
-{
-	/* No event will tell of the rest of what it has sent. */
-	if (!sl->rx.stalled)
-		soft_kick(sl);
-	else
-		allow_discards(sl);
-}
-
-static bool read_link(struct soft_link *sl)
-{
-	bool moved = soft_read(sl);
-
-	if (moved)
-		sl->idle_wakeup = false;
-	if (sl->rx.owes_output) {
-		sl->rx.owes_output = false;
-		write_link(sl, false);
-	}
-	if (unlikely(sl->muted) && !sl->rx.stalled)
-		set_watch_flag(sl, &sl->muted, false);
-	if (unlikely(sl->peer_gone) && !sl->rx.stopped)
-		follow_departed_peer(sl);
-	soft_update_deadlines(sl);
-	return moved;
-}
-
-/* epoll reports a hang-up whatever is asked for, so the socket has to leave the loop. */
-static void note_peer_gone(struct soft_link *sl)
-{
-	sl->peer_gone = true;
-	sl->rx.receive_count.ticks = 0;
-	lock(&sl->link->lock);
-	tcp_unwatch(&sl->socket);
-	unlock(&sl->link->lock);
-}
-
 /* Muting costs two system calls, and a busy stream stalls often. So it waits for a second event. */
 static void mute_if_stuck(struct soft_link *sl)
 {
 	if (sl->idle_wakeup)
-		set_watch_flag(sl, &sl->muted, true);
+		soft_set_watch_flag(sl, &sl->muted, true);
 	sl->idle_wakeup = true;
 }
 
 static void end_streak(struct soft_poller *poller)
 {
 	if (poller->hot && poller->hot->polled)
-		set_watch_flag(poller->hot, &poller->hot->polled, false);
+		soft_set_watch_flag(poller->hot, &poller->hot->polled, false);
 	poller->hot_streak = 0;
+}
+
+static void forget_hot(struct soft_poller *poller)
+{
+	end_streak(poller);
+	poller->hot = NULL;
 }
 
 /* A link becomes hot once it has been ready twice with no other in between. */
@@ -132,8 +62,7 @@ static void note_ready(struct soft_poller *poller, struct soft_link *sl)
 		poller->hot = sl;
 		return;
 	}
-	end_streak(poller);
-	poller->hot = NULL;
+	forget_hot(poller);
 	poller->last_ready = sl;
 }
 
@@ -142,10 +71,10 @@ static bool read_hot(struct soft_poller *poller)
 {
 	struct soft_link *sl = poller->hot;
 
-	if (!read_link(sl))
+	if (!soft_read_link(sl))
 		return false;
 	if (!sl->polled && ++poller->hot_streak >= HOT_STREAK)
-		set_watch_flag(sl, &sl->polled, true);
+		soft_set_watch_flag(sl, &sl->polled, true);
 	return true;
 }
 
@@ -153,20 +82,25 @@ static void link_ready(struct watch *watch, uint32_t events)
 {
 	struct soft_link *sl = soft_link_of(watch);
 
+	if (sl->ring) {
+		soft_answer_bell(sl);
+		return;
+	}
+	sl->poller->socket_moved = true;
 	/* While epoll has events, the hot link gets only one read between two of its rounds. */
 	sl->poller->hot_tries = 1;
 	if (events & EPOLLOUT)
-		write_link(sl, true);
+		soft_write_link(sl, true);
 	if (unlikely(events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))) {
-		note_peer_gone(sl);
-		read_link(sl);
+		soft_note_peer_gone(sl);
+		soft_read_link(sl);
 	} else if (!(events & EPOLLIN)) {
 		return;
 	} else if (sl->rx.stalled || sl->rx.stopped) {
 		mute_if_stuck(sl);
 	} else {
 		note_ready(sl->poller, sl);
-		read_link(sl);
+		soft_read_link(sl);
 	}
 }
 
@@ -182,9 +116,10 @@ static void run_kicked(struct soft_poller *poller)
 
 		unlock(&poller->kick_lock);
 		if (!sl->closing) {
-			write_link(sl, false);
+			soft_write_link(sl, false);
+			soft_start_trim(sl);
 			if (sl->rx.stalled || sl->peer_gone)
-				read_link(sl);
+				soft_read_link(sl);
 		}
 		lock(&poller->kick_lock);
 	}
@@ -199,12 +134,25 @@ static void resume_srq_waiters(struct soft_poller *poller)
 		struct soft_link *sl =
 			list_pop(&poller->srq_waiters, struct soft_link, srq_waiter_node);
 
-		if (!read_link(sl) && !list_empty(&sl->srq_waiter_node)) {
+		if (!soft_read_link(sl) && !list_empty(&sl->srq_waiter_node)) {
 			list_remove(&sl->srq_waiter_node);
 			list_append(poller->srq_waiters.next, &sl->srq_waiter_node);
 			return;
 		}
 	}
+}
+
+/* @result is that of the rest of the pass. */
+static unsigned int poll_sockets(struct soft_poller *poller, unsigned int result)
+{
+	if (poller->hot && poller->hot_tries && !poller->hot->rx.stalled) {
+		if (read_hot(poller))
+			result = POLL_BUSY;
+		poller->hot_tries = result ? 0 : poller->hot_tries - 1;
+		return result;
+	}
+	poller->hot_tries = result ? 1 : HOT_TRIES;
+	return result | POLL_WATCHES;
 }
 
 static unsigned int soft_poll(struct poller *base)
@@ -220,21 +168,26 @@ static unsigned int soft_poll(struct poller *base)
 		resume_srq_waiters(poller);
 		result = POLL_BUSY;
 	}
-	if (poller->hot && poller->hot_tries && !poller->hot->rx.stalled) {
-		if (read_hot(poller))
+	if (poller->awake_count) {
+		bool due = soft_sockets_are_due(poller);
+
+		if (soft_poll_rings(poller))
 			result = POLL_BUSY;
-		poller->hot_tries = result ? 0 : poller->hot_tries - 1;
-		return result;
+		if (!due)
+			return result;
+		if (!poller->socket_busy_until)
+			forget_hot(poller);
 	}
-	poller->hot_tries = result ? 1 : HOT_TRIES;
-	return result | POLL_WATCHES;
+	return poll_sockets(poller, result);
 }
 
 /* Once epoll watches the hot link again, all work comes with an event or a notification. */
 static bool soft_arm(struct poller *base)
 {
-	end_streak(container_of(base, struct soft_poller, poller));
-	return true;
+	struct soft_poller *poller = container_of(base, struct soft_poller, poller);
+
+	end_streak(poller);
+	return soft_arm_rings(poller);
 }
 
 uint64_t soft_advance(struct link *link)
@@ -242,8 +195,10 @@ uint64_t soft_advance(struct link *link)
 	struct soft_link *sl = link->priv;
 	uint64_t acknowledged;
 
-	read_link(sl);
-	write_link(sl, true);
+	if (sl->ring)
+		soft_answer_bell(sl);
+	soft_read_link(sl);
+	soft_write_link(sl, true);
 	lock(&link->lock);
 	/* A socket makes room in large steps. Acknowledgements show a slow reader sooner. */
 	acknowledged = sl->tx.bytes - sl->carrier->ops->unacknowledged(sl->carrier);
@@ -267,6 +222,8 @@ int soft_hand_to_worker(struct soft_link *sl)
 	err = tcp_watch(&sl->socket, &worker->loop, EPOLLIN | EPOLLRDHUP, link_ready);
 	if (!err)
 		soft_update_deadlines(sl);
+	if (!err && sl->ring)
+		soft_wake_ring(sl);
 	loop_unlock(&worker->loop);
 	return err;
 }
@@ -281,6 +238,9 @@ void soft_stop_polling(struct soft_link *sl)
 	if (poller->last_ready == sl)
 		poller->last_ready = NULL;
 	timer_stop(&sl->receive_timer);
+	timer_stop(&sl->trim.timer);
+	poller->awake_count -= !list_empty(&sl->awake_node);
+	list_remove(&sl->awake_node);
 	list_remove(&sl->srq_waiter_node);
 	lock(&poller->kick_lock);
 	list_remove(&sl->kicked_node);
@@ -292,6 +252,7 @@ void soft_poller_init(struct soft_poller *poller, struct keys *keys)
 	poller->placement.pins.keys = keys;
 	poller->poller = (struct poller){ .poll = soft_poll, .arm = soft_arm };
 	list_init(&poller->srq_waiters);
+	list_init(&poller->awake);
 	list_init(&poller->kicked);
 }
 

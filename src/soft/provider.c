@@ -47,7 +47,15 @@ static struct ibv_mr *soft_reg_with_key(struct domain *domain, void *addr, size_
 
 static int soft_dereg(struct domain *domain, struct ibv_mr *mr)
 {
-	keys_remove(&soft_domain_of(domain)->keys, mr);
+	struct workers *workers = domain->provider->workers;
+
+	if (!keys_remove(&soft_domain_of(domain)->keys, mr))
+		return 0;
+	/* A receiver that has missed the removal is done once it has let go of its poll lock. */
+	for (int i = 0; i < workers->count; i++) {
+		loop_lock(&workers->at[i].loop);
+		loop_unlock(&workers->at[i].loop);
+	}
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Checking and carrying out the peer's reads and atomic operations, and queueing the responses. */
-#include "copy.h"
+#include "base/copy.h"
 #include "soft.h"
 
 /* Returns ENOBUFS if the peer has asked for more at once than the read depth allows. */

@@ -173,6 +173,24 @@ static bool take_trailer(struct soft_link *sl)
 	return soft_frame_end(sl);
 }
 
+static bool between_messages(const struct soft_link *sl)
+{
+	const struct soft_rx *rx = &sl->rx;
+
+	return !rx->in_frame && !rx->receive && !rx->stalled && rx->had_frame && !sl->crc &&
+	       !sl->poller->placement.size;
+}
+
+/* To try the fast path costs a lock, which a stream of other frames should not pay. */
+static void take_staged_sends(struct soft_link *sl)
+{
+	struct soft_rx *rx = &sl->rx;
+
+	if (staged(rx) > UNTAGGED_HEADER_SIZE && !frame_is_tagged(rx->buffer + rx->head) &&
+	    between_messages(sl))
+		rx->head += soft_take_short_sends(sl, rx->buffer + rx->head, staged(rx));
+}
+
 /* Use up the staged bytes. Returns true if more are needed, and false on a stall or a failure. */
 static bool take_staged(struct soft_link *sl)
 {
@@ -180,6 +198,7 @@ static bool take_staged(struct soft_link *sl)
 
 	for (;;) {
 		if (!rx->in_frame) {
+			take_staged_sends(sl);
 			if (!can_begin_frame(sl))
 				return true;
 			if (!take_header(sl))
@@ -210,6 +229,7 @@ static size_t look_ahead(const struct soft_rx *rx)
 /* With nothing staged, read the rest of the payload into place, and a little of what follows. */
 static ssize_t read_direct(struct soft_link *sl, size_t *asked)
 {
+	struct pins *pins = &sl->poller->placement.pins;
 	struct iovec *iov = sl->poller->placement.sink;
 	struct soft_rx *rx = &sl->rx;
 	int count = map_sink(sl, rx->left);
@@ -222,15 +242,19 @@ static ssize_t read_direct(struct soft_link *sl, size_t *asked)
 	}
 	iov[count] = (struct iovec){ rx->buffer, look_ahead(rx) };
 	*asked = rx->left + iov[count].iov_len;
-	got = sl->carrier->ops->read(sl->carrier, iov, count + 1);
+	got = sl->carrier->ops->read(sl->carrier, iov, count + 1,
+				     pins->trusted ? BY_CPU : BY_KERNEL);
 	if (unlikely(got < 0 && errno == EFAULT)) {
-		pins_note_copy(&sl->poller->placement.pins, EFAULT);
+		pins_note_copy(pins, EFAULT);
 		soft_sink_faulted(sl, rx->seg.opcode, EFAULT);
 	}
 	if (got <= 0)
 		return got;
 	payload = min((uint32_t)got, rx->left);
 	placed(rx, payload);
+	/* A socket's copies are the kernel's in any case, so it has no use for trust. */
+	if (sl->ring && rx->seg.last && !rx->left)
+		pins_note_copy(pins, 0);
 	rx->tail = (uint32_t)got - payload;
 	return got;
 }
@@ -271,7 +295,7 @@ static COLD void stream_ended(struct soft_link *sl, int err)
 	unlock(&link->lock);
 	sl->peer_gone = true;
 	if (err && err != ECONNRESET && err != EPIPE)
-		soft_rx_stop(sl, err, strerror(err));
+		soft_rx_stop(sl, err, sl->ring && err == EPROTO ? CORRUPT_RING : strerror(err));
 	else if (sl->rx.in_frame || sl->rx.receive || staged(&sl->rx))
 		soft_rx_stop(sl, ECONNRESET, "the peer closed the connection in mid-message");
 	else
@@ -304,6 +328,30 @@ static bool read_once(struct soft_link *sl)
 	return parse(sl) && (size_t)got == asked;
 }
 
+static bool can_skip_staging(const struct soft_link *sl)
+{
+	return sl->ring && !staged(&sl->rx) && between_messages(sl);
+}
+
+/* Deliver short sends straight from the ring. Returns whether there were any. */
+static bool take_ring_sends(struct soft_link *sl)
+{
+	uint64_t before = sl->rx.bytes;
+	const uint8_t *bytes;
+	uint32_t size, used;
+
+	while (sl->rx.bytes - before < READ_BUDGET * STAGING_SIZE &&
+	       (bytes = ring_peek(sl->ring, &size))) {
+		used = soft_take_short_sends(sl, bytes, size);
+		ring_consume(sl->ring, used);
+		sl->rx.bytes += used;
+		/* After a pause there is seldom a second record, and to look takes a cache miss. */
+		if (used < size || sl->idle_passes)
+			break;
+	}
+	return sl->rx.bytes != before;
+}
+
 bool soft_read(struct soft_link *sl)
 {
 	struct soft_rx *rx = &sl->rx;
@@ -313,12 +361,14 @@ bool soft_read(struct soft_link *sl)
 	assert_poll_held(sl->link);
 	if (unlikely(rx->stopped))
 		return false;
+	if (can_skip_staging(sl) && take_ring_sends(sl))
+		return true;
 	if (unlikely(!borrow_buffer(sl))) {
 		soft_rx_stop(sl, ENOMEM, "out of memory");
 		return false;
 	}
 	if (rx->stalled)
-		more = parse(sl);
+		more = parse(sl) && !can_skip_staging(sl);
 	for (int i = 0; more && i < READ_BUDGET; i++)
 		more = read_once(sl);
 	return_buffer(sl);

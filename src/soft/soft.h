@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * RDMA in software: iWARP over a carrier of bytes. With the TCP carrier, this is the provider that
- * users know as "tcp". Its files are listed below from the bottom up; each calls only those before.
+ * RDMA in software: iWARP over a carrier of bytes. This is the provider that users know as "tcp",
+ * whether the carrier is its socket or shared memory. Its files are listed below from the bottom
+ * up; each calls only those before.
  */
 #ifndef VAHANA_SOFT_SOFT_H
 #define VAHANA_SOFT_SOFT_H
@@ -14,6 +15,8 @@
 #include "provider/link.h"
 #include "provider/srq.h"
 #include "scout.h"
+#include "shm/bulk.h"
+#include "shm/ring.h"
 #include "tcp/close.h"
 
 /* Each side may have at most this many reads out. Flushes and atomics count as reads here. */
@@ -35,6 +38,10 @@
 #define DISMISSAL \
 	((const struct segment){ .opcode = RDMAP_WRITE, .last = true, .stag = 1, .offset = ~0ULL })
 
+/* A ready-to-receive message with this offset says that the client has taken the shared memory. */
+#define SHORTCUT_TAKEN (~1ULL)
+
+#define CORRUPT_RING "the peer has corrupted the shared memory"
 #define FAULT_CAUSES "it is unmapped, protected, or beyond what its file can hold"
 
 /* These are the values of request.stage for a read. */
@@ -64,6 +71,10 @@ struct soft_poller {
 	struct soft_link *last_ready;
 	unsigned int hot_streak; /* reads of the hot link that found data, since the last sleep */
 	unsigned int hot_tries; /* reads of it that are left before the next look at the others */
+	struct list awake; /* links on shared memory that are looked at in every pass */
+	unsigned int awake_count;
+	bool socket_moved; /* this and the next two are for soft_sockets_are_due() */
+	uint64_t socket_busy_until, next_look;
 	struct list srq_waiters; /* links that wait for a shared receive */
 	uint8_t *spares[SPARE_BUFFERS]; /* unused staging buffers */
 	int spare_count;
@@ -118,6 +129,7 @@ struct soft_rx {
 	uint32_t msn[QUEUE_COUNT];
 	struct request *receive;
 	uint32_t received;
+	struct window window;
 	struct request *read;
 	uint32_t read_so_far;
 	uint32_t reads_answered;
@@ -176,6 +188,7 @@ struct soft_tx {
 	bool responding; /* the current message is a response, not a request */
 	uint32_t offset; /* of the current message's next frame */
 	uint32_t msn[QUEUE_COUNT];
+	struct window window;
 	/* The rest of a partly sent frame is copied here, so other writes start a frame. */
 	uint8_t *spill;
 	uint32_t spill_head, spill_tail;
@@ -196,6 +209,7 @@ struct handshake {
 	struct mpa_frame frame; /* the peer's */
 	struct soft_link *sl;
 	struct soft_listener *listener; /* while the client's request is incomplete */
+	int mailbox; /* a client's, if it has offered shared memory; or -1 */
 	struct scout *scout; /* a client's, if its request has long been unanswered */
 	struct list node;
 };
@@ -203,15 +217,26 @@ struct handshake {
 /* The CM thread's watch on a message that has gone out in part; see tx.c. */
 struct backstop {
 	bool armed; /* under the link lock: the watch is in the CM's loop, or the timer runs */
+	uint32_t events; /* under the link lock too: what the watch is for */
 	struct watch watch;
 	struct timer timer;
 	uint64_t bytes; /* tx.bytes when the timer started */
 };
 
+/* An outbound ring gives its pages back when it has been idle for a tick of this timer. */
+struct trim {
+	atomic_bool wanted; /* changed under the link lock */
+	struct timer timer;
+	uint64_t bytes; /* tx.bytes at the last tick */
+};
+
 struct soft_link {
 	struct link *link; /* NULL until a client's request is complete */
 	struct tcp_socket socket; /* on a worker, its watch changes under the link lock too */
+	/* Once the link is established, these three change under the poll and link locks. */
 	struct carrier *carrier; /* what the frames after the handshake go through */
+	struct ring *ring; /* that carrier, unless it is the socket */
+	struct ring *granted; /* a server's, until its client says whether it has taken it */
 	struct timer timer; /* on the CM's loop while link is NULL, and later on the worker's */
 	struct handshake *handshake; /* until the link is established */
 	struct soft_poller *poller;
@@ -219,6 +244,7 @@ struct soft_link {
 	bool crc;
 	bool extended; /* both ends have agreed on Vahana's extension of MPA */
 	struct backstop backstop;
+	struct trim trim;
 
 	/* The link lock guards this group. muted and polled change under the poll lock too. */
 	struct soft_tx tx;
@@ -238,6 +264,8 @@ struct soft_link {
 	bool fin_sent;
 	struct progress linger;
 	struct list srq_waiter_node;
+	struct list awake_node;
+	unsigned int idle_passes;
 
 	struct list kicked_node;
 };
@@ -275,6 +303,8 @@ static inline bool soft_has_requests(const struct soft_link *sl)
 /* link.c. A new link takes over the socket @fd, and closes it if it cannot be made. */
 struct soft_link *soft_link_new(int fd);
 void soft_link_free(struct soft_link *sl);
+void soft_close_mailbox(struct handshake *handshake);
+void soft_free_handshake(struct soft_link *sl);
 /* Empty the spill buffer, which has room for any frame. Returns false if there is no memory. */
 bool soft_reset_spill(struct soft_tx *tx);
 /* Return the size of the largest frame that the peer takes. This needs the link lock. */
@@ -287,6 +317,14 @@ void soft_update_events(struct soft_link *sl);
 void soft_terminate(struct soft_link *sl, enum fault fault, const uint8_t *header,
 		    const uint8_t *read);
 
+/* shortcut.c. These three need the CM lock, and return false if the link stays on its socket. */
+bool soft_offer_shortcut(struct soft_link *sl);
+bool soft_grant_shortcut(struct soft_link *sl, const struct mpa_frame *reply,
+			 uint8_t ticket[MPA_TICKET_SIZE]);
+bool soft_take_shortcut(struct soft_link *sl);
+/* A server with a granted ring has had its first frame. This needs the poll and link locks. */
+void soft_settle_shortcut(struct soft_link *sl);
+
 /*
  * turn.c, which builds on batch.c and outbound.c (see batch.h). The caller holds the link lock, and
  * no other thread is writing. All three return 0, EAGAIN if the carrier is full, or the failure.
@@ -295,6 +333,11 @@ int soft_flush_spill(struct soft_link *sl);
 /* These two need an empty spill buffer. The first writes one batch of requests or of responses. */
 int soft_write_turn_drops_lock(struct soft_link *sl);
 int soft_write_frame(struct soft_link *sl, const struct segment *seg, const void *payload);
+
+/* short.c. As for those, but between two messages on a ring. Returns whether any has gone out. */
+bool soft_put_short_sends(struct soft_link *sl);
+/* Deliver those that @bytes begin with, and return their size. This needs the poll lock. */
+uint32_t soft_take_short_sends(struct soft_link *sl, const uint8_t *bytes, uint32_t size);
 
 /* tx.c. The caller holds the link lock, except for soft_dismiss_peer(). */
 void soft_send_drops_lock(struct link *link);
@@ -360,6 +403,26 @@ void soft_rx_drop_buffer(struct soft_link *sl);
 
 /* deadline.c needs the poll lock. After reading, time whatever the link is now waiting for. */
 void soft_update_deadlines(struct soft_link *sl);
+
+/* serve.c needs the poll lock. These two take a turn, and see to all that follows from it. */
+bool soft_read_link(struct soft_link *sl);
+void soft_write_link(struct soft_link *sl, bool writable);
+/* Change one of the flags that decide whether the link's input is watched. */
+void soft_set_watch_flag(struct soft_link *sl, bool *flag, bool value);
+void soft_note_peer_gone(struct soft_link *sl);
+/* Have the worker look at the link's ring in every pass. */
+void soft_wake_ring(struct soft_link *sl);
+
+/* rings.c needs the poll lock. Serve the links that are awake, and return whether any had work. */
+bool soft_poll_rings(struct soft_poller *poller);
+/* Put them all to sleep. Returns false if one has work. */
+bool soft_arm_rings(struct soft_poller *poller);
+/* While there are any, return whether this pass is to make system calls for the sockets. */
+bool soft_sockets_are_due(struct soft_poller *poller);
+/* The socket of a link on shared memory may have news. */
+void soft_answer_bell(struct soft_link *sl);
+/* Start the timer of struct trim, if it is wanted. */
+void soft_start_trim(struct soft_link *sl);
 
 /* poll.c. @poller must be zeroed. */
 void soft_poller_init(struct soft_poller *poller, struct keys *keys);

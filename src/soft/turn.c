@@ -109,7 +109,7 @@ static int write_batch(struct soft_link *sl, struct batch *batch, struct written
 	/* A batch is empty only if its first message's memory is no longer registered. */
 	if (unlikely(!batch->frame_count))
 		return EACCES;
-	result = sl->carrier->ops->write(sl->carrier, batch->iov, batch->iov_count);
+	result = sl->carrier->ops->write(sl->carrier, batch->iov, batch->iov_count, batch->copier);
 	if (result < 0)
 		return last_error();
 	written->bytes = (uint32_t)result;
@@ -155,9 +155,13 @@ static int write_plan_drops_lock(struct soft_link *sl, struct batch *batch)
 
 int soft_write_turn_drops_lock(struct soft_link *sl)
 {
-	struct batch *batch = batch_get(sl);
+	size_t room = sl->carrier->ops->room(sl->carrier, MAX_FRAME_SIZE);
+	struct batch *batch;
 	int err = 0;
 
+	if (unlikely(!room))
+		return last_error();
+	batch = batch_get(sl, room);
 	if (unlikely(!batch))
 		return ENOMEM;
 	make_plan(sl, batch);

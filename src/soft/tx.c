@@ -76,6 +76,8 @@ static COLD void write_failed(struct soft_link *sl, int err)
 	sl->tx.error = err;
 	if (err == ENOMEM || err == ENOBUFS || err == EMFILE || err == ENFILE)
 		link_fail_locked(sl->link, err, "cannot send: %s", strerror(err));
+	else if (sl->ring && err == EPROTO)
+		link_fail_locked(sl->link, err, CORRUPT_RING);
 }
 
 /* The peer's reads and atomic operations that came before the close still get their answers. */
@@ -160,13 +162,23 @@ static void backstop_ready(struct watch *watch, uint32_t events)
  */
 static void arm_backstop(struct soft_link *sl)
 {
+	struct backstop *backstop = &sl->backstop;
+	struct loop *cm = sl->link->provider->cm;
 	struct soft_tx *tx = &sl->tx;
+	/* A full ring tells of room by its bell. Its socket is always writable. */
+	uint32_t events = sl->ring && tx->blocked ? EPOLLIN : EPOLLOUT;
 
-	if (sl->backstop.armed || sl->link->broken ||
-	    (!tx->offset && tx->spill_head == tx->spill_tail))
+	if (sl->link->broken || (!tx->offset && tx->spill_head == tx->spill_tail))
 		return;
-	sl->backstop.watch = (struct watch){ sl->socket.watch.fd, backstop_ready };
-	sl->backstop.armed = !loop_add(sl->link->provider->cm, &sl->backstop.watch, EPOLLOUT);
+	if (!backstop->armed) {
+		backstop->watch = (struct watch){ sl->socket.watch.fd, backstop_ready };
+		backstop->events = events;
+		backstop->armed = !loop_add(cm, &backstop->watch, events);
+	} else if (events == EPOLLOUT && backstop->events != events) {
+		/* If the timer is running already, this does nothing. */
+		backstop->events = events;
+		loop_modify(cm, &backstop->watch, events);
+	}
 }
 
 void soft_stop_backstop(struct soft_link *sl)
@@ -182,6 +194,15 @@ void soft_stop_backstop(struct soft_link *sl)
 static bool has_output(const struct soft_link *sl)
 {
 	return sl->tx.response_count || soft_has_requests(sl);
+}
+
+/* Only the worker can start the timer. */
+static void want_trim(struct soft_link *sl)
+{
+	if (likely(sl->trim.wanted) || !sl->ring->out.has_pages)
+		return;
+	sl->trim.wanted = true;
+	soft_kick(sl);
 }
 
 static void wrote(struct soft_link *sl, int err)
@@ -204,7 +225,11 @@ static void wrote(struct soft_link *sl, int err)
 			tx->spill = NULL;
 		}
 	}
-	if (likely(!sl->closing))
+	if (unlikely(sl->closing))
+		return;
+	if (sl->ring)
+		want_trim(sl);
+	else
 		soft_update_events(sl);
 }
 
@@ -213,6 +238,9 @@ static int write_drops_lock(struct soft_link *sl)
 	struct soft_tx *tx = &sl->tx;
 	int err = soft_flush_spill(sl);
 
+	if (sl->ring && likely(!err && !tx->offset && !tx->response_count) &&
+	    soft_put_short_sends(sl) && !sl->link->sq.unsent)
+		return 0;
 	if (soft_has_requests(sl))
 		tx->request_bytes = tx->bytes;
 	if (unlikely(err) || !has_output(sl))

@@ -16,19 +16,25 @@ static int fd_of(struct carrier *carrier)
 }
 
 /* The kernel does less work for one buffer in recv() and send() than in their msg forms. */
-static ssize_t tcp_read(struct carrier *carrier, struct iovec *iov, int count)
+static ssize_t tcp_read(struct carrier *carrier, struct iovec *iov, int count, enum copier copier)
 {
 	if (count == 1)
 		return recv(fd_of(carrier), iov->iov_base, iov->iov_len, 0);
 	return recvmsg(fd_of(carrier), &(struct msghdr){ .msg_iov = iov, .msg_iovlen = count }, 0);
 }
 
-static ssize_t tcp_write(struct carrier *carrier, struct iovec *iov, int count)
+static ssize_t tcp_write(struct carrier *carrier, struct iovec *iov, int count, enum copier copier)
 {
 	if (count == 1)
 		return send(fd_of(carrier), iov->iov_base, iov->iov_len, MSG_NOSIGNAL);
 	return sendmsg(fd_of(carrier), &(struct msghdr){ .msg_iov = iov, .msg_iovlen = count },
 		       MSG_NOSIGNAL);
+}
+
+/* Only a write can tell. */
+static size_t tcp_room(struct carrier *carrier, size_t least)
+{
+	return SIZE_MAX;
 }
 
 static unsigned int tcp_unacknowledged(struct carrier *carrier)
@@ -46,7 +52,7 @@ void tcp_set_option(int fd, int level, int name, int value)
 
 void tcp_init(struct tcp_socket *sock, int fd)
 {
-	static const struct carrier_ops ops = { tcp_read, tcp_write, tcp_unacknowledged };
+	static const struct carrier_ops ops = { tcp_read, tcp_write, tcp_room, tcp_unacknowledged };
 
 	sock->carrier.ops = &ops;
 	sock->watch.fd = fd;
@@ -99,7 +105,7 @@ static bool get_default_congestion(char name[CONGESTION_NAME_SIZE + 1])
 	return allowed;
 }
 
-static bool within_host(const sockaddr_union_t *src, const sockaddr_union_t *dst)
+bool tcp_within_host(const sockaddr_union_t *src, const sockaddr_union_t *dst)
 {
 	sockaddr_union_t peer = *dst;
 
@@ -124,7 +130,7 @@ void tcp_tune_listener(int fd)
 void tcp_tune_client(struct tcp_socket *sock, const sockaddr_union_t *src,
 		     const sockaddr_union_t *dst)
 {
-	if (within_host(src, dst))
+	if (tcp_within_host(src, dst))
 		set_congestion(sock->watch.fd, "reno");
 }
 
@@ -135,7 +141,7 @@ void tcp_tune(struct tcp_socket *sock, const sockaddr_union_t *src, const sockad
 
 	if (sock->call != CALL_UNUSED)
 		return;
-	if (within_host(src, dst))
+	if (tcp_within_host(src, dst))
 		set_congestion(fd, "reno");
 	else if (get_congestion(fd, name) && !strcmp(name, "reno") && get_default_congestion(name))
 		set_congestion(fd, name);

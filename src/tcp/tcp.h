@@ -54,6 +54,7 @@ void tcp_set_option(int fd, int level, int name, int value);
 int tcp_connect_result(struct tcp_socket *sock);
 /* Return how many bytes fit in one segment at present, or 0 if that cannot be told. */
 unsigned int tcp_segment_size(struct tcp_socket *sock);
+bool tcp_within_host(const sockaddr_union_t *src, const sockaddr_union_t *dst);
 /* Choose the congestion control that suits the two ends: before listening, and for a connection. */
 void tcp_tune_listener(int fd);
 void tcp_tune_client(struct tcp_socket *sock, const sockaddr_union_t *src,

@@ -202,12 +202,12 @@ static void assert_reads_go_in_twos(struct end *from, struct end *to)
 	op_fill(remote, 5);
 	for (int i = 0; i < 9; i++)
 		assert_ok(post_read(&local[i], remote));
-	if (!on_verbs()) {
+	if (path_of(to) == MSK_PATH_SOCKET) {
 		await_rest();
 		eventually(!ioctl(socket_of(to), FIONREAD, &waiting) &&
 			   waiting >= 2 * READ_REQUEST_BYTES);
 		assert_int_equal(waiting, 2 * READ_REQUEST_BYTES);
-	} else if (!on_iwarp_device()) {
+	} else if (on_verbs() && !on_iwarp_device()) {
 		assert_int_equal(queue_pair_of(from, IBV_QP_MAX_QP_RD_ATOMIC).max_rd_atomic, 2);
 	}
 	open_gate(gate);

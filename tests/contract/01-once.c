@@ -105,11 +105,13 @@ static void post_to_a_lost_client(bool by_reset)
 	struct op *ops = ops_new(p.server, 3, 8);
 	struct gate *gate = block_worker(p.client, p.server);
 	int fd = on_verbs() ? -1 : socket_of(p.server);
+	/* A send into shared memory cannot run into the socket's error. */
+	bool dead = by_reset && path_of(p.server) != MSK_PATH_SHM;
 
 	lose_client(&p, fd, by_reset);
 	assert_ok(post_send(&ops[0]));
 	/* The socket reports its error once, so that post has run into it. */
-	if (fd >= 0 && by_reset)
+	if (fd >= 0 && dead)
 		assert_false(socket_shows(fd, POLLERR));
 	assert_int_equal(state_of(p.server), MSK_CONNECTED);
 	assert_ok(post_send(&ops[1]));
@@ -118,7 +120,7 @@ static void post_to_a_lost_client(bool by_reset)
 	eventually(p.server->disconnects);
 	assert_int_equal(count_ok(ops, 3) + count_failed(ops, 3), 3);
 	assert_int_equal(ops[2].failed, 1);
-	if (by_reset)
+	if (dead)
 		assert_int_equal(count_failed(ops, 3), 3);
 }
 

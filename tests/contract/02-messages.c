@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Point 2: messages, reads and writes. */
-#include <poll.h>
 
 #include "harness.h"
 
@@ -149,7 +148,7 @@ TEST(p02_too_large_while_the_worker_is_busy)
 	if (on_verbs())
 		eventually(p.client->disconnects && msk_get_reason(p.server->t, NULL));
 	else
-		eventually(socket_shows(socket_of(p.server), POLLIN));
+		eventually(has_arrived(p.server));
 	open_gate(gate);
 	eventually(p.server->disconnects);
 	assert_int_equal(msk_get_reason(p.server->t, NULL), EMSGSIZE);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Points 4 and 8: no message is lost, and no connection ended, because one side takes its time. */
-#include <poll.h>
-
 #include "harness.h"
 
 /* No machine is so slow that this passes unless the fake clock is moved. */
@@ -314,7 +312,7 @@ TEST(p08_reads_and_atomics_that_came_before_a_close_are_answered)
 	assert_ok(op_posted(word, msk_post_fetch_add(p.client->t, &word->d, &rloc, 0, op_succeeded,
 						     op_failed, word)));
 	/* A device answers at once, so there is no other way to know that they have come. */
-	eventually(on_verbs() ? word->ok : socket_shows(socket_of(p.server), POLLIN));
+	eventually(on_verbs() ? word->ok : has_arrived(p.server));
 	await_rest();
 	assert_ok(msk_disconnect(p.server->t));
 	open_gate(gate);

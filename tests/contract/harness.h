@@ -276,6 +276,9 @@ size_t heap_in_use(void);
 
 /* sockets.c. The library's socket for @end, which must be connected, and on tcp. */
 int socket_of(const struct end *end);
+enum msk_path path_of(const struct end *end);
+/* Whether what a peer at rest has sent to @end is there. In shared memory it is so at once. */
+bool has_arrived(const struct end *end);
 /* Whether poll() reports @event. */
 bool socket_shows(int fd, short event);
 /* End its connection with a reset. The descriptor stays open. */

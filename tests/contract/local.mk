@@ -24,6 +24,7 @@ tests_contract_libharness_la_LIBADD = -ldl
 tests_bin_contract_SOURCES = \
 	tests/contract/01-once.c \
 	tests/contract/02-messages.c \
+	tests/contract/02-warm.c \
 	tests/contract/03-order.c \
 	tests/contract/03-waits.c \
 	tests/contract/04-threads.c \

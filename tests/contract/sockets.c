@@ -34,6 +34,20 @@ bool socket_shows(int fd, short event)
 	return poll(&question, 1, 0) == 1 && (question.revents & event);
 }
 
+enum msk_path path_of(const struct end *end)
+{
+	long path = -1;
+
+	assert_ok(msk_get_option(end->t, MSK_OPT_PATH, &path));
+	return (enum msk_path)path;
+}
+
+bool has_arrived(const struct end *end)
+{
+	await_rest();
+	return path_of(end) == MSK_PATH_SHM || socket_shows(socket_of(end), POLLIN);
+}
+
 void socket_reset(int fd)
 {
 	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };

@@ -58,6 +58,9 @@ FALLIBLE(int, accept4, (int fd, void *addr, void *size, int flags), (fd, addr, s
 	 -1, EMFILE)
 FALLIBLE(int, listen, (int fd, int backlog), (fd, backlog), -1, EADDRINUSE)
 FALLIBLE(int, epoll_create1, (int flags), (flags), -1, EMFILE)
+FALLIBLE(int, memfd_create, (const char *name, unsigned int flags), (name, flags), -1, EMFILE)
+FALLIBLE(int, mprotect, (void *addr, size_t size, int protection), (addr, size, protection),
+	 -1, ENOMEM)
 FALLIBLE(int, eventfd, (unsigned int value, int flags), (value, flags), -1, EMFILE)
 FALLIBLE(int, timerfd_create, (int clock, int flags), (clock, flags), -1, EMFILE)
 CALL(epoll_ctl)

@@ -49,6 +49,7 @@ tests_bin_faults_injected_LDFLAGS = -no-install \
 	-Wl,--wrap=ibv_get_device_list -Wl,--wrap=ibv_modify_qp -Wl,--wrap=ibv_query_device \
 	-Wl,--wrap=ibv_query_qp -Wl,--wrap=ibv_reg_mr -Wl,--wrap=ibv_reg_mr_iova2 \
 	-Wl,--wrap=listen -Wl,--wrap=malloc -Wl,--wrap=mmap -Wl,--wrap=mmap64 -Wl,--wrap=munmap \
+	-Wl,--wrap=memfd_create -Wl,--wrap=mprotect \
 	-Wl,--wrap=pthread_create -Wl,--wrap=pthread_detach -Wl,--wrap=pthread_join \
 	-Wl,--wrap=rdma_accept -Wl,--wrap=rdma_ack_cm_event -Wl,--wrap=rdma_bind_addr \
 	-Wl,--wrap=rdma_connect -Wl,--wrap=rdma_create_event_channel -Wl,--wrap=rdma_create_id \

@@ -29,8 +29,13 @@ fuzz() {
 }
 
 test_frames() {
-	build frames '-lrdmacm -libverbs' src
+	build frames '-lrdmacm -libverbs' src tests/fuzz/server.c
 	fuzz frames -max_len=20000 -len_control=10 -dict="$source/tests/fuzz/frames.dict"
+}
+
+test_ring() {
+	build ring '-lrdmacm -libverbs' src tests/fuzz/server.c
+	fuzz ring -max_len=4000 -len_control=10 -dict="$source/tests/fuzz/frames.dict"
 }
 
 test_captures() {

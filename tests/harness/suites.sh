@@ -5,7 +5,7 @@
 # Each SUITE is a path in the build or the source tree, and they start in the order given. RESULTS
 # gets a .log and a .trs file for each. Several of these runners may be given the same suites and
 # the same RESULTS, as the guests are: each suite is then run by the first that comes to it.
-# SUITE@PROFILE runs it on that profile of the model card.
+# SUITE@PROFILE runs it on that profile of the model card, and SUITE@socket without shared memory.
 #
 # Some cases count on nobody listening at a port, so suites run side by side only if each can have
 # a network namespace. $VAHANA_JOBS sets how many then run at once.
@@ -28,15 +28,18 @@ can_isolate() {
 
 # run_suite SUITE FILE-PREFIX
 run_suite() {
-	local name="${results##*/} $1" suite=${1%@*} card=()
+	local name="${results##*/} $1" suite=${1%@*} setting=()
 	local program=$VAHANA_BUILDDIR/$suite
 	local TIMEFORMAT="TIME: $name: %1R s, and of CPU time %1U s user and %1S s system"
 
 	[[ -e $program ]] || program=$VAHANA_SRCDIR/$suite
-	[[ $1 != *@* ]] || card=("$here/../card/with-card.sh" "${1##*@}")
+	case $1 in
+	*@socket) setting=(env VAHANA_SHM=0) ;;
+	*@*) setting=("$here/../card/with-card.sh" "${1##*@}") ;;
+	esac
 	time sh "$VAHANA_SRCDIR/build-aux/tap-driver.sh" --test-name "$name" \
 		--log-file "$2.log" --trs-file "$2.trs" -- \
-		"${isolate[@]}" "$here/exec.sh" "${card[@]}" "$program"
+		"${isolate[@]}" "$here/exec.sh" "${setting[@]}" "$program"
 }
 
 # A lane takes one suite after another. It holds back what a suite prints until the suite has

@@ -5,7 +5,7 @@
 if [[ -z ${VAHANA_IN_NAMESPACE:-} ]] && unshare -rn ip link set lo up 2>/dev/null; then
 	VAHANA_IN_NAMESPACE=1 exec unshare -rn sh -c 'ip link set lo up && exec "$@"' sh "$0" "$@"
 fi
-export VAHANA_PROVIDER=tcp VAHANA_TEST_ADDR=127.0.0.1
+export VAHANA_PROVIDER=tcp VAHANA_TEST_ADDR=127.0.0.1 VAHANA_SHM=0
 
 # shellcheck source=tests/harness/tap.sh
 . "$(dirname "$0")/../harness/tap.sh"

@@ -47,12 +47,11 @@ struct raw *raw_client(struct end *listener, const struct mpa_frame *request)
 	return raw;
 }
 
-struct raw *raw_server(const struct mpa_frame *reply)
+struct raw *raw_accept(void)
 {
 	int fd = owned_descriptor(new_socket());
 	sockaddr_union_t addr = { .sa_in.sin_family = AF_INET };
 	socklen_t size = sizeof(addr.sa_in);
-	struct mpa_frame answer = *reply;
 	struct end where = { 0 }, *client;
 	struct job *finalizing;
 	struct raw *raw;
@@ -66,6 +65,14 @@ struct raw *raw_server(const struct mpa_frame *reply)
 	raw->end = client;
 	raw->finalizing = finalizing;
 	raw_read_mpa(raw, false);
+	return raw;
+}
+
+struct raw *raw_server(const struct mpa_frame *reply)
+{
+	struct mpa_frame answer = *reply;
+	struct raw *raw = raw_accept();
+
 	answer.reply = true;
 	raw_send_mpa(raw, &answer);
 	raw->crc = reply->crc;

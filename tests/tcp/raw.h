@@ -25,7 +25,9 @@ extern int raw_next_mss;
 struct raw *raw_dial(const struct end *listener);
 /* The same, after @request has been accepted. */
 struct raw *raw_client(struct end *listener, const struct mpa_frame *request);
-/* Have the library connect, and answer it with @reply. */
+/* Have the library connect, and read its request. */
+struct raw *raw_accept(void);
+/* The same, and answer it with @reply. */
 struct raw *raw_server(const struct mpa_frame *reply);
 
 /* Errors are ignored: the library may have hung up by now. */

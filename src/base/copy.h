@@ -3,12 +3,12 @@
  * Copies to and from the program's memory, made by the kernel. Where the CPU would get SIGSEGV or
  * SIGBUS, these return EFAULT. A call costs as much as copying some ten kilobytes does.
  */
-#ifndef VAHANA_SOFT_COPY_H
-#define VAHANA_SOFT_COPY_H
+#ifndef VAHANA_BASE_COPY_H
+#define VAHANA_BASE_COPY_H
 
 #include <sys/uio.h>
 
-#include "base/util.h"
+#include "util.h"
 
 /* In both, the elements must add up to @size. */
 int copy_to_program(const struct iovec *to, int count, const void *from, size_t size);

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: MIT */
+/* Adding records to the outbound ring. */
+#include "base/copy.h"
+#include "bulk.h"
+#include "memory.h"
+#include "ring.h"
+#include "vector.h"
+
+/* A writer that polls goes on before the bell is due, so under load that never rings. */
+#define RETRY_BLOCKS (RING_BLOCKS / 8)
+#define WAKE_BLOCKS (RING_BLOCKS / 2)
+/* A write of this size goes past the caches. */
+#define STREAM_SIZE (48 << 10)
+
+/* Take back the blocks that the reader has left. Returns false if it claims the impossible. */
+static bool reclaim(struct ring_writer *out)
+{
+	uint32_t followed = out->at.control->followed;
+
+	if (unlikely(followed - out->followed > out->at.jumps - out->followed))
+		return false;
+	for (; out->followed != followed; out->followed++) {
+		uint8_t block = out->left_behind[out->followed % RING_BLOCKS];
+
+		if (block < RING_BLOCKS)
+			out->free |= UINT64_C(1) << block;
+	}
+	return true;
+}
+
+static size_t known_room(const struct ring_writer *out)
+{
+	return cursor_room(&out->at) +
+	       (size_t)__builtin_popcountll(out->free) * (RING_BLOCK_SIZE - RECORD_OVERHEAD);
+}
+
+static void ask_for_bell(struct ring_writer *out)
+{
+	out->retry_at = out->followed + RETRY_BLOCKS;
+	out->at.control->wake_writer_at = out->followed + WAKE_BLOCKS;
+	out->at.control->writer_waits = 1;
+}
+
+/* The second look finds what the reader has freed without seeing the request for the bell. */
+static int make_room(struct ring *ring, size_t least)
+{
+	struct ring_writer *out = &ring->out;
+
+	atomic_store_explicit(&out->full, false, memory_order_relaxed);
+	for (int look = 0; look < 2; look++) {
+		if (look)
+			ask_for_bell(out);
+		if (!reclaim(out))
+			return EPROTO;
+		if (known_room(out) >= least)
+			return 0;
+	}
+	if (ring->hung_up)
+		return EPIPE;
+	out->full = true;
+	return EAGAIN;
+}
+
+size_t ring_room(struct carrier *carrier, size_t least)
+{
+	struct ring *ring = ring_of(carrier);
+	int err = known_room(&ring->out) < least || ring->out.full ? make_room(ring, least) : 0;
+
+	if (likely(!err))
+		return known_room(&ring->out);
+	errno = err;
+	return 0;
+}
+
+/* The reader may go on to @next as soon as it sees @header, and must find nothing there. */
+static inline void publish(struct ring *ring, uint32_t header, uint8_t *next)
+{
+	struct cursor *at = &ring->out.at;
+
+	atomic_store_explicit((atomic_uint *)next, 0, memory_order_relaxed);
+	*cursor_header(at) = header;
+	if (unlikely(at->control->reader_sleeps))
+		ring_bell(ring, &at->control->reader_sleeps);
+}
+
+static NOINLINE int jump(struct ring *ring)
+{
+	struct ring_writer *out = &ring->out;
+	int err = make_room(ring, cursor_room(&out->at) + 1);
+	uint8_t *block;
+
+	if (err)
+		return err;
+	out->left_behind[out->at.jumps % RING_BLOCKS] = out->block;
+	out->block = (uint8_t)__builtin_ctzll(out->free);
+	out->free &= out->free - 1;
+	block = shared_block(ring->shared, ring->side, out->block);
+	publish(ring, RECORD_JUMP | out->block, block);
+	cursor_jump(&out->at, block);
+	return 0;
+}
+
+uint8_t *ring_reserve(struct ring *ring, uint32_t least, uint32_t *room)
+{
+	struct cursor *at = &ring->out.at;
+
+	if (unlikely(cursor_room(at) < least) && jump(ring))
+		return NULL;
+	*room = cursor_room(at);
+	return at->header + RECORD_HEADER_SIZE;
+}
+
+void ring_commit(struct ring *ring, uint32_t size)
+{
+	struct ring_writer *out = &ring->out;
+	uint8_t *next = out->at.header + record_span(size);
+
+	atomic_store_explicit(&out->written, out->written + size, memory_order_relaxed);
+	publish(ring, size, next);
+	out->at.header = next;
+	out->has_pages = out->block < RING_BLOCKS;
+}
+
+static int copy_in(uint8_t *to, const struct part *part, enum copier copier, bool streams)
+{
+	if (copier == BY_KERNEL)
+		return copy_from_program(to, part->pieces, part->count, part->size);
+	for (int i = 0; i < part->count; to += part->pieces[i++].iov_len)
+		(streams ? bulk_stream : bulk_copy)(to, part->pieces[i].iov_base,
+						    part->pieces[i].iov_len);
+	return 0;
+}
+
+static bool has_long_piece(const struct iovec *iov, int count)
+{
+	while (count--)
+		if (iov++->iov_len >= STREAM_SIZE)
+			return true;
+	return false;
+}
+
+ssize_t ring_write(struct carrier *carrier, struct iovec *iov, int count, enum copier copier)
+{
+	struct vector vector = { iov, iov + count, 0 };
+	struct ring *ring = ring_of(carrier);
+	struct cursor *at = &ring->out.at;
+	bool streams = has_long_piece(iov, count);
+	ssize_t written = 0;
+	struct part part;
+	int err = 0;
+
+	while (vector.next < vector.end && (cursor_room(at) || !(err = jump(ring)))) {
+		vector_take(&vector, cursor_room(at), &part);
+		err = copy_in(at->header + RECORD_HEADER_SIZE, &part, copier, streams);
+		if (unlikely(err))
+			break;
+		ring_commit(ring, part.size);
+		written += part.size;
+	}
+	if (written)
+		return written;
+	errno = err;
+	return -1;
+}
+
+/* A count that goes back and forth would look like progress for ever, so only a rise counts. */
+unsigned int ring_unacknowledged(struct carrier *carrier)
+{
+	struct ring_writer *out = &ring_of(carrier)->out;
+	uint32_t taken = out->at.control->taken, written = out->written;
+
+	if (taken - out->taken <= written - out->taken)
+		out->taken = taken;
+	return written - out->taken;
+}
+
+/* The reader is left looking at the next header, which is 0 before and after. */
+bool ring_trim(struct ring *ring)
+{
+	if (ring_unacknowledged(&ring->carrier))
+		return false;
+	shared_trim(ring->shared, ring->side);
+	ring->out.has_pages = false;
+	return true;
+}
