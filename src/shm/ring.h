@@ -11,6 +11,7 @@
 
 #include "layout.h"
 #include "provider/carrier.h"
+#include "tuner.h"
 
 /* A place in a chain of blocks. */
 struct cursor {
@@ -35,6 +36,7 @@ struct ring_writer {
 	uint8_t block; /* the current one */
 	uint8_t left_behind[RING_BLOCKS]; /* the block of each jump that is yet to be followed */
 	bool has_pages;
+	struct tuner tuner;
 
 	/* These are for threads other than the one that writes. */
 	atomic_uint written;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adding records to the outbound ring. */
+#include "base/clock.h"
 #include "base/copy.h"
 #include "bulk.h"
 #include "memory.h"
@@ -9,8 +10,8 @@
 /* A writer that polls goes on before the bell is due, so under load that never rings. */
 #define RETRY_BLOCKS (RING_BLOCKS / 8)
 #define WAKE_BLOCKS (RING_BLOCKS / 2)
-/* A write of this size goes past the caches. */
-#define STREAM_SIZE (48 << 10)
+/* From this size on, a copy is worth timing. */
+#define LONG_PIECE 8192
 
 /* Take back the blocks that the reader has left. Returns false if it claims the impossible. */
 static bool reclaim(struct ring_writer *out)
@@ -121,22 +122,32 @@ void ring_commit(struct ring *ring, uint32_t size)
 	out->has_pages = out->block < RING_BLOCKS;
 }
 
-static int copy_in(uint8_t *to, const struct part *part, enum copier copier, bool streams)
+static void copy_long(struct tuner *tuner, uint8_t *to, const struct iovec *piece)
 {
-	if (copier == BY_KERNEL)
-		return copy_from_program(to, part->pieces, part->count, part->size);
-	for (int i = 0; i < part->count; to += part->pieces[i++].iov_len)
-		(streams ? bulk_stream : bulk_copy)(to, part->pieces[i].iov_base,
-						    part->pieces[i].iov_len);
-	return 0;
+	uint64_t began = now_ns();
+
+	if (tuner->streams)
+		bulk_stream(to, piece->iov_base, piece->iov_len);
+	else
+		bulk_copy(to, piece->iov_base, piece->iov_len);
+	tuner_note(tuner, (uint32_t)piece->iov_len, now_ns() - began);
 }
 
-static bool has_long_piece(const struct iovec *iov, int count)
+static int copy_in(struct ring_writer *out, const struct part *part, enum copier copier)
 {
-	while (count--)
-		if (iov++->iov_len >= STREAM_SIZE)
-			return true;
-	return false;
+	uint8_t *to = out->at.header + RECORD_HEADER_SIZE;
+
+	if (copier == BY_KERNEL)
+		return copy_from_program(to, part->pieces, part->count, part->size);
+	for (const struct iovec *piece = part->pieces; piece < part->pieces + part->count;
+	     piece++) {
+		if (piece->iov_len >= LONG_PIECE)
+			copy_long(&out->tuner, to, piece);
+		else
+			bulk_copy(to, piece->iov_base, piece->iov_len);
+		to += piece->iov_len;
+	}
+	return 0;
 }
 
 ssize_t ring_write(struct carrier *carrier, struct iovec *iov, int count, enum copier copier)
@@ -144,14 +155,13 @@ ssize_t ring_write(struct carrier *carrier, struct iovec *iov, int count, enum c
 	struct vector vector = { iov, iov + count, 0 };
 	struct ring *ring = ring_of(carrier);
 	struct cursor *at = &ring->out.at;
-	bool streams = has_long_piece(iov, count);
 	ssize_t written = 0;
 	struct part part;
 	int err = 0;
 
 	while (vector.next < vector.end && (cursor_room(at) || !(err = jump(ring)))) {
 		vector_take(&vector, cursor_room(at), &part);
-		err = copy_in(at->header + RECORD_HEADER_SIZE, &part, copier, streams);
+		err = copy_in(&ring->out, &part, copier);
 		if (unlikely(err))
 			break;
 		ring_commit(ring, part.size);

@@ -8,6 +8,7 @@ from pathlib import Path
 import costs
 import counts
 import pace
+import shm
 import sweep
 from compare import Case, Comparison, Rival, compare
 from contenders import (MIB, UCX_LARGE, UCX_REAL_MEMORY, copy_rate, crowd, floor,
@@ -99,13 +100,15 @@ def verbs() -> list[Comparison]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part",
-                        choices=["tcp", "costs", "rcat", "sweep", "pace", "verbs", "counts"])
+    parser.add_argument("part", choices=["shm", "tcp", "costs", "rcat", "sweep", "pace", "verbs",
+                                         "counts"])
     parser.add_argument("rounds", type=int)
     parser.add_argument("plot", type=Path)
     args = parser.parse_args()
 
-    if args.part == "tcp":
+    if args.part == "shm":
+        shm.report(args.rounds)
+    elif args.part == "tcp":
         compare(tcp(), args.rounds)
         print()
         counts.report_tcp()

@@ -35,12 +35,12 @@ def rperf(field: str, options: str, route: Route = Route()) -> float:
     return float(json.loads(output)[field])
 
 
-def crowd(options: str) -> float:
+def crowd(options: str, prefix: Command = ()) -> float:
     """The total rate of four pairs of processes that share the two CPUs."""
     ports = [new_port() for _ in range(4)]
     with contextlib.ExitStack() as stack:
         for port in ports:
-            stack.enter_context(serving(rperf_server(port), port, BOTH_CPUS))
+            stack.enter_context(serving([*prefix, *rperf_server(port)], port, BOTH_CPUS))
         clients = [stack.enter_context(started(rperf_client(port, options), BOTH_CPUS,
                                                subprocess.PIPE)) for port in ports]
         outputs = [output_of(client) for client in clients]

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from contenders import rperf_client, rperf_server
-from process import CLIENT_CPU, new_port, output_of, run, run_pair, serving, started
+from process import CLIENT_CPU, Command, new_port, output_of, run, run_pair, serving, started
 
 ALLOCATORS = {"malloc", "calloc", "realloc", "aligned_alloc", "posix_memalign"}
 
@@ -106,9 +106,11 @@ def report_verbs() -> None:
          f"{64 * steady['writes']:.1f}", "≤ 8")])
 
 
-def idle_cost(idle: int) -> Counter[str]:
+def idle_cost(idle: int, prefix: Command = ()) -> Counter[str]:
+    """The server's peak of resident memory, shared pages included."""
     port = new_port()
-    with serving([word for word in rperf_server(port) if word != "--once"], port) as server:
+    command = [*prefix, *(word for word in rperf_server(port) if word != "--once")]
+    with serving(command, port) as server:
         run(rperf_client(port, f"-m stream -b 64 --idle {idle} --count 1"))
         return Counter({"KiB": proc_field(server.pid, "status", "VmHWM")})
 

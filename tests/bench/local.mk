@@ -7,6 +7,12 @@ tests_bin_floor_CPPFLAGS = $(TOOL_CPPFLAGS)
 tests_bin_floor_LDADD = $(TOOL_LIBS)
 tests_bin_floor_LDFLAGS = -no-install
 
+check_PROGRAMS += tests/bin/floor-shm
+tests_bin_floor_shm_SOURCES = tests/bench/floor-shm.c tools/rperf/histogram.c
+tests_bin_floor_shm_CPPFLAGS = $(TOOL_CPPFLAGS)
+tests_bin_floor_shm_LDADD = $(TOOL_LIBS)
+tests_bin_floor_shm_LDFLAGS = -no-install
+
 check_PROGRAMS += tests/bin/crc-rate
 tests_bin_crc_rate_SOURCES = tests/bench/crc-rate.c src/iwarp/crc32c.c
 tests_bin_crc_rate_CPPFLAGS = $(TOOL_CPPFLAGS) -I$(top_srcdir)/src
