@@ -142,7 +142,7 @@ static inline bool ring_has_emptied(const struct ring *ring)
 }
 
 /* ring.c. Map the shared memory @fd, which the caller still has to close. */
-int ring_new(int fd, enum ring_side side, int bell, struct ring **ring);
+int ring_new(int fd, enum ring_side side, int bell, struct ring **out);
 /* Free *@ring, if there is one, and clear the pointer. The peer can still read what it holds. */
 void ring_free(struct ring **ring);
 

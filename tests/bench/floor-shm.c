@@ -72,11 +72,12 @@ static double time_line(atomic_bool *turn, double until)
 static double time_copy(pid_t peer, double until)
 {
 	const struct iovec all = { buffer, sizeof(buffer) };
-	double began = tool_now(), bytes = 0;
+	double began = tool_now();
+	int count = 0;
 
-	for (; tool_now() < until; bytes += MIB)
+	for (; tool_now() < until; count++)
 		check(process_vm_readv(peer, &all, 1, &all, 1, 0) == MIB, "process_vm_readv");
-	return bytes / (tool_now() - began);
+	return (double)count * MIB / (tool_now() - began);
 }
 
 int main(int argc, char **argv)

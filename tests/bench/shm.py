@@ -76,7 +76,8 @@ def report(rounds: int) -> None:
     print()
     rows = []
     for mode, title in (("stream", "sent in a stream"), ("latency", "echoed")):
-        calls = per_message(lambda n: system_calls(f"-m {mode} -b 64 --count {n}"), 10**5, 3 * 10**6)
+        calls = per_message(lambda n: system_calls(f"-m {mode} -b 64 --count {n}"),
+                            10**5, 3 * 10**6)
         rows.append((f"System calls at both ends for 64 B {title}", f"{calls['calls']:.4f}", "0"))
     shm, socket = (per_message(partial(idle_cost, prefix=prefix), 10, 120)["KiB"]
                    for prefix in ((), NO_SHM))

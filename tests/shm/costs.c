@@ -100,16 +100,16 @@ TEST(a_program_that_locks_its_memory_does_not_get_whole_rings)
 /* These stand in for the C library's, in the library too. */
 static atomic_int transfers;
 
-ssize_t send(int fd, const void *bytes, size_t size, int flags)
+ssize_t send(int fd, const void *buf, size_t n, int flags)
 {
 	transfers++;
-	return sendto(fd, bytes, size, flags, NULL, 0);
+	return sendto(fd, buf, n, flags, NULL, 0);
 }
 
-ssize_t recv(int fd, void *bytes, size_t size, int flags)
+ssize_t recv(int fd, void *buf, size_t n, int flags)
 {
 	transfers++;
-	return recvfrom(fd, bytes, size, flags, NULL, NULL);
+	return recvfrom(fd, buf, n, flags, NULL, NULL);
 }
 
 #define WARM_UP 1000
