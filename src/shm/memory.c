@@ -49,7 +49,7 @@ static bool is_safe(int fd)
 	       file.st_size == sizeof(struct shared);
 }
 
-/* After mlockall(), a mapping that is usable from the start would get all its pages at once. */
+/* After mlockall(), a mapping that is usable at once gets all its pages, and must keep them. */
 static int map(int fd, struct shared **shared)
 {
 	const size_t size = sizeof(**shared);

@@ -77,27 +77,21 @@ TEST(p02_a_message_too_large_for_a_warm_receive_fails_it)
 	assert_int_equal(in->d.status, IBV_WC_LOC_LEN_ERR);
 }
 
-static void note_target(struct op *op)
-{
-	op->result = op_holds(op->context, 100, 3);
-}
-
 TEST(p03_a_warm_send_does_not_overtake_a_write)
 {
 	struct pair p = pair_new(NULL);
-	struct op *out = ops_new(p.client, 2, 100), *in = ops_new(p.server, 2, 100);
+	struct op *out = ops_new(p.client, 2, 100), *in = ops_new(p.server, 1, 100);
 	struct gate *gate;
 
 	warm_up(out, in);
+	op_fill(&out[0], 2);
 	op_fill(&out[1], 3);
-	in->hook = note_target;
-	in->context = &in[1];
 	gate = block_worker(p.client, p.server);
-	assert_ok(post_recv(in) || post_write(&out[1], &in[1]) || post_send(out));
+	assert_ok(post_recv(in) || post_write(&out[1], in) || post_send(out));
 	await_rest();
 	open_gate(gate);
 	eventually(in->ok == in->posts);
-	assert_true(in->result);
+	assert_true(op_holds(in, 100, 2));
 }
 
 TEST(p11_a_warm_region_is_left_alone_once_it_is_deregistered)
@@ -120,6 +114,7 @@ TEST(p11_a_region_that_is_warm_from_sending_is_not_writable_for_that)
 	struct pair p = pair_new(NULL);
 	struct op *near = ops_with_access(p.client, 1, 100, 0), *far = ops_new(p.server, 1, 100);
 
+	assert_works(p.server, p.client);
 	warm_up(near, far);
 	op_fill(far, 1);
 	assert_ok(post_recv(near) || post_send(far));

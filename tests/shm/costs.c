@@ -51,7 +51,7 @@ static void transfer(struct end *from, struct end *to, int seed)
 
 	op_fill(out, seed);
 	assert_ok(post_send(out));
-	pass_time(5000);
+	pass_time(2000);
 	assert_ok(msk_wait_recv(to->t, &in->d));
 	assert_true(op_holds(in, 3 * MIB, seed));
 }
@@ -76,7 +76,7 @@ TEST(an_idle_connection_gives_its_pages_back_and_sleeps)
 		assert_true(shared_pages() > 40);
 		pass_time_until(shared_pages() <= 3);
 	}
-	pass_time(2 * FAR_OFF_MS);
+	pass_time(2 * RECEIVE_PATIENCE_MS);
 	await_rest();
 	each_thread(add_switches, &before);
 	pass_real_time(1100);
@@ -95,6 +95,8 @@ TEST(a_program_that_locks_its_memory_does_not_get_whole_rings)
 	if (path_of(p.client) != MSK_PATH_SHM)
 		skip_because("the limit on locked memory is too low for the mapping");
 	assert_in_range(shared_pages(), 0, 1);
+	transfer(p.client, p.server, 1);
+	pass_time_until(shared_pages() <= 3);
 }
 
 /* These stand in for the C library's, in the library too. */
