@@ -84,13 +84,14 @@ static ALWAYS_INLINE bool worker_poll(struct worker *worker)
 		result = POLL_BUSY;
 	}
 	loop_lock_last(&worker->loop);
+	/* The timers go first, since what the pollers find is in a hurry. */
+	if (unlikely(worker->loop.timerfd_at))
+		loop_run_timers(&worker->loop);
 	for (struct poller *poller = worker->pollers; poller; poller = poller->next)
 		result |= poller->poll(poller);
 	if (unlikely(result & POLL_WATCHES))
 		result = loop_run(&worker->loop) ? POLL_BUSY : result & POLL_BUSY;
-	if (unlikely(worker->loop.timerfd_at))
-		loop_run_timers(&worker->loop);
-	loop_unlock(&worker->loop);
+	unlock_lightly(&worker->loop.lock);
 	return result;
 }
 

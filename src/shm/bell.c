@@ -7,6 +7,8 @@
 
 #include "ring.h"
 
+atomic_uint ring_order[2];
+
 /* If the socket is full, the peer has many reasons to wake; and if it has failed, it needs none. */
 void ring_bell(struct ring *ring, atomic_uint *flag)
 {

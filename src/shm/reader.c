@@ -37,6 +37,7 @@ static inline int next_record(struct ring *ring)
 		return EAGAIN;
 	if (unlikely(header > cursor_room(&in->at)))
 		return EPROTO;
+	ring_show_order(!ring->side, memory_order_acquire);
 	in->bytes = in->at.header + RECORD_HEADER_SIZE;
 	in->left = header;
 	in->at.header += record_span(header);

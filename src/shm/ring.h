@@ -85,6 +85,19 @@ static inline bool count_has_reached(uint32_t count, uint32_t mark)
 	return (int32_t)(count - mark) >= 0;
 }
 
+/*
+ * With both ends in one process, the memory is at two addresses, and ThreadSanitizer cannot see that
+ * a record orders its writer before its reader. So there, and only there, both pass this word too.
+ */
+extern atomic_uint ring_order[2];
+
+static inline void ring_show_order(enum ring_side writer, memory_order order)
+{
+#ifdef __SANITIZE_THREAD__
+	atomic_fetch_add_explicit(&ring_order[writer], 0, order);
+#endif
+}
+
 /* bell.c. Wake the peer, if it has asked for that by @flag. */
 void ring_bell(struct ring *ring, atomic_uint *flag);
 /* Empty the socket of the peer's rings of the bell. Returns false once the peer has hung up. */

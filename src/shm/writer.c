@@ -78,6 +78,7 @@ static inline void publish(struct ring *ring, uint32_t header, uint8_t *next)
 {
 	struct cursor *at = &ring->out.at;
 
+	ring_show_order(ring->side, memory_order_release);
 	atomic_store_explicit((atomic_uint *)next, 0, memory_order_relaxed);
 	*cursor_header(at) = header;
 	if (unlikely(at->control->reader_sleeps))

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the kernel knows of a connection on the tcp provider, even while its worker is held up. */
 #include <poll.h>
+#include <sys/syscall.h>
 
 #include "harness.h"
 
@@ -52,5 +53,6 @@ void socket_reset(int fd)
 {
 	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
-	assert_ok(connect(fd, &nowhere, sizeof(nowhere)));
+	/* ThreadSanitizer takes connect() for the making of a descriptor that is in use. */
+	assert_ok(syscall(SYS_connect, fd, &nowhere, sizeof(nowhere)));
 }

@@ -50,8 +50,9 @@ static void transfer(struct end *from, struct end *to, int seed)
 	struct op *out = ops_new(from, 1, 3 * MIB), *in = ops_new(to, 1, 3 * MIB);
 
 	op_fill(out, seed);
-	assert_ok(post_send(out));
+	assert_ok(msk_wait_send(from->t, &out->d));
 	pass_time(2000);
+	assert_true(shared_pages() > 40);
 	assert_ok(msk_wait_recv(to->t, &in->d));
 	assert_true(op_holds(in, 3 * MIB, seed));
 }
@@ -73,7 +74,6 @@ TEST(an_idle_connection_gives_its_pages_back_and_sleeps)
 	for (int round = 0; round < 2; round++) {
 		transfer(p.client, p.server, round);
 		transfer(p.server, p.client, round);
-		assert_true(shared_pages() > 40);
 		pass_time_until(shared_pages() <= 3);
 	}
 	pass_time(2 * RECEIVE_PATIENCE_MS);
@@ -87,16 +87,17 @@ TEST(an_idle_connection_gives_its_pages_back_and_sleeps)
 TEST(a_program_that_locks_its_memory_does_not_get_whole_rings)
 {
 	struct pair p = pair_begin(listen_with(NULL), NULL);
+	unsigned long long locked;
 
 	if (mlockall(MCL_FUTURE))
 		skip_because("this process may not lock its memory");
 	pair_finish(&p);
+	locked = task_field("/proc/self", "VmLck:", 10);
 	munlockall();
 	if (path_of(p.client) != MSK_PATH_SHM)
 		skip_because("the limit on locked memory is too low for the mapping");
+	assert_in_range(locked, 0, RING_SIZE / KIB);
 	assert_in_range(shared_pages(), 0, 1);
-	transfer(p.client, p.server, 1);
-	pass_time_until(shared_pages() <= 3);
 }
 
 /* These stand in for the C library's, in the library too. */
