@@ -98,6 +98,16 @@ static inline void ring_show_order(enum ring_side writer, memory_order order)
 #endif
 }
 
+/* ThreadSanitizer takes no fence. On x86, any atomic addition is one too. */
+static inline void ring_fence(void)
+{
+#ifdef __SANITIZE_THREAD__
+	atomic_fetch_add(&(atomic_uint){ 0 }, 0);
+#else
+	atomic_thread_fence(memory_order_seq_cst);
+#endif
+}
+
 /* bell.c. Wake the peer, if it has asked for that by @flag. */
 void ring_bell(struct ring *ring, atomic_uint *flag);
 /* Empty the socket of the peer's rings of the bell. Returns false once the peer has hung up. */

@@ -80,7 +80,9 @@ static inline void publish(struct ring *ring, uint32_t header, uint8_t *next)
 
 	ring_show_order(ring->side, memory_order_release);
 	atomic_store_explicit((atomic_uint *)next, 0, memory_order_relaxed);
-	*cursor_header(at) = header;
+	atomic_store_explicit(cursor_header(at), header, memory_order_release);
+	/* On x86 a store that is its own fence would reach the reader much later. */
+	ring_fence();
 	if (unlikely(at->control->reader_sleeps))
 		ring_bell(ring, &at->control->reader_sleeps);
 }
@@ -119,6 +121,8 @@ void ring_commit(struct ring *ring, uint32_t size)
 
 	atomic_store_explicit(&out->written, out->written + size, memory_order_relaxed);
 	publish(ring, size, next);
+	/* Records tend to keep their size, and the next one will have to clear this line. */
+	prefetch_for_write(next + record_span(size));
 	out->at.header = next;
 	out->has_pages = out->block < RING_BLOCKS;
 }
