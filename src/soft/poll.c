@@ -177,6 +177,8 @@ static unsigned int soft_poll(struct poller *base)
 			return result;
 		if (!poller->socket_busy_until)
 			forget_hot(poller);
+	} else {
+		poller->now = 0;
 	}
 	return poll_sockets(poller, result);
 }
@@ -186,6 +188,7 @@ static bool soft_arm(struct poller *base)
 {
 	struct soft_poller *poller = container_of(base, struct soft_poller, poller);
 
+	poller->now = 0;
 	end_streak(poller);
 	return soft_arm_rings(poller);
 }

@@ -73,7 +73,7 @@ bool soft_sockets_are_due(struct soft_poller *poller)
 
 	if (this_worker->spin.polls % PASSES_PER_CLOCK_READ)
 		return poller->socket_busy_until;
-	now = now_ns();
+	poller->now = now = now_ns();
 	if (poller->socket_moved)
 		poller->socket_busy_until = now + SOCKET_TIME;
 	poller->socket_moved = false;

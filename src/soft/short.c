@@ -12,6 +12,12 @@
 /* Bytes in a ring are in another CPU's cache, so they are asked for this far ahead. */
 #define READ_AHEAD 1024
 
+/* Even the coarse clock would add a tenth to a message's latency on a ring. */
+static inline uint64_t recent_time(const struct soft_link *sl)
+{
+	return this_worker == sl->link->worker && sl->poller->now ? sl->poller->now : trust_clock();
+}
+
 static inline uint32_t send_frame_size(uint32_t payload)
 {
 	return UNTAGGED_HEADER_SIZE + payload + (uint32_t)padding_size(payload) + CRC_SIZE;
@@ -62,7 +68,7 @@ bool soft_put_short_sends(struct soft_link *sl)
 	uint64_t before = tx->bytes;
 
 	assert_held(&sl->link->lock);
-	window_check(&tx->window, sl->keys);
+	window_check(&tx->window, sl->keys, recent_time(sl));
 	while (soft_has_requests(sl) && is_short_send(sl, sq->unsent) && put_record(sl))
 		;
 	if (tx->bytes == before)
@@ -147,7 +153,7 @@ uint32_t soft_take_short_sends(struct soft_link *sl, const uint8_t *bytes, uint3
 	struct completions run;
 
 	assert_poll_held(link);
-	window_check(&rx->window, sl->keys);
+	window_check(&rx->window, sl->keys, recent_time(sl));
 	lock(&link->lock);
 	run = completions_begin(link);
 	if (link->srq)

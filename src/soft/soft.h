@@ -80,6 +80,9 @@ struct soft_poller {
 	int spare_count;
 	struct placement placement;
 
+	/* For the worker alone: while it has rings awake, the time as of its last poll; else 0. */
+	uint64_t now;
+
 	/* Any thread may use these. */
 	_Atomic(struct batch *) batches[SPARE_BATCHES]; /* unused ones, or NULL */
 	atomic_bool srq_refilled;

@@ -11,9 +11,9 @@
 #include "keys.h"
 
 /* Close @window if its region may have gone, or if its trust has run out. */
-static inline void window_check(struct window *window, const struct keys *keys)
+static inline void window_check(struct window *window, const struct keys *keys, uint64_t now)
 {
-	if (unlikely(window->removals != keys->removals || trust_clock() >= window->until))
+	if (unlikely(window->removals != keys->removals || now >= window->until))
 		window->length = 0;
 }
 
