@@ -156,6 +156,13 @@ unsigned int ring_unacknowledged(struct carrier *carrier);
 /* Give back the outbound ring's pages. Returns false if the peer has yet to read some of them. */
 bool ring_trim(struct ring *ring);
 
+/* A record is about to be written, so begin to take its cache lines from the reader. */
+static inline void ring_prepare(const struct ring *ring)
+{
+	prefetch_for_write(ring->out.at.header);
+	prefetch_for_write(ring->out.at.header + RECORD_ALIGNMENT);
+}
+
 /* Return whether the ring was full, and is worth another try. Any thread may ask. */
 static inline bool ring_has_emptied(const struct ring *ring)
 {

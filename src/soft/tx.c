@@ -259,6 +259,8 @@ void soft_send_drops_lock(struct link *link)
 	assert_held(&link->lock);
 	if (tx->busy || tx->gated)
 		return;
+	if (sl->ring && link->sq.unsent)
+		ring_prepare(sl->ring);
 	if (likely(!tx->blocked && !tx->error))
 		wrote(sl, write_drops_lock(sl));
 	else if (!tx->error)
