@@ -41,6 +41,13 @@ bool address_is_loopback(const sockaddr_union_t *addr)
 	return IN6_IS_ADDR_LOOPBACK(&addr->sa_int6.sin6_addr);
 }
 
+bool address_is_wildcard(const sockaddr_union_t *addr)
+{
+	if (addr->sa.sa_family == AF_INET)
+		return addr->sa_in.sin_addr.s_addr == htonl(INADDR_ANY);
+	return IN6_IS_ADDR_UNSPECIFIED(&addr->sa_int6.sin6_addr);
+}
+
 /* Both families keep the port in the same place. */
 uint16_t address_port(const sockaddr_union_t *addr)
 {

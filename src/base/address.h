@@ -31,6 +31,7 @@ socklen_t address_size(const sockaddr_union_t *addr);
 /* Compare two addresses and their ports. */
 bool address_equal(const sockaddr_union_t *a, const sockaddr_union_t *b);
 bool address_is_loopback(const sockaddr_union_t *addr);
+bool address_is_wildcard(const sockaddr_union_t *addr);
 /* Ports are in network byte order. */
 uint16_t address_port(const sockaddr_union_t *addr);
 void address_set_port(sockaddr_union_t *addr, uint16_t port);

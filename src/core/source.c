@@ -65,13 +65,6 @@ static const char *parse_bare(char *text, sockaddr_union_t *addr)
 	return NULL;
 }
 
-static bool is_wildcard(const sockaddr_union_t *addr)
-{
-	if (addr->sa.sa_family == AF_INET)
-		return addr->sa_in.sin_addr.s_addr == INADDR_ANY;
-	return IN6_IS_ADDR_UNSPECIFIED(&addr->sa_int6.sin6_addr);
-}
-
 static bool is_multicast(const sockaddr_union_t *addr)
 {
 	if (addr->sa.sa_family == AF_INET)
@@ -89,7 +82,7 @@ const char *source_parse(const char *text, struct sockaddr_storage *source)
 	if (!unwrap(bare, text))
 		return NOT_NUMERIC;
 	why = *bare ? parse_bare(bare, &addr) : NULL;
-	if (why || is_wildcard(&addr))
+	if (why || address_is_wildcard(&addr))
 		return why;
 	if (is_multicast(&addr))
 		return "it is a multicast address";

@@ -9,17 +9,10 @@
 /* This is the kernel's queue of connection requests. The core keeps the listen backlog. */
 #define KERNEL_BACKLOG 1024
 
-static bool is_wildcard(const sockaddr_union_t *addr)
-{
-	if (addr->sa.sa_family == AF_INET)
-		return addr->sa_in.sin_addr.s_addr == htonl(INADDR_ANY);
-	return IN6_IS_ADDR_UNSPECIFIED(&addr->sa_int6.sin6_addr);
-}
-
 /* On iWARP, the kernel turns away the IPv4 clients of a listener on "::". */
 static bool needs_ipv4_id(const sockaddr_union_t *addr)
 {
-	return addr->sa.sa_family == AF_INET6 && is_wildcard(addr) && verbs_iwarp_present();
+	return addr->sa.sa_family == AF_INET6 && address_is_wildcard(addr) && verbs_iwarp_present();
 }
 
 static int listen_on_ipv4(struct verbs_link *vl)
@@ -59,7 +52,7 @@ static int bind_and_listen(struct verbs_link *vl)
 	 * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting
 	 * the requests would not do, since the address in one is merely what the client claims.
 	 */
-	if (!vl->id->verbs && !is_wildcard(&link->src))
+	if (!vl->id->verbs && !address_is_wildcard(&link->src))
 		return link_blame(link,
 				  "RDMA would open a loopback address to every host; "
 				  "use a device's address, or tcp",
@@ -146,7 +139,7 @@ static int watch_address(struct verbs_link *vl)
 	struct link *link = vl->link;
 	int err;
 
-	if (is_wildcard(&link->src))
+	if (address_is_wildcard(&link->src))
 		return 0;
 	err = netwatch_new(link->provider->cm, link->src.sa.sa_family, follow_address_may_release,
 			   vl, &vl->netwatch);
