@@ -33,6 +33,7 @@ include tests/card/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
 include tests/addresses/local.mk
+include tests/providers/local.mk
 include tests/embedding/local.mk
 include tests/memory/local.mk
 include tests/faults/local.mk

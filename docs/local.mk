@@ -7,6 +7,7 @@ dist_doc_DATA = \
 	docs/ganesha.md \
 	docs/mooshika.md \
 	docs/performance.md \
+	docs/providers.md \
 	docs/reliability.md \
 	docs/sweep.svg
 

@@ -37,8 +37,8 @@ enum msk_path {
 enum msk_option {
 	/**
 	 * The provider, as an enum msk_provider; this overrides $VAHANA_PROVIDER. Set it before
-	 * binding or connecting. Reading it gives the provider that is or would be used, never
-	 * MSK_PROVIDER_AUTO.
+	 * binding or connecting. Reading it gives the provider that this transport uses or would
+	 * use, never MSK_PROVIDER_AUTO; for a listener with several, the first of them.
 	 */
 	MSK_OPT_PROVIDER = 1,
 	/**
@@ -120,7 +120,18 @@ enum msk_option {
 	 */
 	MSK_OPT_SHM = 14,
 	/** What carries the connection's traffic, as an enum msk_path. It can only be read. */
-	MSK_OPT_PATH = 15
+	MSK_OPT_PATH = 15,
+	/**
+	 * How long a client with several providers bears with a server that is silent on one of
+	 * them, before it goes on to the next, in ms: from 200 to a day, and 2000 by default. It
+	 * never takes more than half of the timeout. Set it before connecting.
+	 */
+	MSK_OPT_FALLBACK_MS = 16,
+	/**
+	 * The providers that have been chosen, or on a bound listener those that listen, as a set
+	 * of the bits 1 << enum msk_provider. It can only be read.
+	 */
+	MSK_OPT_PROVIDERS = 17
 };
 
 /**
@@ -134,6 +145,15 @@ int msk_set_option(msk_trans_t *trans, enum msk_option option, long value);
  * @return 0; ENOPROTOOPT for an unknown option; EINVAL for MSK_OPT_READ_ACCESS without a device.
  */
 int msk_get_option(msk_trans_t *trans, enum msk_option option, long *value);
+
+/**
+ * Choose the providers, in place of $VAHANA_PROVIDER, for all the transports that share threads
+ * with @p trans. @p list has names in order of preference, such as "verbs,tcp"; "any" stands for
+ * that list, and NULL or "" for "auto". A listener serves all of them on one port number, and a
+ * client gets the first that works. Call this before binding or connecting.
+ * @return 0; EINVAL if the text is no such list; EBUSY if other providers have been started.
+ */
+int msk_set_providers(msk_trans_t *trans, const char *list);
 
 /** Return the static string "auto", "verbs" or "tcp", or NULL if @p provider is none of them. */
 const char *msk_provider_name(enum msk_provider provider);
@@ -438,6 +458,7 @@ struct msk_counters {
 	uint64_t rq_stalls; /**< posts that found the receive queue full */
 	/** The fewest receives that were left posted after any message; rq_depth at first. */
 	uint64_t rq_fewest;
+	uint64_t fallbacks; /**< providers that a client has given up for a later one of its list */
 };
 
 /**

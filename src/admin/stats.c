@@ -43,10 +43,11 @@ static void stats_serve(struct acceptor *acceptor, int fd)
 			"rx_bytes %" PRIu64 "\nrx_pkt %" PRIu64 "\nrx_err %" PRIu64 "\n"
 			"tx_bytes %" PRIu64 "\ntx_pkt %" PRIu64 "\ntx_err %" PRIu64 "\n"
 			"nsec_callback %" PRIu64 "\nnsec_compevent %" PRIu64 "\n"
-			"sq_stalls %" PRIu64 "\nrq_stalls %" PRIu64 "\nrq_fewest %" PRIu64 "\n",
+			"sq_stalls %" PRIu64 "\nrq_stalls %" PRIu64 "\nrq_fewest %" PRIu64 "\n"
+			"fallbacks %" PRIu64 "\n",
 			address_text(&conn->link.dst, peer), s.rx_bytes, s.rx_pkt, s.rx_err,
 			s.tx_bytes, s.tx_pkt, s.tx_err, s.nsec_callback, s.nsec_compevent,
-			all.sq_stalls, all.rq_stalls, all.rq_fewest);
+			all.sq_stalls, all.rq_stalls, all.rq_fewest, all.fallbacks);
 	/* The text fits in a new socket's buffer, so this fails only if the reader has left. */
 	send(fd, text, (size_t)size, MSG_NOSIGNAL);
 	shutdown(fd, SHUT_WR);

@@ -43,6 +43,34 @@ static bool take_first_due(struct attempts *attempts)
 	return false;
 }
 
+void attempts_restart(struct attempts *attempts, bool loopback)
+{
+	for (struct attempt *at = attempts->at; at < attempts->at + attempts->count; at++) {
+		bool due = !loopback || address_is_loopback(&at->addr);
+
+		*at = (struct attempt){ .addr = at->addr, .due = due };
+	}
+	take_first_due(attempts);
+}
+
+void attempts_prefer(struct attempts *attempts, const sockaddr_union_t *addr)
+{
+	sockaddr_union_t wanted = *addr;
+
+	address_set_port(&wanted, address_port(&attempts->at->addr));
+	for (int i = 0; i < attempts->count; i++)
+		if (address_equal(&attempts->at[i].addr, &wanted))
+			attempts->current = &attempts->at[i];
+}
+
+bool attempts_have_loopback(const struct attempts *attempts)
+{
+	for (int i = 0; i < attempts->count; i++)
+		if (address_is_loopback(&attempts->at[i].addr))
+			return true;
+	return false;
+}
+
 bool attempts_next(struct attempts *attempts)
 {
 	if (take_first_due(attempts))
@@ -74,6 +102,8 @@ const struct attempt *attempts_conclude(struct attempts *attempts)
 	const struct attempt *best = NULL;
 
 	for (struct attempt *at = attempts->at; at < attempts->at + attempts->count; at++) {
+		if (!at->err && !at->due)
+			continue;
 		if (!at->err) {
 			at->err = ETIMEDOUT;
 			at->step = "no time was left to try";
@@ -101,9 +131,12 @@ static const struct attempt *failed_from(const struct attempts *attempts, const 
 char *attempts_describe(const struct attempts *attempts)
 {
 	size_t each = ADDRESS_TEXT_SIZE + CAUSE_SIZE + strlen(": ; ");
-	char *text = calloc((size_t)attempts->count, each), *end = text;
 	const struct attempt *at, *next;
+	char *text, *end;
 
+	if (!attempts->several || !attempts->current->err)
+		return NULL;
+	text = end = calloc((size_t)attempts->count, each);
 	for (at = failed_from(attempts, attempts->at); text && at; at = next) {
 		next = failed_from(attempts, at + 1);
 		/* The port is the same for all, and has been named already. */

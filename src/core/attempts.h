@@ -26,6 +26,11 @@ struct attempts {
 
 /* Look up a name, as address_lookup() does, and begin with its first address. */
 int attempts_new(const char *node, const char *port, struct attempts **attempts, const char **why);
+/* Forget all failures, and begin again at the first address. With @loopback, only those are due. */
+void attempts_restart(struct attempts *attempts, bool loopback);
+/* Go to the address of @addr, whatever its port, if the name has it. The others stay due. */
+void attempts_prefer(struct attempts *attempts, const sockaddr_union_t *addr);
+bool attempts_have_loopback(const struct attempts *attempts);
 /* The current address has failed. */
 void attempts_note(struct attempts *attempts, int err, const char *step);
 /* Go on to the next address, and after the last to the silent ones. Returns false at the end. */
@@ -36,7 +41,10 @@ int attempts_due(const struct attempts *attempts);
 const struct attempt *attempts_conclude(struct attempts *attempts);
 
 void attempt_cause(char text[CAUSE_SIZE], int err, const char *step);
-/* Return a list of the failed addresses and their causes, for free(); or NULL without memory. */
+/*
+ * Return a list of the failed addresses and their causes, for free(). It is NULL if the name has
+ * only one, if the current one has not failed, or without memory.
+ */
 char *attempts_describe(const struct attempts *attempts);
 
 #endif

@@ -112,8 +112,11 @@ static void conn_free(struct conn *conn)
 	free(conn->long_reason);
 	free(conn->events);
 	free(conn->attempts);
+	for (int i = 0; i < PROVIDER_COUNT; i++)
+		free(conn->lineup.at[i].cause);
 	free(conn->setup);
 	free(conn->listener);
+	free(conn->binding);
 	free(conn->closing);
 	free(conn);
 }

@@ -37,6 +37,25 @@ struct dial {
 	struct timer timer; /* ends the current address's share of the time */
 	uint64_t share; /* how long that is */
 	uint64_t deadline; /* of the whole step, or 0 between steps */
+	uint64_t began; /* when the current provider took up the step */
+	uint64_t spent; /* how long it has needed for resolving */
+	bool address_fixed; /* the provider has failed in a way that no other address would mend */
+};
+
+/* A provider that a transport may use, and what has become of it. */
+struct candidate {
+	enum msk_provider id;
+	int err; /* why it has failed, or 0 */
+	struct provider *provider; /* NULL if it could not be started */
+	char *cause; /* of that failure, or of its being passed over; for free() */
+};
+
+/* The providers of a client or a listener, under the CM lock; see lineup.c. */
+struct lineup {
+	int count;
+	bool for_loopback; /* "auto" has added the last, for the name's loopback addresses alone */
+	struct candidate *current;
+	struct candidate at[PROVIDER_COUNT];
 };
 
 struct keepalive {
@@ -92,6 +111,7 @@ struct conn {
 	struct event_queue *events; /* or NULL if there are none */
 	struct step step;
 	uint32_t imm; /* for msk_get_imm() */
+	unsigned int fallbacks;
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
 	char reason_text[256];
 	char *long_reason; /* a fuller or better sentence than reason_text, or NULL */
@@ -105,6 +125,7 @@ struct conn {
 	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
 	struct keepalive keepalive; /* under the poll lock */
 	struct attempts *attempts; /* its name's addresses, under the CM lock; NULL for a child */
+	struct lineup lineup;
 	struct dial dial;
 	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
@@ -112,11 +133,13 @@ struct conn {
 
 	/* The rest is constant. */
 	struct engine *engine;
-	struct ibv_pd
-		*ibv_pd; /* once there is a link.domain, a copy of its pd for posts to check */
+	struct ibv_pd *ibv_pd; /* a copy of pd->domain.pd, for posts to check */
+	struct pd *pd; /* that of its regions, once it has a device; link.domain may be its twin */
+	struct pd *given_pd; /* a client's attr.pd, or NULL */
 	const struct conn_hooks *hooks;
 	struct setup *setup; /* private to setup.c */
 	struct listener *listener; /* private to listener.c; NULL for a client or a child */
+	struct binding *binding; /* private to binding.c; only a listener has one */
 	struct closing *closing; /* private to close.c */
 	bool use_srq;
 	char *stats_prefix;
@@ -138,12 +161,6 @@ static inline struct conn *conn_of_task(struct task *task)
 	return container_of(task, struct conn, link.task);
 }
 
-/* The transport must have a device already. */
-static inline struct pd *conn_pd(const struct conn *conn)
-{
-	return container_of(conn->link.domain, struct pd, domain);
-}
-
 static inline void conn_lock(struct conn *conn)
 {
 	lock(&conn->link.lock);
@@ -152,6 +169,17 @@ static inline void conn_lock(struct conn *conn)
 static inline void conn_unlock(struct conn *conn)
 {
 	unlock(&conn->link.lock);
+}
+
+/* Return link.domain, which a client may change under the link lock while it is finalizing. */
+static inline struct domain *conn_domain(struct conn *conn)
+{
+	struct domain *domain;
+
+	conn_lock(conn);
+	domain = conn->link.domain;
+	conn_unlock(conn);
+	return domain;
 }
 
 /* A call that may block takes a reference, since a destroy may overlap it. */

@@ -11,6 +11,7 @@
 /* To Soft-RoCE, 7 means for ever. */
 #define DEFAULT_RETRY_COUNT 6
 #define DEFAULT_INLINE_SIZE 128
+#define DEFAULT_FALLBACK_MS 2000
 #define BLANKS " \t\n\v\f\r"
 
 /* There is no transport to show yet, so init_with_hooks() logs the sentence. */
@@ -79,6 +80,7 @@ int defaults_apply(struct link *link)
 	/* If all processes began at 0, one CPU would take the interrupts of every first worker. */
 	options->comp_vector = getpid() % (MAX_COMP_VECTOR + 1);
 	options->shm = true;
+	options->fallback_ms = DEFAULT_FALLBACK_MS;
 	err = read_switch("VAHANA_CRC", &options->crc) ?: read_switch("VAHANA_SHM", &options->shm);
 	return err ?: read_keepalive(options) ?: read_tos(options) ?: read_source(link);
 }

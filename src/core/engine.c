@@ -30,12 +30,11 @@ static void cm_stop(struct engine *engine)
 	pthread_join(engine->thread, NULL);
 }
 
-enum msk_provider engine_choice(struct engine *engine)
+const struct provider_list *engine_choice(struct engine *engine)
 {
 	assert_held(&engine->cm.lock);
-	if (engine->choice == MSK_PROVIDER_AUTO)
-		engine->choice = providers_choose();
-	return engine->choice;
+	providers_decide(&engine->choice);
+	return &engine->choice;
 }
 
 static int start_provider(struct engine *engine, enum msk_provider id)
@@ -111,13 +110,13 @@ err_loop:
 }
 
 /* With an @epoll of -1 the engine gets threads. A failure leaves every option open again. */
-static int start(struct engine *engine, int epoll)
+static int start(struct engine *engine, enum msk_provider id, int epoll)
 {
 	int err = start_loops(engine, epoll >= 0);
 
 	if (err)
 		return err;
-	err = start_provider(engine, engine_choice(engine));
+	err = start_provider(engine, id);
 	if (!err && epoll < 0)
 		err = start_threads(engine);
 	else if (!err)
@@ -129,24 +128,23 @@ static int start(struct engine *engine, int epoll)
 	return err;
 }
 
-int engine_start(struct engine *engine, struct provider **out)
+int engine_start(struct engine *engine, enum msk_provider id, struct provider **out)
 {
-	enum msk_provider id = engine_choice(engine);
-	int err = engine->started ? start_provider(engine, id) : start(engine, -1);
+	int err = engine->started ? start_provider(engine, id) : start(engine, id, -1);
 
 	if (!err)
 		*out = &engine->providers[id];
 	return err;
 }
 
-int engine_start_threadless(struct engine *engine, int epoll)
+int engine_start_threadless(struct engine *engine, enum msk_provider id, int epoll)
 {
 	int wanted = engine->workers.count, err;
 
 	if (engine->started)
 		return EBUSY;
 	engine->workers.count = 1;
-	err = start(engine, epoll);
+	err = start(engine, id, epoll);
 	if (err) {
 		engine->workers.count = wanted;
 		return err;
@@ -155,11 +153,6 @@ int engine_start_threadless(struct engine *engine, int epoll)
 	engine->workers.at->state = WORKER_ASLEEP;
 	engine->threadless = true;
 	return 0;
-}
-
-const char *engine_explain_start(struct engine *engine, int err)
-{
-	return providers_get(engine_choice(engine)).explain_start(err);
 }
 
 int engine_pd(struct engine *engine, struct provider *provider, void *device, struct pd **out)
@@ -178,14 +171,14 @@ int engine_pd(struct engine *engine, struct provider *provider, void *device, st
 	return *out ? pd_open(*out, provider, device) : ENOMEM;
 }
 
-int engine_new(int worker_count, struct engine **out)
+int engine_new(int worker_count, const struct provider_list *choice, struct engine **out)
 {
 	struct engine *engine = calloc(1, sizeof(*engine));
-	int err;
 
 	if (!engine)
 		return ENOMEM;
 	engine->refs = 1;
+	engine->choice = *choice;
 	engine->cm.lock.rank = RANK_CM;
 	engine->workers.spin_us = -1;
 	engine->workers.count = max(worker_count, 1);
@@ -193,12 +186,9 @@ int engine_new(int worker_count, struct engine **out)
 	list_init(&engine->destroyers);
 
 	/* A transport shows a protection domain from the start, for others to share its engine. */
-	err = providers_from_env(&engine->choice);
-	if (!err && !pd_new(engine, &engine->pds))
-		err = ENOMEM;
-	if (err) {
+	if (!pd_new(engine, &engine->pds)) {
 		free(engine);
-		return err;
+		return ENOMEM;
 	}
 	*out = engine;
 	return 0;

@@ -21,7 +21,7 @@ struct engine {
 	/* This loop's lock is the CM lock. It guards the rest, even before the engine starts. */
 	struct loop cm;
 	bool started;
-	enum msk_provider choice; /* the provider for its transports; fixed once it has started */
+	struct provider_list choice; /* for its transports; fixed once it has started */
 	struct provider providers[PROVIDER_LIMIT]; /* each is zeroed until it is first needed */
 	struct workers workers;
 	struct errands errands;
@@ -36,8 +36,8 @@ struct engine {
 	bool stopped;
 };
 
-/* This reads $VAHANA_PROVIDER but starts nothing, since options may still change. */
-int engine_new(int worker_count, struct engine **out);
+/* This starts nothing, since options may still change. */
+int engine_new(int worker_count, const struct provider_list *choice, struct engine **out);
 
 static inline void engine_get(struct engine *engine)
 {
@@ -57,14 +57,12 @@ void engine_put(struct engine *engine);
 
 /* The caller holds the CM lock for the rest. */
 
-/* Return the provider that is or would be used, which is never MSK_PROVIDER_AUTO. */
-enum msk_provider engine_choice(struct engine *engine);
-/* Start the threads and the chosen provider, unless they run already, and return the provider. */
-int engine_start(struct engine *engine, struct provider **out);
-/* Start everything but the threads, and add the descriptors of the event loops to @epoll. */
-int engine_start_threadless(struct engine *engine, int epoll);
-/* Return a static phrase for why one of those two has failed with @err, or NULL. */
-const char *engine_explain_start(struct engine *engine, int err);
+/* Return the chosen providers, with "auto" decided. */
+const struct provider_list *engine_choice(struct engine *engine);
+/* Start the threads and the provider @id, unless they run already, and return the provider. */
+int engine_start(struct engine *engine, enum msk_provider id, struct provider **out);
+/* Start the same but the threads, and add the descriptors of the event loops to @epoll. */
+int engine_start_threadless(struct engine *engine, enum msk_provider id, int epoll);
 /* Return the protection domain for a provider's @device, which is opened if need be. */
 int engine_pd(struct engine *engine, struct provider *provider, void *device, struct pd **out);
 

@@ -86,34 +86,37 @@ static int check_attributes(const struct msk_trans_attr *attr, const struct conn
 /* Take a reference to the engine of attr.pd. If that is NULL, set it from a new engine. */
 static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 {
-	int err;
+	const char *text = secure_getenv("VAHANA_PROVIDER") ?: "";
+	char why[PROVIDERS_WHY_SIZE];
+	struct provider_list choice;
 
 	if (attr->pd) {
 		*engine = pd_of(attr->pd)->engine;
 		engine_get(*engine);
 		return 0;
 	}
-	err = engine_new(attr->worker_count, engine);
-	if (!err)
-		attr->pd = &list_first(&(*engine)->pds, struct pd, node)->domain.pub;
-	return err;
+	if (!providers_parse(text, &choice, why))
+		return refuse(EINVAL, "VAHANA_PROVIDER cannot be \"%.40s\": %s", text, why);
+	if (engine_new(attr->worker_count, &choice, engine))
+		return refuse(ENOMEM, "out of memory");
+	attr->pd = &list_first(&(*engine)->pds, struct pd, node)->domain.pub;
+	return 0;
 }
 
 static int create(struct msk_trans_attr *attr, msk_trans_t **trans)
 {
+	struct pd *given_pd = attr->pd && !attr->server ? pd_of(attr->pd) : NULL;
 	struct engine *engine;
 	struct conn *conn;
 	int err = get_engine(attr, &engine);
 
-	if (err == EINVAL)
-		return refuse(err, "VAHANA_PROVIDER is none of auto, verbs and tcp, but \"%.40s\"",
-			      secure_getenv("VAHANA_PROVIDER") ?: "");
 	if (err)
-		return refuse(err, "out of memory");
+		return err;
 	conn = transport_new(engine, attr, &events);
 	engine_put(engine);
 	if (!conn)
 		return refuse(ENOMEM, "out of memory");
+	conn->given_pd = given_pd;
 	err = defaults_apply(&conn->link);
 	if (!err && attr->server && listener_init(conn))
 		err = refuse(ENOMEM, "out of memory");

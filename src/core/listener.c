@@ -8,6 +8,7 @@
 
 #include "base/cancel.h"
 #include "base/error.h"
+#include "binding.h"
 #include "deliver.h"
 #include "listener.h"
 #include "setup.h"
@@ -120,7 +121,7 @@ static void announce_children(struct conn *conn)
 
 struct link *listener_on_connect_request(struct link *link, const void *data, size_t size)
 {
-	struct conn *conn = conn_of_link(link), *child;
+	struct conn *conn = conn_of((msk_trans_t *)link->trans), *child;
 	struct listener *listener = conn->listener;
 
 	assert_cm_held(link);
@@ -192,6 +193,7 @@ static void listener_turn_may_free(struct task *task)
 static void stop_listening(struct conn *conn)
 {
 	free_children(conn->listener, true);
+	binding_close(conn);
 	cond_broadcast(&conn->listener->changed);
 }
 
@@ -203,7 +205,7 @@ int listener_init(struct conn *conn)
 	list_init(&conn->listener->children);
 	conn->link.task.run = listener_turn_may_free;
 	setup_on_abort(conn, stop_listening);
-	return 0;
+	return binding_init(conn);
 }
 
 static void report_stop(msk_trans_t *trans, int err, void *arg)
@@ -211,17 +213,12 @@ static void report_stop(msk_trans_t *trans, int err, void *arg)
 	conn_of(trans)->listener->callback(trans, NULL, arg);
 }
 
-static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
+static int start_listening(struct conn *conn)
 {
 	struct listener *listener = conn->listener;
 	struct link *link = &conn->link;
-	char text[ADDRESS_TEXT_SIZE];
-	int err;
+	int err = binding_open(conn);
 
-	link->src = *addr;
-	err = link->provider->ops.listen(link);
-	if (!err && link->device)
-		err = setup_attach_pd(conn);
 	if (err)
 		return err;
 	/* A listener that outlives its children calls back the shared receives that are left. */
@@ -229,7 +226,6 @@ static int try_listen(struct conn *conn, const sockaddr_union_t *addr)
 		link->worker = conn->engine->workers.at;
 	if (conn->use_srq)
 		shared_count_user(conn);
-	link_log(link, MSK_DEBUG_EVENT, "listening on %s", address_text(&link->src, text));
 	setup_ready(conn, MSK_LISTENING);
 	/* When listening ends, this step "fails", which gives the callback its last call. */
 	if (listener->callback)
@@ -256,7 +252,7 @@ PUBLIC int msk_bind_server(msk_trans_t *trans)
 
 	if (err)
 		return err;
-	return setup_begin(conn_of(trans), try_listen, (struct step){ 0 });
+	return setup_begin(conn_of(trans), start_listening, (struct step){ 0 });
 }
 
 PUBLIC int msk_set_request_callback(msk_trans_t *listener, msk_request_callback_t callback,

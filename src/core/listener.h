@@ -7,7 +7,7 @@
 
 /* Make conn.listener. */
 int listener_init(struct conn *conn);
-/* This is a handler for struct link_events. */
+/* This is a handler for struct link_events. @link is one of those in binding.c. */
 struct link *listener_on_connect_request(struct link *link, const void *data, size_t size);
 
 #endif

@@ -1,5 +1,6 @@
 libvahana_la_SOURCES += \
 	src/core/attempts.c src/core/attempts.h \
+	src/core/binding.c src/core/binding.h \
 	src/core/close.c src/core/close.h \
 	src/core/collect.c src/core/collect.h \
 	src/core/conn.c src/core/conn.h \
@@ -12,9 +13,11 @@ libvahana_la_SOURCES += \
 	src/core/engine.c src/core/engine.h \
 	src/core/events.c src/core/events.h \
 	src/core/fill.c src/core/fill.h \
+	src/core/handover.c src/core/handover.h \
 	src/core/hooks.h \
 	src/core/init.c \
 	src/core/keepalive.c src/core/keepalive.h \
+	src/core/lineup.c src/core/lineup.h \
 	src/core/listener.c src/core/listener.h \
 	src/core/option.c \
 	src/core/pd.c src/core/pd.h \
@@ -32,5 +35,6 @@ libvahana_la_SOURCES += \
 	src/core/stats.h \
 	src/core/threadless.c \
 	src/core/transport.c src/core/transport.h \
+	src/core/twin.c src/core/twin.h \
 	src/core/uses.c src/core/uses.h \
 	src/core/wait.c src/core/wait.h

@@ -8,11 +8,14 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "defaults.h"
+#include "dial.h"
 #include "keepalive.h"
+#include "lineup.h"
 #include "region.h"
 
 #define MAX_SPIN_US 1000000
 #define MAX_INLINE_SIZE 4096
+#define PROVIDERS_FIXED "another provider has been started already"
 
 /* What each option takes, and the first phase in which it can no longer be set. */
 static const struct rule {
@@ -35,6 +38,8 @@ static const struct rule {
 	RULE(MSK_OPT_READ_DEPTH, "from -1 to 255", -1, UINT8_MAX, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_INLINE_SIZE, "from 0 to 4096", 0, MAX_INLINE_SIZE, PHASE_RESOLVING),
 	RULE(MSK_OPT_COMP_VECTOR, "from 0 to 65535", 0, MAX_COMP_VECTOR, PHASE_RESOLVING),
+	RULE(MSK_OPT_FALLBACK_MS, "from 200 to 86400000", LEAST_FALLBACK_MS, DAY_MS,
+	     PHASE_RESOLVING),
 };
 
 /* Return NULL for an option that cannot be set. */
@@ -48,6 +53,8 @@ static const char *read_only_name(enum msk_option option)
 {
 	if (option == MSK_OPT_PATH)
 		return "MSK_OPT_PATH";
+	if (option == MSK_OPT_PROVIDERS)
+		return "MSK_OPT_PROVIDERS";
 	return option == MSK_OPT_READ_ACCESS ? "MSK_OPT_READ_ACCESS" : NULL;
 }
 
@@ -81,23 +88,39 @@ static int *number_of(struct link_options *options, enum msk_option option)
 		return &options->inline_size;
 	case MSK_OPT_COMP_VECTOR:
 		return &options->comp_vector;
+	case MSK_OPT_FALLBACK_MS:
+		return &options->fallback_ms;
 	default:
 		return NULL;
 	}
 }
 
-static int set_provider(struct engine *engine, long value)
+/* Once the engine has started, only what holds already can be set. */
+static int set_providers(struct engine *engine, const struct provider_list *wanted)
 {
-	if (engine->started)
-		return value == (long)engine->choice ? 0 : EBUSY;
-	engine->choice = (enum msk_provider)value;
+	struct provider_list *choice = &engine->choice;
+
+	if (engine->started && wanted->automatic)
+		return choice->automatic ? 0 : EBUSY;
+	if (engine->started && memcmp(choice->at, wanted->at, sizeof(choice->at)) != 0)
+		return EBUSY;
+	*choice = *wanted;
 	return 0;
+}
+
+static int set_provider(struct engine *engine, enum msk_provider id)
+{
+	struct provider_list wanted = { .automatic = id == MSK_PROVIDER_AUTO };
+
+	if (!wanted.automatic)
+		providers_add(&wanted, id);
+	return set_providers(engine, &wanted);
 }
 
 static const char *why_too_late(const msk_trans_t *trans, enum msk_option option)
 {
 	if (option == MSK_OPT_PROVIDER)
-		return "another provider has been started already";
+		return PROVIDERS_FIXED;
 	if (rules[option].too_late == PHASE_HANDSHAKE)
 		return "the transport has begun to finalize, or has ended";
 	if (trans->server == MSK_SERVER_CHILD)
@@ -144,7 +167,7 @@ static int set_option(struct conn *conn, enum msk_option option, long value)
 	else if (option == MSK_OPT_SPIN_US)
 		conn->engine->workers.spin_us = value;
 	else
-		return set_provider(conn->engine, value);
+		return set_provider(conn->engine, (enum msk_provider)value);
 	return 0;
 }
 
@@ -165,9 +188,11 @@ static int get_option(struct conn *conn, enum msk_option option, long *value)
 	else if (option == MSK_OPT_SPIN_US)
 		*value = conn->engine->workers.spin_us;
 	else if (option == MSK_OPT_PROVIDER)
-		*value = engine_choice(conn->engine);
-	else if (option == MSK_OPT_READ_ACCESS && conn->link.domain)
-		*value = conn->link.domain->read_access;
+		*value = lineup_provider(conn);
+	else if (option == MSK_OPT_PROVIDERS)
+		*value = lineup_providers(conn);
+	else if (option == MSK_OPT_READ_ACCESS && conn->pd)
+		*value = conn->pd->domain.read_access;
 	else
 		return option == MSK_OPT_READ_ACCESS ? EINVAL : ENOPROTOOPT;
 	return 0;
@@ -208,6 +233,29 @@ PUBLIC int msk_get_option(msk_trans_t *trans, enum msk_option option, long *valu
 		return error_set(trans, err, "cannot get option %d: there is no such option",
 				 option);
 	return 0;
+}
+
+#define refuse_providers(err, ...) error_set(trans, err, "cannot set the providers" __VA_ARGS__)
+
+PUBLIC int msk_set_providers(msk_trans_t *trans, const char *list)
+{
+	const char *text = list ?: "";
+	char why[PROVIDERS_WHY_SIZE];
+	struct provider_list choice;
+	struct engine *engine;
+	int err;
+
+	if (!trans)
+		return refuse_providers(EINVAL, ": the transport is NULL");
+	engine = conn_of(trans)->engine;
+	if (engine_inherited(engine))
+		return refuse_providers(EINVAL, ": " INHERITED);
+	if (!providers_parse(text, &choice, why))
+		return refuse_providers(EINVAL, " to \"%.40s\": %s", text, why);
+	loop_lock(&engine->cm);
+	err = set_providers(engine, &choice);
+	loop_unlock(&engine->cm);
+	return err ? refuse_providers(err, " to \"%.40s\": " PROVIDERS_FIXED, text) : 0;
 }
 
 #define refuse_pinning(err, ...) error_set(trans, err, "cannot pin the workers: " __VA_ARGS__)

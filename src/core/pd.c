@@ -36,7 +36,8 @@ struct pd *pd_new(struct engine *engine, struct list *pds)
 	if (!pd)
 		return NULL;
 	pd->engine = engine;
-	list_append(pds, &pd->node);
+	if (pds)
+		list_append(pds, &pd->node);
 	return pd;
 }
 
@@ -75,8 +76,12 @@ int pd_open(struct pd *pd, struct provider *provider, void *device)
 
 void pd_free(struct pd *pd)
 {
-	if (pd->domain.pd)
-		pd_close(pd);
-	table_reset(&pd->uses);
-	free(pd);
+	for (struct pd *twin; pd; pd = twin) {
+		twin = pd->twin;
+		if (pd->domain.pd)
+			pd_close(pd);
+		table_reset(&pd->uses);
+		table_reset(&pd->regions);
+		free(pd);
+	}
 }

@@ -19,7 +19,10 @@ struct pd {
 
 	/* The CM lock guards these. */
 	struct srq *srq;
-	void *regions; /* a tsearch() tree of the regions that msk_reg_mr() has made */
+	struct table regions; /* those that the library has registered, by lkey; see twin.c */
+	unsigned int fixed_regions; /* how many of them no twin can have */
+	struct pd *twin; /* or NULL; once it is set, it stays */
+	bool twin_complete; /* the twin has all the other regions */
 };
 
 static inline struct pd *pd_of(struct msk_pd *pub)
@@ -27,7 +30,7 @@ static inline struct pd *pd_of(struct msk_pd *pub)
 	return container_of(pub, struct pd, domain.pub);
 }
 
-/* Make a protection domain that has no device yet, and append it to @pds. */
+/* Make a protection domain that has no device yet, and append it to @pds unless that is NULL. */
 struct pd *pd_new(struct engine *engine, struct list *pds);
 void pd_free(struct pd *pd);
 /* Give it its provider and device. The caller holds the CM lock. */

@@ -80,7 +80,7 @@ PUBLIC uint16_t msk_get_dst_port(msk_trans_t *trans)
 PUBLIC void msk_print_devinfo(msk_trans_t *trans)
 {
 	CANCEL_GUARD(guard);
-	struct domain *domain = trans ? conn_of(trans)->link.domain : NULL;
+	struct domain *domain = trans ? conn_domain(conn_of(trans)) : NULL;
 
 	if (domain)
 		domain->provider->ops.describe(domain, stdout);
@@ -158,7 +158,8 @@ static struct msk_counters read_counters(struct conn *conn)
 	stats = stats_snapshot(conn);
 	if (srq)
 		lock(&srq->lock);
-	all = (struct msk_counters){ stats, link->sq.stalls, rq->stalls, rq->fewest };
+	all = (struct msk_counters){ stats, link->sq.stalls, rq->stalls, rq->fewest,
+				     conn->fallbacks };
 	if (srq)
 		unlock(&srq->lock);
 	conn_unlock(conn);

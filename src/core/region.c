@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Registering and deregistering memory. */
 #include <fcntl.h>
-#include <search.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,11 +12,7 @@
 #include "pool.h"
 #include "provider/srq.h"
 #include "region.h"
-
-static int compare_regions(const void *a, const void *b)
-{
-	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
+#include "twin.h"
 
 /* Each function that uses it has parameters named trans and size. */
 #define refuse(err, fmt, ...) \
@@ -41,7 +36,7 @@ static int check_region(msk_trans_t *trans, uint64_t start, size_t size, int acc
 {
 	if (!trans)
 		return refuse(EINVAL, "the transport is NULL");
-	if (!conn_of(trans)->link.domain)
+	if (!conn_of(trans)->pd)
 		return refuse(EINVAL, NO_DEVICE_YET);
 	if (engine_inherited(conn_of(trans)->engine))
 		return refuse(EINVAL, INHERITED);
@@ -85,20 +80,22 @@ static void warn_of_shared_pages(msk_trans_t *trans, const struct ibv_mr *mr)
 }
 
 /* Have the new region @mr keep its engine alive. If that fails, it is deregistered. */
-static struct ibv_mr *adopt(msk_trans_t *trans, struct ibv_mr *mr, size_t size)
+static struct ibv_mr *adopt(msk_trans_t *trans, struct ibv_mr *mr, size_t size, int access,
+			    bool fixed)
 {
-	struct conn *conn = conn_of(trans);
-	struct domain *domain = conn->link.domain;
-	bool listed;
+	struct pd *pd = conn_of(trans)->pd;
+	int err;
 
-	loop_lock(&conn->engine->cm);
-	listed = tsearch(mr, &conn_pd(conn)->regions, compare_regions);
-	loop_unlock(&conn->engine->cm);
-	if (!listed) {
-		domain->provider->ops.dereg(domain, mr);
-		return null_with_errno(refuse(ENOMEM, "out of memory"));
+	loop_lock(&pd->engine->cm);
+	err = registration_add(pd, mr, access, fixed);
+	loop_unlock(&pd->engine->cm);
+	if (err) {
+		pd->domain.provider->ops.dereg(&pd->domain, mr);
+		return null_with_errno(
+			err == ENOMEM ? refuse(err, "out of memory")
+				      : refuse(err, "the clients on tcp cannot have its key"));
 	}
-	engine_get(conn->engine);
+	engine_get(pd->engine);
 	return mr;
 }
 
@@ -113,12 +110,12 @@ PUBLIC struct ibv_mr *msk_reg_mr(msk_trans_t *trans, void *memaddr, size_t size,
 		return null_with_errno(err);
 	if (!memaddr && !(access & IBV_ACCESS_ON_DEMAND))
 		return null_with_errno(refuse(EINVAL, "the address is NULL"));
-	domain = conn_of(trans)->link.domain;
+	domain = &conn_of(trans)->pd->domain;
 	mr = domain->provider->ops.reg(domain, memaddr, size, access);
 	if (!mr)
 		return null_with_errno(explain_failure(trans, memaddr, size, last_error()));
 	warn_of_shared_pages(trans, mr);
-	return adopt(trans, mr, size);
+	return adopt(trans, mr, size, access, access & IBV_ACCESS_ZERO_BASED);
 }
 
 /* The kernel would refuse these too, but with nothing to tell its reasons apart. */
@@ -132,13 +129,14 @@ static int check_dmabuf(msk_trans_t *trans, int fd, uint64_t offset, size_t size
 	return 0;
 }
 
-static int explain_dmabuf_failure(msk_trans_t *trans, int fd, size_t size, int err)
+static int explain_dmabuf_failure(msk_trans_t *trans, const struct domain *domain, int fd,
+				  size_t size, int err)
 {
 	/* The second comes from a kernel that is too old to know the request. */
 	if (err == ENOTSUP || err == EPROTONOSUPPORT)
 		return refuse(ENOTSUP, "%s cannot use a dma-buf",
-			      trans->pd->context ? "the device, its driver or libibverbs"
-						 : "the tcp provider");
+			      domain->pub.context ? "the device, its driver or libibverbs"
+						  : "the tcp provider");
 	if (err == EINVAL)
 		return refuse(
 			err,
@@ -158,15 +156,18 @@ PUBLIC struct ibv_mr *msk_reg_dmabuf(msk_trans_t *trans, int fd, uint64_t offset
 
 	if (err)
 		return null_with_errno(err);
-	domain = conn_of(trans)->link.domain;
+	/* For a client that has fallen back, this is the twin, which refuses. */
+	domain = conn_domain(conn_of(trans));
 	mr = domain->provider->ops.reg_dmabuf(domain, fd, offset, size, iova, access);
 	if (!mr)
-		return null_with_errno(explain_dmabuf_failure(trans, fd, size, last_error()));
-	return adopt(trans, mr, size);
+		return null_with_errno(
+			explain_dmabuf_failure(trans, domain, fd, size, last_error()));
+	return adopt(trans, mr, size, access, true);
 }
 
 static int deregister(struct ibv_mr *mr)
 {
+	struct registration *registration;
 	struct engine *engine;
 	bool holds_engine;
 	struct pd *pd;
@@ -184,9 +185,12 @@ static int deregister(struct ibv_mr *mr)
 	drain_region_drops_lock(pd, mr);
 	if (pd->srq)
 		srq_revoke(pd->srq, mr);
-	holds_engine = tdelete(mr, &pd->regions, compare_regions);
+	registration = registration_take(pd, mr);
 	loop_unlock(&engine->cm);
 
+	holds_engine = registration;
+	if (registration)
+		registration_free(pd, registration);
 	err = pd->domain.provider->ops.dereg(&pd->domain, mr);
 	if (holds_engine)
 		engine_put(engine);

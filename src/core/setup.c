@@ -15,9 +15,11 @@
 #include "dial.h"
 #include "hooks.h"
 #include "keepalive.h"
+#include "lineup.h"
 #include "setup.h"
 #include "shared.h"
 #include "source.h"
+#include "twin.h"
 
 /* The CM lock guards it. */
 struct setup {
@@ -110,18 +112,16 @@ void setup_abort_and_release(struct conn *conn, bool with_data)
 }
 
 /* A list of addresses can make the sentence too long for reason_text, so all of it is kept too. */
-static void set_name_reason(struct conn *conn, int err, const char *cause)
+static void set_name_reason(struct conn *conn, int err, const char *cause, const char *after)
 {
 	const struct msk_trans *pub = &conn->pub;
 	char from[SOURCE_PHRASE_SIZE], raw[112 + sizeof(from)];
-	char before[sizeof(conn->reason_text)], after[64];
+	char before[sizeof(conn->reason_text)];
 	size_t length;
 
 	snprintf(raw, sizeof(raw),
 		 "cannot %s %.64s port %.16s%s: ", pub->server ? "listen on" : "connect to",
 		 pub->node, pub->port, source_phrase(&conn->link, from));
-	snprintf(after, sizeof(after), " (provider %s; see VAHANA_PROVIDER)",
-		 msk_provider_name(engine_choice(conn->engine)));
 	conn_set_reason(conn, err, "%s%s%s", raw, cause, after);
 
 	log_escape(before, sizeof(before), raw);
@@ -135,8 +135,9 @@ static void set_name_reason(struct conn *conn, int err, const char *cause)
 
 static void explain_and_release(struct conn *conn, int err, const char *cause)
 {
-	char peer[ADDRESS_TEXT_SIZE];
+	char peer[ADDRESS_TEXT_SIZE], advice[LINEUP_ADVICE_SIZE];
 
+	lineup_advise(conn, err, advice);
 	conn_lock(conn);
 	/* The worker may have given flushed receives as the reason, but those are an effect. */
 	conn->reason = 0;
@@ -144,18 +145,17 @@ static void explain_and_release(struct conn *conn, int err, const char *cause)
 		conn_set_reason(conn, err, "cannot accept %s: %s",
 				address_text(&conn->link.dst, peer), cause);
 	else
-		set_name_reason(conn, err, cause);
+		set_name_reason(conn, err, cause, advice);
 	conn_unlock(conn);
 	setup_abort_and_release(conn, false);
 }
 
 static void give_up_and_release(struct conn *conn, int err)
 {
-	const struct attempts *attempts = conn->attempts;
-	char cause[CAUSE_SIZE], *list = NULL;
+	char cause[CAUSE_SIZE], *list = lineup_conclude(conn, &err);
 
-	if (attempts && attempts->several && attempts->current->err)
-		list = attempts_describe(attempts);
+	if (!list && conn->attempts)
+		list = attempts_describe(conn->attempts);
 	attempt_cause(cause, err, conn->link.failed_step);
 	explain_and_release(conn, err, list ?: cause);
 	free(list);
@@ -178,48 +178,63 @@ static void step_expired_and_release(struct timer *timer)
 	setup_fail_and_release(&container_of(timer, struct setup, timer)->conn->link, ETIMEDOUT);
 }
 
-int setup_attach_pd(struct conn *conn)
+static int open_own_pd(struct conn *conn, struct pd **pd)
 {
 	struct link *link = &conn->link;
-	struct pd *pd;
-	int err = engine_pd(conn->engine, link->provider, link->device, &pd);
+	int err = engine_pd(conn->engine, link->provider, link->device, pd);
 
 	if (err == ENOMEM || err == EPERM)
 		return link_blame(link, "opening the device (see ulimit -l)", err);
 	if (err)
 		return link_blame(link, "opening the device", err);
-	link->domain = &pd->domain;
+	link->domain = &(*pd)->domain;
+	return 0;
+}
+
+/* A client on tcp that was given a device's domain keeps it, since it may have regions there. */
+int setup_attach_pd(struct conn *conn)
+{
+	struct link *link = &conn->link;
+	struct pd *pd = conn->given_pd;
+	int err = twin_suits(pd, link->provider) ? twin_open(pd, link, &link->domain)
+						 : open_own_pd(conn, &pd);
+
+	if (err)
+		return err;
+	conn->pd = pd;
 	conn->ibv_pd = pd->domain.pd;
 	conn->pub.pd = &pd->domain.pub;
 	return 0;
 }
 
-static int make_queues(struct conn *conn)
+/* A client comes here again if its first provider has failed to open the link. */
+static int take_worker_and_queues(struct conn *conn)
 {
-	int err = queue_alloc(&conn->link.sq, conn->pub.sq_depth, conn->pub.max_send_sge);
+	struct link *link = &conn->link;
+	int err = 0;
 
-	if (err)
+	if (!conn->has_worker_load) {
+		link->worker = workers_least_loaded(&conn->engine->workers);
+		link->worker->load++;
+		conn->has_worker_load = true;
+	}
+	if (!link->sq.slots)
+		err = queue_alloc(&link->sq, conn->pub.sq_depth, conn->pub.max_send_sge);
+	if (err || link->rq.slots)
 		return err;
 	if (conn->use_srq)
 		return shared_join(conn);
-	return queue_alloc(&conn->link.rq, conn->pub.rq_depth, conn->pub.max_recv_sge);
+	return queue_alloc(&link->rq, conn->pub.rq_depth, conn->pub.max_recv_sge);
 }
 
 int setup_open(struct conn *conn, enum msk_state state)
 {
 	char src[ADDRESS_TEXT_SIZE], dst[ADDRESS_TEXT_SIZE];
 	struct link *link = &conn->link;
-	int err = setup_attach_pd(conn);
+	int err = setup_attach_pd(conn) ?: take_worker_and_queues(conn);
 
 	if (err)
 		return err;
-	link->worker = workers_least_loaded(&conn->engine->workers);
-	link->worker->load++;
-	conn->has_worker_load = true;
-	err = make_queues(conn);
-	if (err)
-		return err;
-
 	err = link->provider->ops.open(link) ?: conn->hooks->opened(conn);
 	if (err)
 		return err;
@@ -235,8 +250,7 @@ int setup_on_resolved(struct link *link)
 
 	if (conn->phase == PHASE_HANDSHAKE)
 		return dial_again(conn);
-	dial_stop(conn);
-	return setup_open(conn, MSK_ROUTE_RESOLVED);
+	return dial_resolved(conn, setup_open(conn, MSK_ROUTE_RESOLVED));
 }
 
 void setup_on_established(struct link *link)
@@ -257,19 +271,6 @@ void setup_on_established(struct link *link)
 		link_schedule(link);
 	conn_unlock(conn);
 	cond_broadcast(&conn->setup->step_ended);
-}
-
-static int start_provider(struct conn *conn)
-{
-	struct link *link = &conn->link;
-	int err = engine_start(conn->engine, &link->provider);
-
-	if (err)
-		return link_blame(
-			link, engine_explain_start(conn->engine, err) ?: "starting the provider",
-			err);
-	link_log(link, MSK_DEBUG_EVENT, "using the %s provider", link->provider->ops.name);
-	return 0;
 }
 
 /* End a call that holds a reference and the CM lock. Unless it @succeeded, return the reason. */
@@ -333,7 +334,7 @@ static int begin_and_lock(struct conn *conn, struct step step)
 	} else {
 		conn->attempts = attempts;
 		begin_step(conn, PHASE_RESOLVING);
-		err = start_provider(conn);
+		err = lineup_start(conn);
 		if (err)
 			give_up_and_release(conn, err);
 	}
@@ -344,32 +345,14 @@ static int begin_and_lock(struct conn *conn, struct step step)
 	return err;
 }
 
-/* A port that is taken ends the search, or two servers could listen under one name unawares. */
-static int listen_on_first_usable(struct conn *conn,
-				  int (*try_address)(struct conn *, const sockaddr_union_t *))
-{
-	struct link *link = &conn->link;
-	int err;
-
-	do {
-		link->failed_step = NULL;
-		err = try_address(conn, &conn->attempts->current->addr);
-		if (!err)
-			return 0;
-		attempts_note(conn->attempts, err, link->failed_step);
-	} while (!link->priv && address_unusable(err) && attempts_next(conn->attempts));
-	return err;
-}
-
-int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
-		struct step step)
+int setup_begin(struct conn *conn, int (*listen)(struct conn *conn), struct step step)
 {
 	CANCEL_GUARD(guard);
 	int err = begin_and_lock(conn, step);
 
 	if (err)
 		return err;
-	err = listen_on_first_usable(conn, try_address);
+	err = listen(conn);
 	if (err)
 		give_up_and_release(conn, err);
 	return put_and_unlock(conn, step.callback || !err);

@@ -13,9 +13,8 @@ int setup_init(struct conn *conn, const struct msk_trans_attr *attr);
  * and that wait is a cancellation point. A failure leaves the calling thread its sentence.
  */
 
-/* Look up a listener's name, and call @try_address, with the CM lock, until an address works. */
-int setup_begin(struct conn *conn, int (*try_address)(struct conn *, const sockaddr_union_t *),
-		struct step step);
+/* Look up a listener's name, start its providers, and call @listen with the CM lock. */
+int setup_begin(struct conn *conn, int (*listen)(struct conn *conn), struct step step);
 /* Look up a client's name, and find the route to one of its addresses. */
 int setup_resolve(struct conn *conn, struct step step);
 int setup_finalize(struct conn *conn, struct step step);
@@ -38,7 +37,7 @@ void setup_abort_and_release(struct conn *conn, bool with_data);
 /* These are handlers for struct link_events. */
 int setup_on_resolved(struct link *link);
 void setup_on_established(struct link *link);
-/* A client that has another address to try goes on with that instead. */
+/* A client that has another address or provider to try goes on with that instead. */
 void setup_fail_and_release(struct link *link, int err);
 
 #endif

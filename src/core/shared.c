@@ -14,7 +14,7 @@ void shared_count_user(struct conn *conn)
 
 int shared_join(struct conn *conn)
 {
-	struct pd *pd = conn_pd(conn);
+	struct pd *pd = conn->pd;
 
 	if (!pd->srq) {
 		int err =

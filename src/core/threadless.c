@@ -15,12 +15,23 @@ struct msk_loop {
 	atomic_bool running;
 };
 
-/* The caller holds the CM lock. Returns NULL if @err says it all. */
-static const char *why_not_started(struct engine *engine, int err)
+/*
+ * One provider is enough, since a transport starts the others when it needs them. The caller holds
+ * the CM lock. *@why is NULL if the result says it all.
+ */
+static int start(struct msk_loop *loop, const char **why)
 {
+	const struct provider_list *choice = engine_choice(loop->engine);
+	int i = 0, err;
+
+	do
+		err = engine_start_threadless(loop->engine, choice->at[i], loop->epoll);
+	while (err && ++i < choice->count);
 	if (err == EBUSY)
-		return "the transport's threads, or another loop, have been started already";
-	return engine_explain_start(engine, err);
+		*why = "the transport's threads, or another loop, have been started already";
+	else if (err)
+		*why = providers_get(choice->at[i - 1]).explain_start(err);
+	return err;
 }
 
 PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
@@ -42,9 +53,7 @@ PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 		goto err_free;
 	}
 	loop_lock(&loop->engine->cm);
-	err = engine_start_threadless(loop->engine, loop->epoll);
-	if (err)
-		why = why_not_started(loop->engine, err);
+	err = start(loop, &why);
 	loop_unlock(&loop->engine->cm);
 	if (err)
 		goto err_close;

@@ -26,7 +26,7 @@ static struct use *use_of(struct table_node *node)
 static void use_free(struct use *use)
 {
 	struct conn *conn = use->conn;
-	struct pd *pd = conn_pd(conn);
+	struct pd *pd = conn->pd;
 
 	assert_held(&conn->link.lock);
 	conn->uses.latest = NO_KEY;
@@ -66,7 +66,7 @@ static COLD void prune(struct conn *conn)
 static COLD int use_new(struct conn *conn, uint32_t key)
 {
 	struct use *use = calloc(1, sizeof(*use));
-	struct pd *pd = conn_pd(conn);
+	struct pd *pd = conn->pd;
 
 	if (!use)
 		return ENOMEM;

@@ -5,13 +5,18 @@
 #include "link.h"
 #include "srq.h"
 
+void link_reset_limits(struct link *link)
+{
+	link->max_read_sge = link->trans->max_send_sge;
+	link->max_message = LINK_MAX_MESSAGE;
+}
+
 void link_init(struct link *link, const struct msk_trans *trans, const struct link_events *events)
 {
 	link->lock.rank = RANK_LINK;
 	link->trans = trans;
 	link->events = events;
-	link->max_read_sge = trans->max_send_sge;
-	link->max_message = LINK_MAX_MESSAGE;
+	link_reset_limits(link);
 	fifo_init(&link->done);
 	queue_reset(&link->sq);
 	queue_reset(&link->rq);

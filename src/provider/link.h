@@ -47,6 +47,7 @@ struct link_options {
 	int tos; /* the type of service, from 0 to 255; or -1 if it is not set */
 	int inline_size; /* the most to ask a device for; with 0, the CPU must touch no payload */
 	int comp_vector; /* not negative; worker i uses (comp_vector + i) % the device's vectors */
+	int fallback_ms; /* the core's */
 	bool watches_device; /* the provider may read the device's asynchronous events */
 	msk_event_callback_t event_callback; /* the core's, like its argument */
 	void *event_arg;
@@ -92,6 +93,10 @@ struct link {
 	bool wants_privport; /* a client is to have a privileged port */
 	bool port_promised; /* the application knows the port in src, so that may not change */
 	bool several_addresses; /* dst is not the only address that the core may try */
+	bool lacks_tcp_port; /* listen() has failed since its device needs the TCP port too */
+	bool wants_proof; /* resolve() is to make sure that the server's port answers */
+	/* The provider sets this if the server's program may have seen the client's request. */
+	bool reached;
 	struct privport privport;
 	void *peer_data; /* the private data that the peer has sent */
 	size_t peer_data_size;
@@ -101,6 +106,9 @@ struct link {
 
 /* @link must be zeroed. */
 void link_init(struct link *link, const struct msk_trans *trans, const struct link_events *events);
+
+/* Undo what a provider has done to the link's limits. */
+void link_reset_limits(struct link *link);
 
 #define assert_cm_held(link) assert_held(&(link)->provider->cm->lock)
 #define assert_poll_held(link) assert_held(&(link)->worker->loop.lock)

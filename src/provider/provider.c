@@ -27,6 +27,11 @@ static const char *no_explanation(int err)
 	return NULL;
 }
 
+static enum tcp_overlap no_overlap(void *device)
+{
+	return OVERLAP_NONE;
+}
+
 static void no_diagnosis(struct link *link)
 {
 }
@@ -54,6 +59,7 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.stop = all.stop ?: default_stop;
 	all.reg_dmabuf = all.reg_dmabuf ?: no_dmabuf;
 	all.explain_start = all.explain_start ?: no_explanation;
+	all.tcp_overlap = all.tcp_overlap ?: no_overlap;
 	all.diagnose = all.diagnose ?: no_diagnosis;
 	all.srq_open = all.srq_open ?: default_srq_open;
 	all.srq_close = all.srq_close ?: default_srq_close;

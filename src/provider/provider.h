@@ -33,6 +33,13 @@ enum probe_result {
 	PROBE_UNANSWERED
 };
 
+/* How many of a provider's devices speak what the tcp provider does, on the host's TCP ports. */
+enum tcp_overlap {
+	OVERLAP_NONE,
+	OVERLAP_SOME,
+	OVERLAP_ALL
+};
+
 /* A provider may leave out the operations that are marked optional. */
 struct provider_ops {
 	const char *name;
@@ -46,6 +53,8 @@ struct provider_ops {
 	void (*stop)(struct provider *provider);
 	/* Optional. Return a static phrase for why start() has failed with @err, or NULL. */
 	const char *(*explain_start)(int err);
+	/* Optional. Answer for one @device, or with NULL for all that the host has. */
+	enum tcp_overlap (*tcp_overlap)(void *device);
 
 	/* CM lock. Fill in pub, pd, read_access and priv of the domain, for domain.device. */
 	int (*domain_open)(struct domain *domain);
@@ -59,7 +68,8 @@ struct provider_ops {
 				     uint64_t iova, int access);
 	/*
 	 * Optional. Register under a @key that another provider has chosen, so that a link can come
-	 * over from there with its regions. Fails with EEXIST if the key is taken.
+	 * over from there with its regions. Fails with EEXIST if the key is taken. It has no
+	 * default. The CM lock may be held for it, and for the dereg() that undoes it.
 	 */
 	struct ibv_mr *(*reg_with_key)(struct domain *domain, void *addr, size_t size, int access,
 				       uint32_t key);
@@ -77,6 +87,7 @@ struct provider_ops {
 	 * listen() binds to link.src, updates it, and from then on calls link_connect_request().
 	 * resolve() finds the route to link.dst. It then sets link.src and link.device and calls
 	 * link_resolved(), now or later. The port in link.src may stay 0 unless link.port_promised.
+	 * Only a provider with reg_with_key() has to heed link.wants_proof.
 	 */
 	int (*listen)(struct link *link);
 	int (*resolve)(struct link *link);

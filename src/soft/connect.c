@@ -130,7 +130,9 @@ int soft_resolve(struct link *link)
 		err = soft_reserve_port(link);
 	else if (link->wants_privport)
 		err = find_privileged_port(link);
-	return err ?: link_resolved(link);
+	if (err || !link->wants_proof)
+		return err ?: link_resolved(link);
+	return scout_knock(link, &((struct soft_link *)link->priv)->handshake->scout);
 }
 
 static void connect_ready_may_release(struct watch *watch, uint32_t events)
@@ -138,10 +140,12 @@ static void connect_ready_may_release(struct watch *watch, uint32_t events)
 	struct soft_link *sl = soft_link_of(watch);
 	int err = tcp_connect_result(&sl->socket) ?: soft_send_request(sl);
 
-	if (err)
+	if (err) {
 		link_abort_and_release(sl->link, err == ECONNRESET ? ECONNREFUSED : err);
-	else
-		sl->socket.call = CALL_ANSWERED;
+		return;
+	}
+	sl->socket.call = CALL_ANSWERED;
+	sl->link->reached = true;
 }
 
 static int call(struct link *link)
@@ -170,12 +174,13 @@ int soft_connect(struct link *link)
 	return tcp_watch(sock, link->provider->cm, EPOLLOUT, connect_ready_may_release);
 }
 
+/* An open port says enough of a server that has no other address, so that is spared the scout. */
 void soft_scout(struct link *link)
 {
 	struct soft_link *sl = link->priv;
 
-	if (sl->socket.call == CALL_ANSWERED)
-		sl->handshake->scout = scout_new(link);
+	if (sl->socket.call == CALL_ANSWERED && link->several_addresses)
+		scout_send(link, &sl->handshake->scout);
 }
 
 /* A program refuses with an MPA reply. A peer that hangs up without one has decided nothing. */
@@ -196,5 +201,6 @@ bool soft_retreat(struct link *link, bool silent)
 	sl->socket.call = CALL_TRIED;
 	link_unlock_poll(link);
 	handshake->size = 0;
+	link->reached = false;
 	return true;
 }

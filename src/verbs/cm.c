@@ -136,6 +136,7 @@ static int on_established(struct verbs_link *vl, const struct rdma_cm_event *eve
 
 	verbs_scout_stop(vl);
 	vl->answer_final = true;
+	link->reached = true;
 	if (err)
 		return err;
 	vl->step = STEP_NONE;

@@ -12,7 +12,8 @@
 /* On iWARP, the kernel turns away the IPv4 clients of a listener on "::". */
 static bool needs_ipv4_id(const sockaddr_union_t *addr)
 {
-	return addr->sa.sa_family == AF_INET6 && address_is_wildcard(addr) && verbs_iwarp_present();
+	return addr->sa.sa_family == AF_INET6 && address_is_wildcard(addr) &&
+	       verbs_tcp_overlap(NULL) != OVERLAP_NONE;
 }
 
 static int listen_on_ipv4(struct verbs_link *vl)
@@ -48,16 +49,12 @@ static int bind_and_listen(struct verbs_link *vl)
 
 	if (verbs_bind_id(vl->id, link->src))
 		return verbs_blame(link, NULL, last_error());
-	/*
-	 * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting
-	 * the requests would not do, since the address in one is merely what the client claims.
-	 */
-	if (!vl->id->verbs && !address_is_wildcard(&link->src))
-		return link_blame(link,
-				  "RDMA would open a loopback address to every host; "
-				  "use a device's address, or tcp",
-				  ENODEV);
-	if (rdma_listen(vl->id, KERNEL_BACKLOG) || (split && listen_on_ipv4(vl)))
+	if (rdma_listen(vl->id, KERNEL_BACKLOG)) {
+		/* The id has its own port by now, so the one that is taken is an iWARP driver's. */
+		link->lacks_tcp_port = errno == EADDRINUSE;
+		return verbs_blame(link, NULL, last_error());
+	}
+	if (split && listen_on_ipv4(vl))
 		return verbs_blame(link, NULL, last_error());
 	return 0;
 }
@@ -146,9 +143,23 @@ static int watch_address(struct verbs_link *vl)
 	return err ? link_blame(link, "watching the host's addresses", err) : 0;
 }
 
+/*
+ * The kernel takes a loopback address for a wildcard, and so binds it to no device. Sifting the
+ * requests would not do, since the address in one is merely what the client claims.
+ */
+static int refuse_loopback(struct link *link)
+{
+	if (!address_is_loopback(&link->src))
+		return 0;
+	return link_blame(link,
+			  "RDMA would open a loopback address to every host; "
+			  "use a device's address, or tcp",
+			  ENODEV);
+}
+
 int verbs_listen(struct link *link)
 {
-	int err = verbs_create_id(link);
+	int err = refuse_loopback(link) ?: verbs_create_id(link);
 
 	if (err)
 		return err;

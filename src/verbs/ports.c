@@ -12,27 +12,35 @@ struct walk {
 	int verdict; /* the visitor's last result, which ends the walk unless it is 0 */
 };
 
-static bool any_device(bool iwarp_only)
+static int count_devices(int *iwarp)
 {
 	struct ibv_device **list = ibv_get_device_list(NULL);
-	bool found = false;
+	int count = 0;
 
+	*iwarp = 0;
 	if (!list)
-		return false;
-	for (struct ibv_device **device = list; *device; device++)
-		found |= !iwarp_only || (*device)->transport_type == IBV_TRANSPORT_IWARP;
+		return 0;
+	for (; list[count]; count++)
+		*iwarp += list[count]->transport_type == IBV_TRANSPORT_IWARP;
 	ibv_free_device_list(list);
-	return found;
+	return count;
 }
 
 bool verbs_device_present(void)
 {
-	return any_device(false);
+	int iwarp;
+
+	return count_devices(&iwarp);
 }
 
-bool verbs_iwarp_present(void)
+enum tcp_overlap verbs_tcp_overlap(void *device)
 {
-	return any_device(true);
+	int iwarp, count;
+
+	if (device)
+		return is_iwarp(device) ? OVERLAP_ALL : OVERLAP_NONE;
+	count = count_devices(&iwarp);
+	return !iwarp ? OVERLAP_NONE : iwarp < count ? OVERLAP_SOME : OVERLAP_ALL;
 }
 
 /* No attribute tells of immediate data: InfiniBand and RoCE require it, and iWARP seldom has it. */

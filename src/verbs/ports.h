@@ -3,11 +3,10 @@
 #ifndef VAHANA_VERBS_PORTS_H
 #define VAHANA_VERBS_PORTS_H
 
-#include <infiniband/verbs.h>
-#include <stdbool.h>
+#include "provider/provider.h"
 
 bool verbs_device_present(void);
-bool verbs_iwarp_present(void);
+enum tcp_overlap verbs_tcp_overlap(void *device);
 unsigned int verbs_capabilities(const struct ibv_context *context,
 				const struct ibv_device_attr *attr);
 

@@ -108,6 +108,7 @@ const struct provider_ops verbs_ops = {
 	.start = verbs_start,
 	.stop = verbs_cm_stop,
 	.explain_start = verbs_explain_start,
+	.tcp_overlap = verbs_tcp_overlap,
 	.domain_open = verbs_domain_open,
 	.domain_close = verbs_domain_close,
 	.describe = verbs_describe,

@@ -5,6 +5,9 @@
  * the two apart. So it asks the server to put a mark in place of empty data. It asks with the
  * request's flow control bit, which Linux passes on and otherwise ignores. Other clients get no
  * mark, and the empty refusal of a server that knows nothing of this is taken for its kernel's.
+ *
+ * That guess is good enough for trying another address, but not for trying another provider, which
+ * would often lead to the very program that has refused.
  */
 #include <string.h>
 
@@ -43,6 +46,11 @@ bool verbs_program_refused(const struct verbs_link *vl, const struct rdma_cm_eve
 
 	return is_iwarp(vl->id->verbs) || (event->status == REJECT_BY_CONSUMER &&
 					   !all_zero(reply->private_data, reply->private_data_len));
+}
+
+bool verbs_program_may_have_refused(const struct verbs_link *vl, const struct rdma_cm_event *event)
+{
+	return is_iwarp(vl->id->verbs) || event->status == REJECT_BY_CONSUMER;
 }
 
 void verbs_erase_mark(struct link *link)

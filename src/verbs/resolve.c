@@ -85,10 +85,14 @@ void verbs_request_failed(struct verbs_link *vl, const struct rdma_cm_event *eve
 {
 	if (vl->step != STEP_HANDSHAKE)
 		return;
-	if (event->event == RDMA_CM_EVENT_REJECTED)
+	if (event->event == RDMA_CM_EVENT_REJECTED) {
 		vl->answer_final = verbs_program_refused(vl, event);
-	else if (event->event != RDMA_CM_EVENT_UNREACHABLE)
+		vl->maybe_refused |= verbs_program_may_have_refused(vl, event);
+		vl->link->reached = vl->maybe_refused;
+	} else if (event->event != RDMA_CM_EVENT_UNREACHABLE) {
 		vl->answer_final = !is_iwarp(vl->id->verbs);
+		vl->link->reached |= vl->answer_final;
+	}
 }
 
 bool verbs_retreat(struct link *link, bool silent)

@@ -43,6 +43,7 @@ void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 	} else if (event->event == RDMA_CM_EVENT_UNREACHABLE && event->status > 0) {
 		/* A positive status is the peer's own code. */
 		link_log(vl->link, MSK_DEBUG_SETUP, "the server's host answers");
+		vl->link->reached = true;
 		vl->scout_unanswered = false;
 	}
 	verbs_scout_stop(vl);

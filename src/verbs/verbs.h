@@ -210,6 +210,7 @@ struct verbs_link {
 	struct rdma_cm_id *scout; /* see scout.c */
 	bool scout_unanswered; /* a scout has been sent, and the host has shown no sign of life */
 	bool answer_final; /* a client has had an answer that rules out trying another address */
+	bool maybe_refused; /* it has had a rejection that may have been a program's */
 	bool unanswered; /* a connection request that has been neither accepted nor refused */
 	bool wants_mark; /* its client has more addresses to try; see refusal.c */
 	uint8_t offered_responder_resources;
@@ -409,6 +410,8 @@ int verbs_accept_as_tuned(struct verbs_link *vl, struct rdma_conn_param *param);
 bool verbs_asks_for_mark(const struct rdma_conn_param *request);
 void verbs_refuse(struct rdma_cm_id *id, bool wants_mark, const void *data, size_t size);
 bool verbs_program_refused(const struct verbs_link *vl, const struct rdma_cm_event *event);
+/* Return whether nothing rules that out. */
+bool verbs_program_may_have_refused(const struct verbs_link *vl, const struct rdma_cm_event *event);
 /* Leave link.peer_data as the server's program gave it. */
 void verbs_erase_mark(struct link *link);
 
@@ -436,7 +439,7 @@ void verbs_scout_event(struct verbs_link *vl, const struct rdma_cm_event *event)
 int verbs_resolve(struct link *link);
 /* Start a slice of address resolution. This too fails with -1 and errno. */
 int verbs_resolve_address(struct verbs_link *vl);
-/* Set answer_final from the @event that has ended a step. */
+/* Set answer_final and link.reached from the @event that has ended a step. */
 void verbs_request_failed(struct verbs_link *vl, const struct rdma_cm_event *event);
 bool verbs_retreat(struct link *link, bool silent);
 

@@ -198,6 +198,10 @@ EXPORT int rdma_resolve_addr(struct rdma_cm_id *id, struct sockaddr *src_addr,
 		return fail(err ?: EINVAL);
 	dst = memcpy(destination_of(own), dst_addr, size_of(dst_addr));
 	card_publish();
+	if (card.losses & CARD_LOSE_LOOKUPS) {
+		card.lost++;
+		return 0;
+	}
 	err = is_loopback(dst) || is_loopback(src) ? ENODEV : check_local(*dst);
 	if (err) {
 		id_event(own, RDMA_CM_EVENT_ADDR_ERROR,

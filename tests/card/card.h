@@ -39,7 +39,9 @@
 struct card {
 	const struct profile *profile;
 	struct ibv_context context; /* the one that librdmacm would have opened */
-	bool crashed, port_down, forbidden_device;
+	bool crashed, port_down, forbidden_device, split_keys;
+	unsigned int losses; /* enum card_loss bits */
+	int lost;
 	unsigned int path_mtu; /* or 0 for no limit */
 	unsigned int path_ack_timeout; /* or 0 for the usual one */
 	unsigned int held; /* enum card_command bits */

@@ -152,6 +152,10 @@ EXPORT int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_para
 
 	if (own->state != ID_ROUTE_RESOLVED || !is_valid(&param, REQUEST_DATA))
 		return fail(EINVAL);
+	if (card.losses & CARD_LOSE_REQUESTS) {
+		card.lost++;
+		return 0;
+	}
 	/* The model has no datagram service, and says so as the kernel does of an unused port. */
 	if (id->ps == RDMA_PS_UDP)
 		return !id_event(own, RDMA_CM_EVENT_UNREACHABLE, 1);

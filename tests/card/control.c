@@ -11,8 +11,9 @@ void card_reset(void)
 	TAILQ_FOREACH(qp, &all_qps, node)
 		if (card.crashed)
 			qp_discard(qp);
-	card.crashed = card.port_down = card.forbidden_device = false;
-	card.path_mtu = card.path_ack_timeout = card.held = 0;
+	card.crashed = card.port_down = card.forbidden_device = card.split_keys = false;
+	card.path_mtu = card.path_ack_timeout = card.held = card.losses = 0;
+	card.lost = 0;
 	recall_events(NULL);
 	card_changed();
 	thread_kick();
@@ -91,6 +92,38 @@ void card_raise(enum ibv_event_type type, void *object)
 	raise_event(type, object ? checked(object) : NULL);
 	if (type == IBV_EVENT_QP_FATAL)
 		qp_fail(object);
+}
+
+void card_lose(unsigned int losses)
+{
+	LOCKED;
+
+	card.losses = losses;
+}
+
+int card_lost(void)
+{
+	LOCKED;
+
+	return card.lost;
+}
+
+void card_split_keys(void)
+{
+	LOCKED;
+
+	card.split_keys = true;
+}
+
+void card_evict_listeners(void)
+{
+	struct wire *wire;
+	LOCKED;
+
+	card_publish();
+	TAILQ_FOREACH(wire, &all_wires, node)
+		if (wire->listens && wire->id && !wire->closed)
+			id_event(wire->id, RDMA_CM_EVENT_DEVICE_REMOVAL, 0);
 }
 
 void card_add_forbidden_device(void)

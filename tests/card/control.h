@@ -22,6 +22,12 @@ enum card_command {
 	CARD_DESTROY_QP = 8
 };
 
+/* What goes unanswered on the way to a server. */
+enum card_loss {
+	CARD_LOSE_LOOKUPS = 1, /* resolving an address */
+	CARD_LOSE_REQUESTS = 2 /* as towards a host that has no RDMA */
+};
+
 /* Undo all that the calls below have done. The harness calls this after each test. */
 CONTROL void card_reset(void);
 
@@ -45,6 +51,13 @@ CONTROL void card_crash(void);
  * the device. IBV_EVENT_QP_FATAL stops its queue pair; the others change nothing.
  */
 CONTROL void card_raise(enum ibv_event_type type, void *object);
+/* Lose these from now on, and count those that have been lost. */
+CONTROL void card_lose(unsigned int losses);
+CONTROL int card_lost(void);
+/* Later regions get an rkey that is not their lkey, or 0 if they have no remote access. */
+CONTROL void card_split_keys(void);
+/* Tell each id that listens that its device is being removed. */
+CONTROL void card_evict_listeners(void);
 /* The host has a second device, which this process may not open. */
 CONTROL void card_add_forbidden_device(void);
 

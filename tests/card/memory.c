@@ -8,6 +8,7 @@
 
 /* As on real cards, an index is soon used again, and only the key's low byte differs then. */
 #define KEY_SHIFT 8
+#define REMOTE_ACCESS (IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC)
 
 struct mr {
 	struct ibv_mr pub;
@@ -55,6 +56,8 @@ static struct mr *mr_new(struct ibv_pd *pd, uint64_t iova, size_t length, int ac
 		.length = length,
 	};
 	mr->pub.lkey = mr->pub.rkey = new_key(mr);
+	if (card.split_keys)
+		mr->pub.rkey = access & REMOTE_ACCESS ? mr->pub.lkey ^ 1U << (KEY_SHIFT - 1) : 0;
 	mr->memory = mr->pub.addr;
 	mr->iova = iova;
 	mr->access = access;
@@ -127,7 +130,8 @@ void *memory_find(const struct ibv_pd *pd, uint32_t key, uint64_t addr, size_t s
 	struct mr *mr = key >> KEY_SHIFT < region_room ? regions[key >> KEY_SHIFT] : NULL;
 	uint64_t offset;
 
-	if (!mr || mr->pub.lkey != key || mr->pub.pd != pd || (mr->access & access) != access)
+	if (!mr || key != (access & REMOTE_ACCESS ? mr->pub.rkey : mr->pub.lkey) ||
+	    mr->pub.pd != pd || (mr->access & access) != access)
 		return NULL;
 	offset = addr - mr->iova;
 	if (offset > mr->pub.length || size > mr->pub.length - offset)

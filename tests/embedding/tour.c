@@ -218,6 +218,8 @@ static void find_nobody(void)
 	client = make(0, false);
 	expect(msk_set_source(client, "fe80::1%nothing0") == EINVAL);
 	ok(msk_set_source(client, test_address()));
+	expect(msk_set_providers(client, "pigeon") == EINVAL);
+	ok(msk_set_providers(client, "any"));
 	ok(blocking(msk_connect(client)));
 	expect(!msk_reg_dmabuf(client, STDERR_FILENO, 0, SIZE, 0, 0));
 	expect(blocking(msk_finalize_connect(client)));
