@@ -52,7 +52,8 @@ test_every_long_option_is_in_its_page() {
 
 test_completion() {
 	touch talk.pcap
-	[[ $(offers rcat --pro) == --progress ]]
+	[[ $(offers rcat --prog) == --progress ]]
+	[[ $(offers rcat --provider a) == 'auto any' ]]
 	[[ $(offers rperf --to) == --tos ]]
 	[[ $(PATH=$PATH:/usr/sbin:/sbin offers rcat --source 127.0.0) == 127.0.0.1 ]]
 	[[ $(offers rreplay -f ta) == talk.pcap ]]

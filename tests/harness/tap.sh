@@ -112,7 +112,7 @@ serve() {
 }
 
 listens_or_ended() {
-	[[ $(<"$1.err") == *': listening on '*' provider)'* ]] || has_ended "${!1}"
+	[[ $(<"$1.err") == *': listening on '*' provider'*')'* ]] || has_ended "${!1}"
 }
 
 end_case() {

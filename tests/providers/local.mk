@@ -20,3 +20,7 @@ tests_bin_providers_SOURCES = \
 tests_bin_providers_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_providers_LDADD = $(SUITE_LIBS)
 tests_bin_providers_LDFLAGS = -no-install
+
+TESTS += tests/providers/tools.sh
+GUEST_TESTS += tests/providers/tools.sh
+EXTRA_DIST += tests/providers/tools.sh

@@ -205,7 +205,7 @@ test_mistakes_on_the_command_line_are_named() {
 		-s 0|give both
 		-s 0 -c host|-c needs an address and a port
 		-s 0 -c host 1 -E 1.5|--rand-byte must be a number from 0 to 1
-		-s 0 -c host 1 --target-provider udp|not 'udp'
+		-s 0 -c host 1 --target-provider udp|"udp" is none of
 		-s 0 -c host 1 extra|unexpected argument
 	END
 	rmitm -h | grep 'RDMA reads and writes are not'

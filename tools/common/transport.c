@@ -28,12 +28,28 @@ int tool_debug_bits(unsigned int verbosity)
 	       (verbosity >= 3 ? MSK_DEBUG_WORKERS | MSK_DEBUG_CTX : 0);
 }
 
-bool tool_find_provider(const char *name, enum msk_provider *provider)
+long tool_option(msk_trans_t *trans, enum msk_option option)
 {
-	for (*provider = MSK_PROVIDER_AUTO; msk_provider_name(*provider); (*provider)++)
-		if (strcmp(name, msk_provider_name(*provider)) == 0)
-			return true;
-	return false;
+	long value = 0;
+
+	msk_get_option(trans, option, &value);
+	return value;
+}
+
+struct tool_names tool_other_providers(msk_trans_t *trans, const char *before_each)
+{
+	long set = tool_option(trans, MSK_OPT_PROVIDERS) &
+		   ~(1L << tool_option(trans, MSK_OPT_PROVIDER));
+	struct tool_names names = { "" };
+
+	for (enum msk_provider id = MSK_PROVIDER_AUTO; set >> id; id++) {
+		size_t used = strlen(names.text);
+
+		if (set >> id & 1)
+			snprintf(names.text + used, sizeof(names.text) - used, "%s%s", before_each,
+				 msk_provider_name(id));
+	}
+	return names;
 }
 
 int tool_library_error(int err)
@@ -43,7 +59,7 @@ int tool_library_error(int err)
 
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
-	int err = msk_init(trans, attr) ?: tool_apply_route(*trans);
+	int err = msk_init(trans, attr) ?: tool_apply_route(*trans, attr);
 
 	err = tool_library_error(err ?: msk_watch_device(*trans, NULL, NULL));
 	if (err)
@@ -71,11 +87,14 @@ void tool_announce(msk_trans_t *trans)
 {
 	bool listens = trans->server > 0;
 	struct sockaddr *address = listens ? msk_get_src_addr(trans) : msk_get_dst_addr(trans);
-	long provider = MSK_PROVIDER_AUTO;
+	struct tool_names others = { "" };
 
-	msk_get_option(trans, MSK_OPT_PROVIDER, &provider);
-	tool_note("%s %s (%s provider)", listens ? "listening on" : "connected to",
-		  tool_format_address(address).text, msk_provider_name(provider));
+	if (listens)
+		others = tool_other_providers(trans, " and ");
+	tool_note("%s %s (%s%s provider%s)", listens ? "listening on" : "connected to",
+		  tool_format_address(address).text,
+		  msk_provider_name(tool_option(trans, MSK_OPT_PROVIDER)), others.text,
+		  *others.text ? "s" : "");
 }
 
 int tool_pass_private_data(msk_trans_t *trans, const uint8_t *data, size_t size, bool refuse)

@@ -23,8 +23,15 @@ struct tool_address tool_format_address(const struct sockaddr *address);
 /* Return the MSK_DEBUG_ bits for a command line that has @verbosity -v options. */
 int tool_debug_bits(unsigned int verbosity);
 
-/* Look up a provider by its @name. Returns false if there is no such provider. */
-bool tool_find_provider(const char *name, enum msk_provider *provider);
+/* Return the value of an option that can always be read. */
+long tool_option(msk_trans_t *trans, enum msk_option option);
+
+struct tool_names {
+	char text[64];
+};
+
+/* Name the providers of MSK_OPT_PROVIDERS, but for that of MSK_OPT_PROVIDER. */
+struct tool_names tool_other_providers(msk_trans_t *trans, const char *before_each);
 
 /*
  * If @err, the result of this thread's latest call to the library, is not 0, print the library's
@@ -47,7 +54,7 @@ int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr);
 /* Create, bind and announce a listener. */
 int tool_listen(msk_trans_t **listener, msk_trans_attr_t *attr);
 
-/* Unless quiet, print the provider, and the address that @trans listens on or is connected to. */
+/* Unless quiet, print the providers, and the address that @trans listens on or is connected to. */
 void tool_announce(msk_trans_t *trans);
 
 /*

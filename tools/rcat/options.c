@@ -31,6 +31,7 @@ static const char help[] =
 	"  -b, --block-size SIZE  the most data in a message (1M); suffixes k, M, G\n"
 	"  -r, --recv-num N       blocks that the peer may have in flight (4)\n"
 	"  -x, --srq              share the server's receive buffers among its clients\n"
+	"      --provider LIST    auto, verbs, tcp, any, or several, as in tcp,verbs\n"
 	"      --tos N            the IP type of service, 0 to 255\n"
 	"      --source ADDR      a client's own address\n"
 	"      --progress         show bytes and rate on standard error\n"
@@ -41,7 +42,7 @@ static const char help[] =
 	"  -h, --help             print this\n"
 	"  -@, --version          print the version\n"
 	"\n"
-	"VAHANA_PROVIDER is auto, verbs or tcp. The exit status is 0 or an errno value.\n";
+	"VAHANA_PROVIDER is the default for --provider. The exit status is 0 or an errno value.\n";
 
 static const char shorts[] = ":c:sS:p:mw:b:r:xdD:vqh@";
 
@@ -57,6 +58,9 @@ static const struct option longs[] = {
 	{ "recv-num", required_argument, NULL, 'r' },
 	{ "srq", no_argument, NULL, 'x' },
 	{ "progress", no_argument, NULL, OPT_PROGRESS },
+	/* Scripts may use these abbreviations, which --provider would make ambiguous. */
+	{ "pr", no_argument, NULL, OPT_PROGRESS },
+	{ "pro", no_argument, NULL, OPT_PROGRESS },
 	{ "stats", required_argument, NULL, 'D' },
 	TOOL_ROUTE_OPTIONS,
 	TOOL_COMMON_OPTIONS,

@@ -6,6 +6,7 @@
  */
 #include "commands.h"
 #include "common/message.h"
+#include "common/route.h"
 #include "common/transport.h"
 #include "interfaces.h"
 #include "netlink.h"
@@ -41,27 +42,43 @@ static TOOL_PRINTF(2) void print_finding(const char *label, const char *format, 
 #define problem(...) print_finding("problem:", __VA_ARGS__)
 #define remedy(...) print_finding("  mend with:", __VA_ARGS__)
 
-/* Ask the library for the provider, so that the answer cannot differ from what programs get. */
+/* The library has accepted @list, so "auto" can only be there as a word, and alone. */
+static bool is_automatic(const char *list)
+{
+	return !list[strspn(list, ", \t\n\v\f\r")] || strcasestr(list, "auto");
+}
+
+/* Ask the library for the providers, so that the answer cannot differ from what programs get. */
 static int print_provider(const struct invocation *in)
 {
-	const char *wanted = getenv("VAHANA_PROVIDER") ?: "", *why;
+	const char *wanted = tool_providers() ?: getenv("VAHANA_PROVIDER") ?: "", *why;
 	msk_trans_attr_t attr = { .node = "", .port = "" };
+	struct tool_names others;
 	msk_trans_t *trans;
+	bool has_verbs;
 	long provider;
 	int err = tool_open(&trans, &attr);
 
 	if (err)
 		return err;
-	msk_get_option(trans, MSK_OPT_PROVIDER, &provider);
+	provider = tool_option(trans, MSK_OPT_PROVIDER);
+	others = tool_other_providers(trans, ", then ");
+	/* What "auto" would take tells whether verbs can be used. */
+	msk_set_providers(trans, "auto");
+	has_verbs = tool_option(trans, MSK_OPT_PROVIDER) == MSK_PROVIDER_VERBS;
 	msk_destroy_trans(&trans);
-	if (*wanted && strcmp(wanted, "auto") != 0)
-		why = "VAHANA_PROVIDER says so";
+	if (!is_automatic(wanted))
+		why = tool_providers() ? "--provider says so" : "VAHANA_PROVIDER says so";
 	else if (provider == MSK_PROVIDER_VERBS)
 		why = "this host has an RDMA device";
 	else
 		why = in->inventory.devices ? "no RDMA device can be used here"
 					    : "this host has no RDMA device";
-	print_finding("provider:", "%s, because %s", msk_provider_name(provider), why);
+	if (*others.text && !has_verbs)
+		print_finding("provider:", "tcp, because %s and verbs cannot be used here", why);
+	else
+		print_finding("provider:", "%s%s, because %s", msk_provider_name(provider),
+			      others.text, why);
 	return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "commands.h"
 #include "common/message.h"
 #include "common/parse.h"
+#include "common/route.h"
 #include "netlink.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@ static const char help[] =
 	"Show and set up RDMA devices.\n"
 	"\n"
 	"  list [NAME] [--json] [-v]   devices and their ports; -v adds their limits\n"
-	"  check                       which provider programs will get, and what is amiss\n"
+	"  check [--provider LIST]     which provider programs will get, and what is amiss\n"
 	"  add NAME --type rxe|siw --netdev DEV\n"
 	"                              make a software device on a network interface\n"
 	"  del NAME                    remove one\n"
@@ -46,6 +47,7 @@ static void parse_options(struct invocation *in, int argc, char **argv)
 		{ "json", no_argument, NULL, 'j' },
 		{ "type", required_argument, NULL, 't' },
 		{ "netdev", required_argument, NULL, 'n' },
+		TOOL_PROVIDER_OPTION,
 		TOOL_COMMON_OPTIONS,
 	};
 	int option;
@@ -57,7 +59,7 @@ static void parse_options(struct invocation *in, int argc, char **argv)
 			in->type = optarg;
 		else if (option == 'n')
 			in->netdev = optarg;
-		else
+		else if (!tool_route_option(option, optarg))
 			tool_common_option(option, help, &in->verbosity);
 	}
 }
@@ -81,6 +83,8 @@ static const struct command *parse(struct invocation *in, int argc, char **argv)
 				 count < command->min_args ? "few" : "many", command->name);
 	if (in->json && command->run != command_list)
 		tool_usage_error("--json is for list");
+	if (tool_providers() && command->run != command_check)
+		tool_usage_error("--provider is for check");
 	if (command->run == command_add ? !in->type || !in->netdev : in->type || in->netdev)
 		tool_usage_error("--type and --netdev are for add, which needs both");
 	return command;

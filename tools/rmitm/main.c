@@ -45,8 +45,7 @@ static void catch_signals(void)
 }
 
 static int open_transport(msk_trans_t **trans, const struct options *o,
-			  const struct tool_host_port *place, int backlog,
-			  enum msk_provider provider)
+			  const struct tool_host_port *place, int backlog, const char *providers)
 {
 	msk_trans_attr_t attr = relay_attributes(o);
 	int err;
@@ -55,9 +54,9 @@ static int open_transport(msk_trans_t **trans, const struct options *o,
 	attr.port = place->port;
 	attr.server = backlog;
 	err = relay_open(trans, &attr, o);
-	if (err || !provider)
+	if (err || !providers)
 		return err;
-	return tool_library_error(msk_set_option(*trans, MSK_OPT_PROVIDER, provider));
+	return tool_library_error(msk_set_providers(*trans, providers));
 }
 
 /*
@@ -65,13 +64,17 @@ static int open_transport(msk_trans_t **trans, const struct options *o,
  * sides use one provider, share the listener's: one worker then does all the work, and memory is
  * registered once. Otherwise take that of @target_template, a transport that is never connected.
  */
-static struct msk_pd *choose_target_pd(msk_trans_t *listener, msk_trans_t *target_template)
+static struct msk_pd *choose_target_pd(const struct options *o, msk_trans_t *listener,
+				       msk_trans_t *target_template)
 {
-	long ours, theirs;
+	long set = tool_option(listener, MSK_OPT_PROVIDERS) |
+		   tool_option(target_template, MSK_OPT_PROVIDERS);
+	/* "auto" differs from "verbs" at a loopback address, even where it stands for that. */
+	bool chosen_alike = !o->listen_provider == !o->target_provider;
 
-	msk_get_option(listener, MSK_OPT_PROVIDER, &ours);
-	msk_get_option(target_template, MSK_OPT_PROVIDER, &theirs);
-	return ours == theirs ? listener->pd : target_template->pd;
+	if (set == 1 << MSK_PROVIDER_TCP || (set == 1 << MSK_PROVIDER_VERBS && chosen_alike))
+		return listener->pd;
+	return target_template->pd;
 }
 
 static int accept_clients(struct proxy *proxy, msk_trans_t *listener)
@@ -129,11 +132,12 @@ int main(int argc, char **argv)
 	if (!err)
 		err = open_transport(&target_template, &o, &o.target, MSK_CLIENT,
 				     o.target_provider);
+	if (!err)
+		proxy.target_pd = choose_target_pd(&o, listener, target_template);
 	/* Bind before opening the file, so that a busy port does not cost an earlier recording. */
 	if (!err)
 		err = tool_library_error(msk_bind_server(listener));
 	if (!err) {
-		proxy.target_pd = choose_target_pd(listener, target_template);
 		err = record(&proxy, listener);
 	}
 	msk_destroy_trans(&listener);

@@ -25,8 +25,9 @@ static const char help[] =
 	"  -e, --flip-bit P              flip a bit of each byte with this probability\n"
 	"      --seed N                  repeat an earlier run's choice of bytes\n"
 	"      --delay MILLISECONDS      hold each message back\n"
-	"      --listen-provider NAME    verbs or tcp, towards the clients\n"
-	"      --target-provider NAME    and towards the target\n"
+	"      --provider LIST           auto, verbs, tcp, any, or several, as in tcp,verbs\n"
+	"      --listen-provider LIST    the same, only towards the clients\n"
+	"      --target-provider LIST    or only towards the target\n"
 	"      --tos N                   the IP type of service, 0 to 255\n"
 	"      --source ADDRESS          call the target from this address\n"
 	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
@@ -56,13 +57,12 @@ static const struct option long_options[] = {
 	TOOL_COMMON_OPTIONS,
 };
 
-static enum msk_provider parse_provider(const char *name)
+/* For one side, "auto" makes no choice. */
+static const char *parse_provider(const char *list)
 {
-	enum msk_provider provider;
-
-	if (!tool_find_provider(name, &provider))
-		tool_usage_error("a provider is auto, verbs or tcp, not '%s'", name);
-	return provider;
+	if (!*list)
+		tool_usage_error("the list of providers is empty");
+	return strcmp(list, "auto") != 0 ? list : NULL;
 }
 
 static void apply_option(struct options *o, int option, int argc, char **argv)

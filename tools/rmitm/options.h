@@ -10,8 +10,8 @@
 
 struct options {
 	struct tool_host_port listen, target;
-	/* With MSK_PROVIDER_AUTO, $VAHANA_PROVIDER decides. */
-	enum msk_provider listen_provider, target_provider;
+	/* With NULL, --provider or $VAHANA_PROVIDER decides. */
+	const char *listen_provider, *target_provider;
 	struct writer_options file;
 	uint32_t block_size;
 	unsigned int receives;

@@ -39,8 +39,11 @@ static int start_connecting(struct client *c, msk_trans_t **trans, msk_trans_att
 	if (err)
 		return err;
 	(*trans)->private_data = &c->run;
-	err = msk_connect(*trans);
-	return tool_library_error(err);
+	/* The control connection has found the provider that works, so no other has to search. */
+	if (*trans != c->control)
+		err = msk_set_option(*trans, MSK_OPT_PROVIDER,
+				     tool_option(c->control, MSK_OPT_PROVIDER));
+	return tool_library_error(err ?: msk_connect(*trans));
 }
 
 static int finish_connecting(msk_trans_t *trans, struct answer *answer)
@@ -160,12 +163,22 @@ static int run_once(struct client *c, uint64_t ms)
 	return err ?: check_loads(c);
 }
 
+/* Shared memory has a bound, past which further connections stay on their sockets. */
+static const char *path_of(const struct client *c)
+{
+	long path = tool_option(c->active->trans, MSK_OPT_PATH);
+
+	for (const struct load *load = c->active; load < c->loads + c->opened; load++)
+		if (tool_option(load->trans, MSK_OPT_PATH) == MSK_PATH_SOCKET)
+			return "socket";
+	return path == MSK_PATH_SHM ? "shm" : "verbs";
+}
+
 static int measure(struct client *c, struct result *result)
 {
 	const struct options *o = c->options;
 	int err = o->count ? 0 : run_once(c, o->time_ms / 10 + 1);
 	double start = tool_now();
-	long provider;
 
 	if (!err)
 		err = run_once(c, o->count ? 0 : o->time_ms);
@@ -177,8 +190,8 @@ static int measure(struct client *c, struct result *result)
 		if (load->times)
 			histogram_merge(&result->times, load->times);
 	}
-	msk_get_option(c->control, MSK_OPT_PROVIDER, &provider);
-	result->provider = msk_provider_name(provider);
+	result->provider = msk_provider_name(tool_option(c->control, MSK_OPT_PROVIDER));
+	result->path = path_of(c);
 	return 0;
 }
 

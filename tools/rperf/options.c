@@ -11,7 +11,7 @@ const char *const mode_names[] = { "latency", "stream", NULL };
 const char *const operation_names[] = { "send", "write", "read", NULL };
 
 static const char help[] =
-	"usage: rperf -s | -S ADDRESS [-p PORT] [--tos N] [--once]\n"
+	"usage: rperf -s | -S ADDRESS [-p PORT] [--provider LIST] [--tos N] [--once]\n"
 	"       rperf -c ADDRESS [-p PORT] [OPTION...]\n"
 	"Measure latency, message rate and bandwidth. A LIST has commas; a test is run for each\n"
 	"combination.\n"
@@ -20,6 +20,7 @@ static const char help[] =
 	"      --once                exit after one test\n"
 	"  -c, --client ADDRESS      run tests against that server\n"
 	"  -p, --port PORT           (1236)\n"
+	"      --provider LIST       auto, verbs, tcp, any, or several in order of preference\n"
 	"      --tos N               the IP type of service, 0 to 255\n"
 	"      --source ADDRESS      a client's own address\n"
 	"  -m, --mode LIST           latency, stream (both)\n"
@@ -53,6 +54,8 @@ static const struct option long_options[] = {
 	{ "once", no_argument, NULL, ONCE },
 	{ "client", required_argument, NULL, 'c' },
 	{ "port", required_argument, NULL, 'p' },
+	/* Scripts may use this abbreviation, which --provider would make ambiguous. */
+	{ "p", required_argument, NULL, 'p' },
 	{ "mode", required_argument, NULL, 'm' },
 	{ "operation", required_argument, NULL, 'o' },
 	{ "size", required_argument, NULL, 'b' },

@@ -37,7 +37,7 @@ static void print_json(const struct result *r, double rate)
 	       t->verify ? "true" : "false", r->operations, r->seconds, rate, rate * t->size);
 	for (size_t i = 0; i < QUANTILES && t->mode == MODE_LATENCY; i++)
 		printf(", \"%s\": %.3f", quantiles[i].name, latency_us(r, i));
-	puts("}");
+	printf(", \"path\": \"%s\"}\n", r->path);
 }
 
 static void print_row(const struct result *r, double rate)

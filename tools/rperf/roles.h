@@ -11,7 +11,7 @@
 
 struct result {
 	struct test test;
-	const char *provider;
+	const char *provider, *path;
 	bool from_thread;
 	uint64_t operations;
 	double seconds;

@@ -23,6 +23,7 @@ static const char help[] =
 	"      --timeout SECONDS      how long the peer may be silent (30)\n"
 	"  -b, --block-size SIZE      the largest message (from the file; 1028k for a pipe)\n"
 	"  -r, --recv-num N           receives to keep posted\n"
+	"      --provider LIST        auto, verbs, tcp, any, or several, as in tcp,verbs\n"
 	"      --tos N                the IP type of service, 0 to 255\n"
 	"      --source ADDRESS       a client's own address\n"
 	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
