@@ -5,6 +5,7 @@
  * usage: 9p-client PORT EXPORT FILE MODE COUNT
  *   destroy, exit  post a burst of requests, and leave that way once COUNT of them have arrived;
  *                  the writes among them are so long that one is likely to be half sent
+ *   cat            copy COUNT blocks of 32 KiB from the file to standard output
  *   fill           show that the server has room for COUNT requests, no more, and answers them all
  */
 #include <errno.h>
@@ -33,6 +34,7 @@ enum {
 #define NO_FID 0xffffffff
 #define TYPE_AT 4
 #define TAG_AT 5
+#define READ_DATA_AT 11
 #define MSIZE (1 << 20)
 
 /* More than Ganesha has reply buffers, so that some requests still hold their receive buffer. */
@@ -86,12 +88,12 @@ static msk_data_t *finish(msk_data_t *msg)
 	return msg;
 }
 
-static msk_data_t *io_request(unsigned int type, unsigned int tag, uint32_t count)
+static msk_data_t *io_request(unsigned int type, unsigned int tag, uint64_t offset, uint32_t count)
 {
 	msk_data_t *msg = begin(tag, type, tag);
 
 	put(msg, FILE_FID, 4);
-	put(msg, 0, 8);
+	put(msg, offset, 8);
 	put(msg, count, 4);
 	if (type == TWRITE)
 		msg->size += count;
@@ -172,8 +174,8 @@ static void burst(unsigned int awaited)
 {
 	peer_post_recv(reply);
 	for (unsigned int tag = 0; tag < BURST; tag++)
-		post(tag % 2 ? io_request(TWRITE, tag, WRITE_SIZE)
-			     : io_request(TREAD, tag, READ_SIZE));
+		post(tag % 2 ? io_request(TWRITE, tag, 0, WRITE_SIZE)
+			     : io_request(TREAD, tag, 0, READ_SIZE));
 	while (awaited--)
 		sem_wait(&arrivals);
 }
@@ -202,20 +204,32 @@ static void take_all_replies(unsigned int count)
 static void fill(unsigned int count)
 {
 	for (unsigned int tag = 0; tag < count; tag++) {
-		post(io_request(TREAD, tag, 1));
+		post(io_request(TREAD, tag, 0, 1));
 		sem_wait(&arrivals);
 		dprintf(STDOUT_FILENO, "%u\n", tag + 1);
 	}
-	post(io_request(TREAD, count, 1));
+	post(io_request(TREAD, count, 0, 1));
 	if (arrives_within_a_second())
 		exit(tool_error(EPROTO, "the server has room for more than %u requests", count));
 	take_all_replies(count + 1);
+}
+
+static void cat(unsigned int count)
+{
+	for (uint64_t block = 0; block < count; block++) {
+		call(io_request(TREAD, 0, block * READ_SIZE, READ_SIZE));
+		if (reply->size != READ_DATA_AT + READ_SIZE)
+			exit(tool_error(EPROTO, "a read has brought %u bytes", reply->size));
+		fwrite(reply->data + READ_DATA_AT, 1, READ_SIZE, stdout);
+	}
 }
 
 static void run(const char *mode, const char *count)
 {
 	if (strcmp(mode, "fill") == 0) {
 		fill(tool_parse_number("COUNT", count, 1, MAX_FILL));
+	} else if (strcmp(mode, "cat") == 0) {
+		cat(tool_parse_number("COUNT", count, 1, UINT16_MAX));
 	} else if (strcmp(mode, "destroy") == 0) {
 		burst(tool_parse_number("COUNT", count, 0, BURST));
 	} else if (strcmp(mode, "exit") == 0) {

@@ -204,4 +204,36 @@ test_buffers_cut_in_mid_message_return_when_idle() {
 	expect_all_buffers
 }
 
+has_tcp_client() {
+	[[ $(ss -Htn state established "sport = :$port") ]]
+}
+
+# The client's output is held up, so it stays in mid-file while the mount is at work. The rest of
+# its reads then run beside a second round of the mount's.
+test_any_serves_the_mount_and_a_tcp_client_at_once() {
+	local reader writer
+
+	VAHANA_PROVIDER=any start_ganesha
+	random_file target 4M
+	random_file first 2M
+	random_file second 2M
+	cp target $open/target
+	mkfifo held
+	VAHANA_PROVIDER=tcp client cat 128 >held &
+	reader=$!
+	exec 3<held
+	wait_until has_tcp_client
+
+	mount_export $open mnt
+	bounded round-trip mnt first
+	has_connections 1
+	has_tcp_client
+	bounded round-trip mnt second &
+	writer=$!
+	cmp target - <&3
+	wait "$reader"
+	wait "$writer"
+	expect_intact first second
+}
+
 run_tests "$@"
