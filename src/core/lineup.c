@@ -91,14 +91,15 @@ struct candidate *lineup_next(struct conn *conn)
 
 static void start(struct conn *conn, struct candidate *candidate)
 {
-	int err = engine_start(conn->engine, candidate->id, &candidate->provider);
+	char cause[CAUSE_SIZE];
 
-	conn->lineup.current = candidate;
-	if (!err)
+	candidate->err = engine_start(conn->engine, candidate->id, &candidate->provider);
+	if (!candidate->err)
 		return;
-	conn->link.failed_step =
-		providers_get(candidate->id).explain_start(err) ?: "starting the provider";
-	lineup_note_failure(conn, err);
+	conn->link.failed_step = providers_get(candidate->id).explain_start(candidate->err)
+					 ?: "starting the provider";
+	attempt_cause(cause, candidate->err, conn->link.failed_step);
+	lineup_set_cause(candidate, cause);
 }
 
 /* All are started now, since no time should be set aside for one that cannot be. */
@@ -112,8 +113,9 @@ int lineup_start(struct conn *conn)
 	lineup->count = list.count;
 	lineup->for_loopback = list.automatic && list.count > 1;
 	for (int i = 0; i < list.count; i++) {
-		lineup->at[i].id = list.at[i];
-		start(conn, &lineup->at[i]);
+		lineup->current = &lineup->at[i];
+		lineup->current->id = list.at[i];
+		start(conn, lineup->current);
 	}
 	first = first_started(lineup, lineup->at);
 	if (!first)
@@ -167,7 +169,7 @@ char *lineup_conclude(struct conn *conn, int *err)
 static bool tcp_could_help(const struct link *link, int err)
 {
 	if (!link->provider)
-		return true;
+		return err == ENOTSUP || !providers_get(MSK_PROVIDER_VERBS).available();
 	if (err == ECONNREFUSED || err == ETIMEDOUT)
 		return link->provider->ops.tcp_overlap(link->device) != OVERLAP_ALL;
 	return err == ENODEV || address_is_loopback(&link->dst);
@@ -190,7 +192,8 @@ static const char *untried_hope(const struct conn *conn, int err)
 		return NULL;
 	if (conn->lineup.current->id == MSK_PROVIDER_VERBS)
 		return tcp_could_help(link, err) ? "tcp" : NULL;
-	return verbs_could_help(link, err) ? "verbs" : NULL;
+	/* "auto" takes tcp only where verbs cannot be used. */
+	return !conn->engine->choice.automatic && verbs_could_help(link, err) ? "verbs" : NULL;
 }
 
 void lineup_advise(struct conn *conn, int err, char text[LINEUP_ADVICE_SIZE])

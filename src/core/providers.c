@@ -119,6 +119,6 @@ const char *providers_text(const struct provider_list *list, char text[PROVIDERS
 
 	*end = '\0';
 	for (int i = 0; i < list->count; i++)
-		end = stpcpy(stpcpy(end, i ? "," : ""), msk_provider_name(list->at[i]));
+		end = stpcpy(stpcpy(end, i ? "," : ""), table[list->at[i]]->name);
 	return text;
 }

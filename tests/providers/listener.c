@@ -106,14 +106,14 @@ TEST(a_listener_starts_if_one_provider_can_and_says_why_the_other_cannot)
 /* The model gives out its ports in turn, so the next ones are known. */
 TEST(with_port_0_a_number_that_tcp_cannot_have_is_given_up)
 {
-	char taken[2][8];
+	char taken[24];
 	long last;
 
 	need_model();
 	last = strtol(listener_at("verbs", NULL)->port, NULL, 10);
 	for (int i = 0; i < 2; i++) {
-		snprintf(taken[i], sizeof(taken[i]), "%ld", last + 1 + i);
-		plain_listener(test_address(), taken[i]);
+		snprintf(taken, sizeof(taken), "%ld", last + 1 + i);
+		plain_listener(test_address(), taken);
 	}
 	assert_int_equal(option_of(listener_at("any", NULL), MSK_OPT_PROVIDERS), BOTH);
 	assert_false(logged("not listening"));

@@ -79,7 +79,7 @@ static void assert_falls_back_after(struct end *client, long ms)
 static void assert_served_after(struct end *listener, struct end *client, long ms)
 {
 	struct op *in = ops_new(client, 1, 8);
-	struct pair p = { listener, client };
+	struct pair p = { .listener = listener, .client = client };
 	struct step *step;
 
 	assert_ok(post_recv(in));
@@ -199,6 +199,7 @@ TEST(a_client_may_be_destroyed_while_it_knocks)
 	deaf_listener(test_address(), listener->port);
 	client = patient_client("tcp,verbs", listener, NULL, 0);
 	step = start_connect(client);
+	await_rest();
 	destroy(client);
 	assert_int_equal(step->err, ECANCELED);
 }
