@@ -32,7 +32,8 @@ static struct provider_list list_for(struct conn *conn)
 void lineup_set_cause(struct candidate *candidate, const char *cause)
 {
 	free(candidate->cause);
-	candidate->cause = cause ? strdup(cause) : NULL;
+	if (!cause || asprintf(&candidate->cause, "%s", cause) < 0)
+		candidate->cause = NULL;
 }
 
 const char *lineup_cause(const struct candidate *candidate)

@@ -5,6 +5,7 @@
 #define FALLBACK_MS 200000
 /* No test takes this much real time. */
 #define MARGIN_MS 20000
+#define STEP_MS 1000
 
 /* In the guest, TCP reaches these addresses, and all else goes into the dummy interface. */
 #define DEAF_NET "192.0.2.80/30"
@@ -56,14 +57,32 @@ static struct end *patient_client(const char *providers, const struct end *liste
 	return client;
 }
 
-/* Small steps let the kernel's events come in between the timers, as they would in real time. */
+static void count_errand(const char *task, void *count)
+{
+	*(int *)count += task_field(task, "Name:\tvahana-errand", 0) != 0;
+}
+
+static bool errands_are_done(void)
+{
+	int count = 0;
+
+	each_thread(count_errand, &count);
+	return !count;
+}
+
+/*
+ * Small steps let the kernel's events come in between the timers, as they would in real time. None
+ * is taken while a queue pair is being given up, since it would cut the device's flush short.
+ */
 static void pass_slowly(long ms)
 {
-	for (; ms > 0; ms -= MARGIN_MS / 10) {
-		await_rest();
-		pass_time(MARGIN_MS / 10);
-	}
 	await_rest();
+	for (; ms > 0; ms -= STEP_MS) {
+		eventually(errands_are_done());
+		clock_skip(STEP_MS);
+		eventually(clock_timers_have_run());
+		await_rest();
+	}
 }
 
 static void assert_falls_back_after(struct end *client, long ms)
@@ -71,8 +90,6 @@ static void assert_falls_back_after(struct end *client, long ms)
 	pass_slowly(ms - MARGIN_MS);
 	assert_int_equal(fallbacks_of(client), 0);
 	pass_slowly(MARGIN_MS);
-	/* Each timer may have been late by a step. Real time would take far longer to get here. */
-	pass_slowly(MARGIN_MS / 5);
 	assert_int_equal(fallbacks_of(client), 1);
 }
 
