@@ -151,3 +151,15 @@ char *attempts_describe(const struct attempts *attempts)
 	}
 	return text;
 }
+
+char *attempts_explain(const struct attempts *attempts, int err, const char *step)
+{
+	char *text = attempts_describe(attempts);
+
+	if (text)
+		return text;
+	text = malloc(CAUSE_SIZE);
+	if (text)
+		attempt_cause(text, err, step);
+	return text;
+}

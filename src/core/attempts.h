@@ -46,5 +46,7 @@ void attempt_cause(char text[CAUSE_SIZE], int err, const char *step);
  * only one, if the current one has not failed, or without memory.
  */
 char *attempts_describe(const struct attempts *attempts);
+/* Return that list, or if there is none the cause of @err at @step; or NULL without memory. */
+char *attempts_explain(const struct attempts *attempts, int err, const char *step);
 
 #endif

@@ -148,7 +148,6 @@ static int open_link(struct bound_link *bound)
 	bound->link.provider = bound->candidate->provider;
 	bound->link.options = conn->link.options;
 	bound->candidate->err = 0;
-	lineup_set_cause(bound->candidate, NULL);
 	err = listen_on_first_usable(bound, leader ? &leader->link : NULL);
 	if (err)
 		lineup_note_failure(conn, err);

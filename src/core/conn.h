@@ -47,7 +47,8 @@ struct candidate {
 	enum msk_provider id;
 	int err; /* why it has failed, or 0 */
 	struct provider *provider; /* NULL if it could not be started */
-	char *cause; /* of that failure, or of its being passed over; for free() */
+	char *cause; /* of that failure, for free(); or NULL */
+	const char *obstacle; /* a static phrase for why it has been passed over, or NULL */
 };
 
 /* The providers of a client or a listener, under the CM lock; see lineup.c. */

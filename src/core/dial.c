@@ -231,13 +231,11 @@ static int next_address(struct conn *conn, int err)
 static int next_provider(struct conn *conn, int err)
 {
 	struct candidate *next = lineup_next(conn);
-	const char *obstacle;
 
 	if (!next || !time_left(conn) || conn->link.reached)
 		return err;
-	obstacle = handover_obstacle(conn, next);
-	lineup_set_cause(next, obstacle);
-	if (obstacle || !retreat(conn, false))
+	next->obstacle = handover_obstacle(conn, next);
+	if (next->obstacle || !retreat(conn, false))
 		return err;
 	lineup_note_failure(conn, err);
 	lineup_count_fallback(conn, conn->lineup.current, next);

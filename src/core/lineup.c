@@ -29,30 +29,20 @@ static struct provider_list list_for(struct conn *conn)
 	return list;
 }
 
-void lineup_set_cause(struct candidate *candidate, const char *cause)
-{
-	free(candidate->cause);
-	if (!cause || asprintf(&candidate->cause, "%s", cause) < 0)
-		candidate->cause = NULL;
-}
-
 const char *lineup_cause(const struct candidate *candidate)
 {
-	return candidate->cause ?: strerror(candidate->err);
+	return candidate->obstacle ?: candidate->cause ?: strerror(candidate->err);
 }
 
 void lineup_note_failure(struct conn *conn, int err)
 {
 	struct candidate *current = conn->lineup.current;
-	char cause[CAUSE_SIZE], *list;
 
 	current->err = err;
 	if (conn->lineup.count == 1)
 		return;
-	list = attempts_describe(conn->attempts);
-	attempt_cause(cause, err, conn->link.failed_step);
-	lineup_set_cause(current, list ?: cause);
-	free(list);
+	free(current->cause);
+	current->cause = attempts_explain(conn->attempts, err, conn->link.failed_step);
 }
 
 void lineup_count_fallback(struct conn *conn, const struct candidate *from,
@@ -90,17 +80,16 @@ struct candidate *lineup_next(struct conn *conn)
 	return first_started(&conn->lineup, conn->lineup.current + 1);
 }
 
-static void start(struct conn *conn, struct candidate *candidate)
+static void start_current(struct conn *conn)
 {
-	char cause[CAUSE_SIZE];
+	struct candidate *current = conn->lineup.current;
+	int err = engine_start(conn->engine, current->id, &current->provider);
 
-	candidate->err = engine_start(conn->engine, candidate->id, &candidate->provider);
-	if (!candidate->err)
+	if (!err)
 		return;
-	conn->link.failed_step = providers_get(candidate->id).explain_start(candidate->err)
-					 ?: "starting the provider";
-	attempt_cause(cause, candidate->err, conn->link.failed_step);
-	lineup_set_cause(candidate, cause);
+	conn->link.failed_step =
+		providers_get(current->id).explain_start(err) ?: "starting the provider";
+	lineup_note_failure(conn, err);
 }
 
 /* All are started now, since no time should be set aside for one that cannot be. */
@@ -116,7 +105,7 @@ int lineup_start(struct conn *conn)
 	for (int i = 0; i < list.count; i++) {
 		lineup->current = &lineup->at[i];
 		lineup->current->id = list.at[i];
-		start(conn, lineup->current);
+		start_current(conn);
 	}
 	first = first_started(lineup, lineup->at);
 	if (!first)
@@ -131,18 +120,18 @@ int lineup_start(struct conn *conn)
 
 static char *describe(const struct lineup *lineup)
 {
-	char *text = NULL;
+	const struct candidate *at, *end = lineup->at + lineup->count;
+	size_t size = 1, used = 0;
+	char *text;
 
-	for (const struct candidate *at = lineup->at; at < lineup->at + lineup->count; at++) {
-		char *before = text;
-
-		if (!at->err && !at->cause)
-			continue;
-		if (asprintf(&text, "%s%swith %s, %s", before ?: "", before ? "; " : "",
-			     msk_provider_name(at->id), lineup_cause(at)) < 0)
-			return before;
-		free(before);
-	}
+	for (at = lineup->at; at < end; at++)
+		size += strlen("; with , ") + PROVIDERS_TEXT_SIZE + strlen(lineup_cause(at));
+	text = calloc(1, size);
+	for (at = lineup->at; text && at < end; at++)
+		if (at->err || at->obstacle)
+			used += (size_t)snprintf(text + used, size - used, "%swith %s, %s",
+						 used ? "; " : "", msk_provider_name(at->id),
+						 lineup_cause(at));
 	return text;
 }
 

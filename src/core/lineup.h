@@ -19,11 +19,10 @@ struct candidate *lineup_next(struct conn *conn);
 
 /* The current candidate has failed with @err, as link.failed_step and conn.attempts say. */
 void lineup_note_failure(struct conn *conn, int err);
-/* Give @candidate a copy of @cause, which may be NULL. */
-void lineup_set_cause(struct candidate *candidate, const char *cause);
 /* Log and count that a client goes on from the failed candidate @from to @to. */
 void lineup_count_fallback(struct conn *conn, const struct candidate *from,
 			   const struct candidate *to);
+/* Return why @candidate is not in use. */
 const char *lineup_cause(const struct candidate *candidate);
 
 /*
