@@ -9,6 +9,7 @@ dist_doc_DATA = \
 	docs/performance.md \
 	docs/providers.md \
 	docs/reliability.md \
+	docs/shared-memory.md \
 	docs/sweep.svg
 
 FUNCTION_PAGES = \
