@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -19,10 +20,30 @@ bool shared_has_room(void)
 	return mappings < MAX_MAPPINGS;
 }
 
+/* Under strict accounting, a page that cannot be had when it is first touched raises SIGBUS. */
+static bool pages_may_be_refused(void)
+{
+	int fd = open("/proc/sys/vm/overcommit_memory", O_RDONLY | O_CLOEXEC);
+	char mode = 0;
+	bool strict;
+
+	if (fd < 0)
+		return false;
+	strict = read(fd, &mode, 1) == 1 && mode == '2';
+	close(fd);
+	return strict;
+}
+
 int shared_create(int *fd)
 {
+	struct rlimit limit;
 	int err;
 
+	/* To go past this limit would raise SIGXFSZ. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < sizeof(struct shared))
+		return EFBIG;
+	if (pages_may_be_refused())
+		return ENOMEM;
 	*fd = memfd_create("vahana", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0)
 		return last_error();

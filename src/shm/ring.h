@@ -39,10 +39,10 @@ struct ring_writer {
 	struct tuner tuner;
 
 	/* These are for threads other than the one that writes. */
-	atomic_uint written;
+	_Atomic uint64_t written;
 	atomic_bool full;
 	atomic_uint retry_at; /* while it is full, a value of followed that makes it worth a try */
-	uint32_t taken; /* the reader's count of bytes, at the last look */
+	uint64_t taken; /* how many of the bytes the reader had at the last look */
 };
 
 struct ring {

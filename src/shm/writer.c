@@ -182,11 +182,13 @@ ssize_t ring_write(struct carrier *carrier, struct iovec *iov, int count, enum c
 unsigned int ring_unacknowledged(struct carrier *carrier)
 {
 	struct ring_writer *out = &ring_of(carrier)->out;
-	uint32_t taken = out->at.control->taken, written = out->written;
+	uint32_t taken = out->at.control->taken;
+	uint64_t written = out->written;
+	uint32_t behind = (uint32_t)written - taken;
 
-	if (taken - out->taken <= written - out->taken)
-		out->taken = taken;
-	return written - out->taken;
+	if (behind <= written - out->taken)
+		out->taken = written - behind;
+	return (unsigned int)min(written - out->taken, UINT32_MAX);
 }
 
 /* The reader is left looking at the next header, which is 0 before and after. */

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Which connections move to shared memory, and what a program can tell of that. */
+#include <fcntl.h>
 #include <grp.h>
 #include <linux/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/mount.h>
+#include <sys/resource.h>
 
 #include "contract/harness.h"
 
@@ -202,6 +206,42 @@ TEST(a_forked_child_has_none_of_the_memory)
 	if (!pid)
 		_exit(file_has("/proc/self/maps", "/memfd:vahana"));
 	assert_int_equal(reap(pid), 0);
+}
+
+#define CANNOT_PREPARE 77
+
+/* Return the path of a connection in a process that has been given this @handicap. */
+ROLE(handicapped, handicap)
+{
+	if (!strcmp(handicap, "file size")) {
+		if (setrlimit(RLIMIT_FSIZE, &(struct rlimit){ MIB, MIB }))
+			return CANNOT_PREPARE;
+	} else if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
+		   mount("none", "/proc/sys/vm", "tmpfs", 0, NULL) ||
+		   dprintf(creat("/proc/sys/vm/overcommit_memory", 0444), "2\n") < 0) {
+		return CANNOT_PREPARE;
+	}
+	_exit(path_of(pair_new(NULL).client));
+}
+
+static void assert_stays_on_the_socket(const char *handicap)
+{
+	int result = reap(spawn("handicapped", handicap));
+
+	if (result == CANNOT_PREPARE)
+		skip_because("this process may not change its limits or its mounts");
+	assert_int_equal(result, MSK_PATH_SOCKET);
+}
+
+TEST(a_limit_on_the_size_of_files_raises_no_signal)
+{
+	assert_stays_on_the_socket("file size");
+}
+
+/* The setting itself is the whole host's, so the process is only shown another value. */
+TEST(strict_accounting_of_memory_keeps_connections_on_sockets)
+{
+	assert_stays_on_the_socket("accounting");
 }
 
 static void note_result(msk_trans_t *t, int err, void *result)
