@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/worker.h"
 #include "mailbox.h"
 
 #ifndef SO_NETNS_COOKIE
@@ -123,34 +125,93 @@ static bool is_named_in(int box, const struct ticket *ticket)
 	       !memcmp(&addr.name, ticket->name, sizeof(ticket->name));
 }
 
-/* The control buffer has room for one descriptor exactly, so the kernel drops any others. */
-static int receive_rights(int box, int *fd)
+static void *close_main(void *fd)
+{
+	close((int)(intptr_t)fd);
+	return NULL;
+}
+
+/*
+ * To close a stranger's descriptor can take for ever: it may be a socket that lingers, or a file of
+ * their own file system. So a thread is spent on it. Without one, a leak is the lesser harm.
+ */
+static void close_aside(int fd)
+{
+	pthread_t thread;
+
+	if (!thread_start(&thread, "vahana-close", close_main, (void *)(intptr_t)fd))
+		pthread_detach(thread);
+}
+
+struct datagram {
+	uint8_t secret[sizeof((struct ticket){ 0 }.secret)];
+	int fd; /* or -1 */
+};
+
+/*
+ * Take the next datagram, unless it brings anything but one memory file; then fail with EPERM. To
+ * take it would close the rest, so it is looked at first, with room for exactly one descriptor.
+ */
+static int take_harmless(int box, struct datagram *datagram)
 {
 	union rights rights;
-	struct msghdr message = { .msg_control = &rights, .msg_controllen = CMSG_LEN(sizeof(*fd)) };
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ datagram->secret, sizeof(datagram->secret) },
+		.msg_iovlen = 1,
+		.msg_control = &rights,
+		.msg_controllen = CMSG_LEN(sizeof(int)),
+	};
 
-	if (recvmsg(box, &message, MSG_CMSG_CLOEXEC) < 0)
+	*datagram = (struct datagram){ .fd = -1 };
+	if (recvmsg(box, &message, MSG_PEEK | MSG_CMSG_CLOEXEC) < 0)
 		return last_error();
-	if (!CMSG_FIRSTHDR(&message))
-		return message.msg_flags & MSG_CTRUNC ? EMFILE : ENOMSG;
-	memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
+	if (CMSG_FIRSTHDR(&message))
+		memcpy(&datagram->fd, CMSG_DATA(&rights.header), sizeof(int));
+	if (datagram->fd < 0 && (message.msg_flags & MSG_CTRUNC))
+		return EMFILE;
+	if (datagram->fd >= 0 &&
+	    ((message.msg_flags & MSG_CTRUNC) || fcntl(datagram->fd, F_GET_SEALS) < 0)) {
+		close_aside(datagram->fd);
+		return EPERM;
+	}
+	recv(box, &rights, 1, 0);
 	return 0;
+}
+
+/* Throw datagrams away up to the one with @secret, which may be NULL. EAGAIN means all of them. */
+static int search(int box, const uint8_t *secret, int *fd)
+{
+	struct datagram next;
+
+	for (int i = 0; i < MAX_DATAGRAMS; i++) {
+		int err = take_harmless(box, &next);
+
+		if (err)
+			return err;
+		if (next.fd < 0)
+			continue;
+		if (secret && !memcmp(next.secret, secret, sizeof(next.secret))) {
+			*fd = next.fd;
+			return 0;
+		}
+		close(next.fd);
+	}
+	return ENOMSG;
 }
 
 /* The server sends its datagram before the ticket, so there is nothing to wait for. */
 int mailbox_take(int box, const struct ticket *ticket, int *fd)
 {
-	uint8_t secret[sizeof(ticket->secret)];
+	int err = is_named_in(box, ticket) ? search(box, ticket->secret, fd) : ENOMSG;
 
-	if (!is_named_in(box, ticket))
-		return ENOMSG;
-	for (int i = 0; i < MAX_DATAGRAMS; i++) {
-		ssize_t size = recv(box, secret, sizeof(secret), MSG_PEEK);
+	return err == EAGAIN ? ENOMSG : err;
+}
 
-		if (size == sizeof(secret) && !memcmp(secret, ticket->secret, sizeof(secret)))
-			return receive_rights(box, fd);
-		if (recv(box, secret, sizeof(secret), 0) < 0)
-			break;
-	}
-	return ENOMSG;
+void mailbox_close(int box)
+{
+	shutdown(box, SHUT_RD);
+	if (search(box, NULL, NULL) == EAGAIN)
+		close(box);
+	else
+		close_aside(box);
 }

@@ -25,7 +25,8 @@ int mailbox_open(const sockaddr_union_t *client, const sockaddr_union_t *server,
 /* Send @fd to that connection's mailbox, and fill in @ticket. */
 int mailbox_send(const sockaddr_union_t *client, const sockaddr_union_t *server, int fd,
 		 struct ticket *ticket);
-/* Set *@fd to the descriptor that came with @ticket, or fail with ENOMSG. */
+/* Set *@fd to the descriptor that came with @ticket. ENOMSG means that there is none. */
 int mailbox_take(int box, const struct ticket *ticket, int *fd);
+void mailbox_close(int box);
 
 #endif

@@ -86,8 +86,9 @@ static inline bool count_has_reached(uint32_t count, uint32_t mark)
 }
 
 /*
- * With both ends in one process, the memory is at two addresses, and ThreadSanitizer cannot see that
- * a record orders its writer before its reader. So there, and only there, both pass this word too.
+ * With both ends in one process, the memory is at two addresses, and ThreadSanitizer cannot see
+ * that a record orders its writer before its reader. So there, and only there, both pass this word
+ * too.
  */
 extern atomic_uint ring_order[2];
 
@@ -163,12 +164,18 @@ static inline void ring_prepare(const struct ring *ring)
 	prefetch_for_write(ring->out.at.header + RECORD_ALIGNMENT);
 }
 
-/* Return whether the ring was full, and is worth another try. Any thread may ask. */
-static inline bool ring_has_emptied(const struct ring *ring)
+/* Return whether the ring was full, and is not worth another try yet. Any thread may ask. */
+static inline bool ring_awaits_room(const struct ring *ring)
 {
 	const struct ring_writer *out = &ring->out;
 
-	return out->full && count_has_reached(out->at.control->followed, out->retry_at);
+	return out->full && !count_has_reached(out->at.control->followed, out->retry_at);
+}
+
+/* Return true once, when that wait is over. */
+static inline bool ring_has_emptied(struct ring *ring)
+{
+	return ring->out.full && !ring_awaits_room(ring) && atomic_exchange(&ring->out.full, false);
 }
 
 /* ring.c. Map the shared memory @fd, which the caller still has to close. */

@@ -12,6 +12,9 @@
 #define LINGER_TICK (10 * MSEC)
 /* A close from this side first takes this many turns of reading, for messages that have arrived. */
 #define LAST_READS 64
+/* A turn may take as little as one record from a ring, which holds no more bytes than this. */
+#define LAST_RING_BYTES (RING_SIZE + RING_BLOCK_SIZE)
+#define LAST_RING_READS (LAST_RING_BYTES / RECORD_ALIGNMENT)
 
 /* Finish the outbound stream as far as the carrier lets it. Returns false if that is dead. */
 static bool finish_output_drops_lock(struct soft_link *sl)
@@ -111,11 +114,19 @@ static void linger_ready(struct watch *watch, uint32_t events)
 	linger(&soft_link_of(watch)->timer);
 }
 
+static void take_last_messages(struct soft_link *sl)
+{
+	uint64_t before = sl->rx.bytes;
+
+	for (size_t turn = 0; soft_read(sl); turn++)
+		if (sl->ring ? turn > LAST_RING_READS || sl->rx.bytes - before > LAST_RING_BYTES
+			     : turn > LAST_READS)
+			break;
+}
+
 static void stop_reading(struct soft_link *sl)
 {
-	sl->idle_passes = 0;
-	for (int i = 0; i < LAST_READS && soft_read(sl); i++)
-		;
+	take_last_messages(sl);
 	sl->rx.stopped = true;
 	soft_rx_drop_buffer(sl);
 	soft_stop_polling(sl);

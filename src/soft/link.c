@@ -2,6 +2,7 @@
 /* Making and freeing a link, and the small changes to it that several files make. */
 #include <unistd.h>
 
+#include "shm/mailbox.h"
 #include "soft.h"
 
 /* The MSS follows the path's MTU, so it is asked for again after this long. */
@@ -38,7 +39,7 @@ struct soft_link *soft_link_new(int fd)
 void soft_close_mailbox(struct handshake *handshake)
 {
 	if (handshake->mailbox >= 0)
-		close(handshake->mailbox);
+		mailbox_close(handshake->mailbox);
 	handshake->mailbox = -1;
 }
 

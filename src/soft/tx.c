@@ -210,13 +210,15 @@ static void wrote(struct soft_link *sl, int err)
 	struct soft_tx *tx = &sl->tx;
 
 	soft_retire(sl->link);
-	if (err == EAGAIN) {
+	/* A ring also stops short at a fault, and then no bell will call for the next turn. */
+	if (err == EAGAIN && (!sl->ring || ring_awaits_room(sl->ring))) {
 		tx->blocked = true;
 		arm_backstop(sl);
-	} else if (unlikely(err)) {
+	} else if (unlikely(err) && err != EAGAIN) {
 		write_failed(sl, err);
-	} else if (has_output(sl) && likely(!sl->closing)) {
-		soft_kick(sl);
+	} else if (unlikely(err) || has_output(sl)) {
+		if (likely(!sl->closing))
+			soft_kick(sl);
 		arm_backstop(sl);
 	} else {
 		tx->one_by_one = false;

@@ -11,6 +11,7 @@ endif
 
 tests_bin_shm_SOURCES = \
 	tests/shm/costs.c \
+	tests/shm/flow.c \
 	tests/shm/hostile.c \
 	tests/shm/paths.c \
 	tests/shm/rogue.c \

@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 #include "rogue.h"
+#include "base/worker.h"
+
+/* The mailbox's code is compiled again here, without the workers' that would bring this. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *arg)
+{
+	return pthread_create(thread, NULL, run, arg);
+}
 
 struct ends ends_of(int fd, enum ring_side side)
 {

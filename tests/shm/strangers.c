@@ -99,6 +99,39 @@ TEST(memory_from_a_stranger_is_passed_over)
 	assert_false(has_a_record(strangers));
 }
 
+/* Whoever closes this socket last has to wait, until its peer *@listener is closed. */
+static int lingering_socket(int *listener)
+{
+	sockaddr_union_t addr = { .sa_in = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } } };
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	socklen_t size = sizeof(addr.sa_in);
+	void *bytes = scratch(MIB);
+
+	*listener = owned_descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+	assert_ok(bind(*listener, &addr.sa, size) || listen(*listener, 1) ||
+		  getsockname(*listener, &addr.sa, &size) || connect(fd, &addr.sa, size));
+	for (int i = 0; i < 100 && send(fd, bytes, MIB, MSG_DONTWAIT) > 0; i++)
+		;
+	assert_ok(setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 60 },
+			     sizeof(struct linger)));
+	return fd;
+}
+
+TEST(a_descriptor_that_is_slow_to_close_holds_up_nothing)
+{
+	struct pair p = pair_begin(listen_with(NULL), NULL);
+	int listener, fd = lingering_socket(&listener), threads = each_thread(NULL, NULL);
+
+	post_to_mailbox(ends_of(socket_of(p.client), SIDE_CLIENT), fd);
+	close(fd);
+	assert_ok(msk_finalize_accept(p.server->t));
+	eventually(p.connecting->done);
+	assert_works(p.client, p.server);
+	assert_int_equal(path_of(p.client), MSK_PATH_SOCKET);
+	shutdown(listener, SHUT_RDWR);
+	eventually(each_thread(NULL, NULL) == threads);
+}
+
 /* Behind a proxy, the server writes to a name that a stranger may hold, who could pass it all on.
  */
 TEST(memory_that_was_sent_to_another_name_is_not_taken)
