@@ -102,7 +102,8 @@ TEST(memory_from_a_stranger_is_passed_over)
 /* Whoever closes this socket last has to wait, until its peer *@listener is closed. */
 static int lingering_socket(int *listener)
 {
-	sockaddr_union_t addr = { .sa_in = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } } };
+	sockaddr_union_t addr = { .sa_in = { .sin_family = AF_INET,
+					     .sin_addr = { htonl(INADDR_LOOPBACK) } } };
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	socklen_t size = sizeof(addr.sa_in);
 	void *bytes = scratch(MIB);
