@@ -41,12 +41,13 @@ expect_finish() {
 	[[ ${resumed[*]} =~ ^$1$ ]]
 }
 
+# The server's drop comes first, since a client's may or may not leave it the time for an answer.
 test_the_connection_drops_at_every_step() {
 	prepare
-	log_server before-answer:13:drop
+	log_server before-answer:1:drop
 	log_client "before-write:2:drop before-flush:4:drop before-swap:6:drop
 		before-request:8:drop after-request:10:drop during-swap:13:drop"
-	expect_finish '1 3 5 8 10 1[12] 1[45]'
+	expect_finish '1 1 3 5 8 10 1[12]'
 }
 
 # Each run begins at the first line, and skips what the log has.
