@@ -72,6 +72,7 @@ test_rperf_reports_the_provider_and_path_that_it_got() {
 test_rmitm_and_rreplay_take_a_list() {
 	local proxy=''
 
+	command -v rmitm >/dev/null || skip "rmitm and rreplay were not built: libpcap is missing"
 	random_file up 10k
 	rcat_server --provider tcp -b 4k </dev/null >up.copy
 	listen proxy rmitm -S "$address" 0 -c "$address" "$port" --provider any -b 8k -f talk.pcap
