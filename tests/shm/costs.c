@@ -68,6 +68,7 @@ TEST(an_idle_connection_gives_its_pages_back_and_sleeps)
 	struct pair p = pair_new(NULL);
 	unsigned long long before = 0, after = 0;
 
+	skip_if_emulated("qemu-user ignores MADV_REMOVE");
 	assert_works(p.client, p.server);
 	assert_works(p.server, p.client);
 	assert_int_equal(shared_pages(), 1);
