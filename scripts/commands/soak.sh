@@ -2,7 +2,7 @@
 # Run the long tests: random use, fuzzing, scale, faults, the tools, and the kernel's siw
 #
 # usage: ./run soak [PART...]
-# The parts are chaos, fuzz, scale, faults, tools and siw; all by default, for over an hour.
+# The parts are chaos, fuzz, scale, faults, tools and siw; all by default, for about two hours.
 # VAHANA_SEED repeats an earlier run's choices. Logs go to soak/ in the build directory.
 
 # shellcheck source=scripts/lib.sh
