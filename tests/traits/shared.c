@@ -99,6 +99,8 @@ TEST(nor_does_a_close_towards_a_dead_client)
 	clock_skip(60000);
 	await_rest();
 	open_gate(gate);
+	/* On iWARP the buffer has to be back before the messages come. */
+	await_rest();
 	assert_takes(&server, DEPTH);
 }
 
