@@ -84,7 +84,7 @@ static ALWAYS_INLINE bool worker_poll(struct worker *worker)
 		result = POLL_BUSY;
 	}
 	loop_lock_last(&worker->loop);
-	/* The timers go first, since what the pollers find is in a hurry. */
+	/* Timers go first, so that their clock read does not delay a message's callback. */
 	if (unlikely(worker->loop.timerfd_at))
 		loop_run_timers(&worker->loop);
 	for (struct poller *poller = worker->pollers; poller; poller = poller->next)

@@ -5,8 +5,7 @@
 #include "ring.h"
 #include "vector.h"
 
-/* A peer can go on writing while its records are thrown away, so that stops after a ring's worth.
- */
+/* The peer can write for ever, so one call discards no more records than a ring holds. */
 #define MAX_DISCARDS (RING_SIZE / RECORD_ALIGNMENT)
 
 /* No writer leaves a block empty, and a chain of jumps could be a circle. */

@@ -99,7 +99,7 @@ static inline void ring_show_order(enum ring_side writer, memory_order order)
 #endif
 }
 
-/* ThreadSanitizer takes no fence. On x86, any atomic addition is one too. */
+/* ThreadSanitizer does not support fences. On x86, an atomic addition has the same effect. */
 static inline void ring_fence(void)
 {
 #ifdef __SANITIZE_THREAD__
@@ -111,7 +111,7 @@ static inline void ring_fence(void)
 
 /* bell.c. Wake the peer, if it has asked for that by @flag. */
 void ring_bell(struct ring *ring, atomic_uint *flag);
-/* Empty the socket of the peer's rings of the bell. Returns false once the peer has hung up. */
+/* Read and drop the peer's wake-up bytes. Returns false once the peer has hung up. */
 bool ring_answer_bell(struct ring *ring);
 
 /* reader.c */

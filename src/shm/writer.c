@@ -81,7 +81,7 @@ static inline void publish(struct ring *ring, uint32_t header, uint8_t *next)
 	ring_show_order(ring->side, memory_order_release);
 	atomic_store_explicit((atomic_uint *)next, 0, memory_order_relaxed);
 	atomic_store_explicit(cursor_header(at), header, memory_order_release);
-	/* On x86 a store that is its own fence would reach the reader much later. */
+	/* A sequentially consistent store would do too, but on x86 the reader sees that later. */
 	ring_fence();
 	if (unlikely(at->control->reader_sleeps))
 		ring_bell(ring, &at->control->reader_sleeps);

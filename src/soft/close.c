@@ -4,7 +4,8 @@
  * connection and throws away all that is unsent. So a closing link lingers: it discards what comes
  * in until the peer has acknowledged everything, for as long as that makes progress. If the peer
  * is slower than that, the link closes and its socket lingers on without it. What is in
- * shared memory stays there for the peer, so a ring lingers only until it has taken everything.
+ * shared memory stays there for the peer, so such a link lingers only until all its output is in
+ * the ring.
  */
 #include "soft.h"
 #include "tcp/linger.h"

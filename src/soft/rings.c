@@ -8,11 +8,11 @@
 /* A link that has been idle for this many passes makes way for the others. */
 #define MAX_IDLE_PASSES 65536
 #define PASSES_PER_CLOCK_READ 32
-/* While rings are awake, epoll is asked this often for the other links; or if there are none. */
+/* While rings are awake, the worker asks epoll this often about its other links. */
 #define LOOK_INTERVAL (100 * USEC)
+/* If all its links are awake rings, epoll can only report a peer's end, which is less urgent. */
 #define LONE_LOOK_INTERVAL MSEC
-/* For this long after a socket has had traffic, the sockets are served as if there were no rings.
- */
+/* For this long after a socket has had traffic, the worker serves the sockets in every pass. */
 #define SOCKET_TIME MSEC
 #define TRIM_TICK (500 * MSEC)
 

@@ -410,7 +410,7 @@ int verbs_accept_as_tuned(struct verbs_link *vl, struct rdma_conn_param *param);
 bool verbs_asks_for_mark(const struct rdma_conn_param *request);
 void verbs_refuse(struct rdma_cm_id *id, bool wants_mark, const void *data, size_t size);
 bool verbs_program_refused(const struct verbs_link *vl, const struct rdma_cm_event *event);
-/* Return whether nothing rules that out. */
+/* Return whether the rejection may have come from the server's program, and not its kernel. */
 bool verbs_program_may_have_refused(const struct verbs_link *vl, const struct rdma_cm_event *event);
 /* Leave link.peer_data as the server's program gave it. */
 void verbs_erase_mark(struct link *link);
