@@ -14,6 +14,7 @@ package_table() {
 		build	libibverbs-dev		pkg-config libibverbs
 		build	librdmacm-dev		pkg-config librdmacm
 		build	libpcap-dev		pkg-config libpcap
+		build	libarchive-dev		pkg-config libarchive
 		build	libmnl-dev		pkg-config libmnl
 		build	libcmocka-dev		pkg-config cmocka
 		build	libuv1-dev		pkg-config libuv

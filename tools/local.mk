@@ -39,24 +39,13 @@ bin_rperf_SOURCES = \
 	tools/rperf/options.c tools/rperf/options.h \
 	tools/rperf/protocol.c tools/rperf/protocol.h
 
+include tools/capture/local.mk
+include tools/rreplay/local.mk
+
 if HAVE_PCAP
-noinst_LTLIBRARIES += tools/libcapture.la
-bin_PROGRAMS += bin/rmitm bin/rreplay
-dist_man_MANS += docs/man/rmitm.1 docs/man/rreplay.1
+bin_PROGRAMS += bin/rmitm
+dist_man_MANS += docs/man/rmitm.1
 endif
-
-CAPTURE_CPPFLAGS = $(TOOL_CPPFLAGS) $(PCAP_CFLAGS)
-CAPTURE_LIBS = tools/libcapture.la $(TOOL_LIBS) $(PCAP_LIBS)
-include tools/capture/reader.mk
-tools_libcapture_la_CPPFLAGS = $(CAPTURE_CPPFLAGS) -I$(top_srcdir)/src
-tools_libcapture_la_SOURCES = \
-	$(CODEC_SOURCES) \
-	$(READER_SOURCES) \
-	tools/capture/layout.h \
-	tools/capture/forge.c tools/capture/forge.h \
-	tools/capture/sink.c tools/capture/sink.h \
-	tools/capture/writer.c tools/capture/writer.h
-
 bin_rmitm_CPPFLAGS = $(CAPTURE_CPPFLAGS)
 bin_rmitm_LDADD = $(CAPTURE_LIBS) -lm
 bin_rmitm_SOURCES = \
@@ -64,15 +53,6 @@ bin_rmitm_SOURCES = \
 	tools/rmitm/fault.c tools/rmitm/fault.h \
 	tools/rmitm/forward.c tools/rmitm/relay.c tools/rmitm/relay.h \
 	tools/rmitm/options.c tools/rmitm/options.h
-
-bin_rreplay_CPPFLAGS = $(CAPTURE_CPPFLAGS)
-bin_rreplay_LDADD = $(CAPTURE_LIBS)
-bin_rreplay_SOURCES = \
-	tools/rreplay/main.c \
-	tools/rreplay/link.c tools/rreplay/link.h \
-	tools/rreplay/options.c tools/rreplay/options.h \
-	tools/rreplay/play.c tools/rreplay/play.h \
-	tools/rreplay/survey.c tools/rreplay/survey.h
 
 if HAVE_MNL
 bin_PROGRAMS += bin/rlink
