@@ -6,7 +6,7 @@ noinst_LTLIBRARIES = tools/libcommon.la
 tools_libcommon_la_SOURCES = \
 	tools/common/clock.h \
 	tools/common/message.c tools/common/message.h \
-	tools/common/parse.c tools/common/parse.h \
+	tools/common/parse.c tools/common/place.c tools/common/units.c tools/common/parse.h \
 	tools/common/route.c tools/common/route.h \
 	tools/common/transport.c tools/common/transport.h
 

@@ -28,7 +28,7 @@ test_unknown_options() {
 	refused "'--bogus'" -s --bogus
 	refused "'-p' needs a value" -s -p
 	refused "'--multi=1' takes no value" -s --multi=1
-	refused "argument 'stray'" -s stray
+	refused "argument 'stray'" -s host 1 stray
 }
 
 test_options_that_conflict() {
@@ -43,7 +43,7 @@ test_options_that_conflict() {
 test_bad_values() {
 	local value
 
-	for value in 0 '' -1 ' 1' 1x 1kk 1.5M 2G 17179869184G 99999999999999999999; do
+	for value in 0 '' -1 1x 1kk 1.1k 2G 17179869184G 99999999999999999999; do
 		refused 'block size' -s -b "$value"
 	done
 	for value in 0 4097 1k; do
@@ -61,7 +61,7 @@ test_a_bad_provider() {
 }
 
 test_control_characters_are_escaped() {
-	refused 'a\\x1b\[2J\\x0ab' -s $'a\e[2J\nb'
+	refused 'a\\x1b\[2J\\x0ab' -s host 1 $'a\e[2J\nb'
 }
 
 test_mooshikas_long_options() {

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Command-line parsing. On bad input, each function prints a usage error and exits. */
+/*
+ * The one parser of the tools' command lines. On bad input, each function prints a usage error and
+ * exits. vahana-tools(7) describes the syntax.
+ */
 #ifndef TOOLS_PARSE_H
 #define TOOLS_PARSE_H
 
 #include <getopt.h>
+#include <netdb.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The last entries of every tool's table of long options. Their short forms are "vqh@". */
@@ -16,12 +21,12 @@
 	{ 0 }
 /* clang-format on */
 
-/* A host and a port, as given on the command line. */
-struct tool_host_port {
-	char *node, *port;
-};
+/* Options and plain numbers (parse.c) */
 
-/* Like getopt_long(), but exit on a bad option. @shorts must start with a colon. */
+/*
+ * Like getopt_long(), but exit on a bad option, and set optarg to NULL for one that has no value.
+ * @shorts must start with a colon.
+ */
 int tool_next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 
 /* Act on one of TOOL_COMMON_OPTIONS. */
@@ -30,14 +35,8 @@ void tool_common_option(int option, const char *help, unsigned int *verbosity);
 /* Exit with a usage error if any argument is left after the last option. */
 void tool_no_more_arguments(int argc, char **argv);
 
-/* Parse the values of -s PORT, -S ADDRESS PORT or -c ADDRESS PORT. */
-struct tool_host_port tool_parse_host_port(int option, int argc, char **argv);
-
 /* Parse a decimal number from @min to @max. @what names the value in the error message. */
 uint64_t tool_parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
-
-/* Like tool_parse_number(), with an optional k, M or G, in either case, for powers of 1024. */
-uint64_t tool_parse_size(const char *what, const char *text, uint64_t min, uint64_t max);
 
 /* Parse a type of service as the library does $VAHANA_TOS: decimal or 0x, with blanks around it. */
 uint8_t tool_parse_tos(const char *text);
@@ -45,7 +44,52 @@ uint8_t tool_parse_tos(const char *text);
 /* Like tool_parse_number(), but allow a fraction and an exponent. */
 double tool_parse_real(const char *what, const char *text, double min, double max);
 
-/* Check that @text is a port number of at least @min, or the name of a known service. */
-void tool_check_port(const char *text, unsigned int min);
+/* Values with units (units.c) */
+
+/* Parse a number of bytes, such as 4096, 64k, 64KB, 1MiB or 1.5G. All units are powers of 1024. */
+uint64_t tool_parse_size(const char *what, const char *text, uint64_t min, uint64_t max);
+
+/*
+ * Parse a time, such as 10s, 250ms or 1.5min. The result, @min and @max are in seconds. So is
+ * @bare_unit, the unit of a number that has none: 1e-3 stands for milliseconds.
+ */
+double tool_parse_seconds(const char *what, const char *text, double bare_unit, double min,
+			  double max);
+
+/* Places (place.c) */
+
+/*
+ * A place is a host and a port, to connect to or to listen on. Its parts may be spread over the
+ * command line. So start with zeros, collect the parts, and then call tool_place_finish().
+ */
+struct tool_host_port {
+	/* The results of tool_place_finish(). @node may point into this structure. */
+	char *node, *port;
+
+	/* What has been collected. */
+	int option; /* 'c', 's' or 'S', whichever came last, or 0 */
+	char *words[2]; /* such as HOST and PORT, or only HOST:PORT */
+	char *port_option; /* the value of -p */
+	char host[NI_MAXHOST];
+};
+
+/*
+ * Collect the @option that tool_next_option() has just returned: 'c', 's', 'S' or 'p'. If one of
+ * the first three has a value, the word after that is taken too, unless it is an option. The value
+ * of 's' may be a port alone. An option that is repeated replaces its earlier value.
+ */
+void tool_place_option(struct tool_host_port *place, int option, int argc, char **argv);
+
+/* Collect the words that are left after the last option, and fail if there are too many. */
+void tool_place_operands(struct tool_host_port *place, int argc, char **argv);
+
+/* Tell whether what has been collected so far includes a port. */
+bool tool_place_has_port(const struct tool_host_port *place);
+
+/*
+ * Set @place->node and @place->port. A place to listen on has a @default_node, usually "::", and a
+ * place to connect to has NULL. If @default_port is NULL, the user must have given a port.
+ */
+void tool_place_finish(struct tool_host_port *place, char *default_node, char *default_port);
 
 #endif /* TOOLS_PARSE_H */

@@ -2,7 +2,6 @@
 /* Parsing and checking of rcat's command line. */
 #include "options.h"
 #include "common/message.h"
-#include "common/parse.h"
 #include "common/route.h"
 
 #include <limits.h>
@@ -66,38 +65,27 @@ static const struct option longs[] = {
 	TOOL_COMMON_OPTIONS,
 };
 
-/* @node is NULL for -s, which leaves the address of an earlier -S in force. */
-static void set_role(struct options *o, bool server, char *node)
+static void apply(struct options *o, int option, int argc, char **argv)
 {
-	if (o->node && o->server != server)
-		tool_usage_error("-c cannot be used with -s or -S");
-	if (node && !*node)
-		tool_usage_error("the address is empty");
-	if (node || !o->node)
-		o->node = node ? node : "::";
-	o->server = server;
-}
+	char *value = optarg;
 
-static void apply(struct options *o, int option, char *value)
-{
 	switch (option) {
 	case 'c':
-		set_role(o, false, value);
-		break;
 	case 's':
-		set_role(o, true, NULL);
-		break;
 	case 'S':
-		set_role(o, true, value);
+		if (o->place.option && o->server != (option != 'c'))
+			tool_usage_error("-c cannot be used with -s or -S");
+		o->server = option != 'c';
+		tool_place_option(&o->place, option, argc, argv);
 		break;
 	case 'p':
-		o->port = value;
+		tool_place_option(&o->place, option, argc, argv);
 		break;
 	case 'm':
 		o->multi = true;
 		break;
 	case 'w':
-		o->wait_seconds = tool_parse_number("the time to wait", value, 0, INT_MAX);
+		o->wait_seconds = tool_parse_seconds("the time to wait", value, 1, 0, INT_MAX);
 		break;
 	case OPT_SEND_ONLY:
 		o->send_only = true;
@@ -131,7 +119,7 @@ static void apply(struct options *o, int option, char *value)
 
 static void check(const struct options *o)
 {
-	if (!o->node)
+	if (!o->place.option && !o->place.words[0])
 		tool_usage_error("one of -c ADDR, -s and -S ADDR is needed; try --help");
 	if (o->send_only && o->recv_only)
 		tool_usage_error("--send-only cannot be used with --recv-only");
@@ -142,7 +130,6 @@ static void check(const struct options *o)
 	if (o->wait_seconds && o->server)
 		tool_usage_error("-w is for clients");
 	tool_check_route(!o->server);
-	tool_check_port(o->port, o->server ? 0 : 1);
 }
 
 void options_parse(struct options *o, int argc, char **argv)
@@ -150,10 +137,11 @@ void options_parse(struct options *o, int argc, char **argv)
 	int option;
 
 	/* The defaults need seven blocks, which fit under the usual memlock limit of 8 MiB. */
-	*o = (struct options){ .port = "1235", .block_size = 1 << 20, .window = 4 };
+	*o = (struct options){ .block_size = 1 << 20, .window = 4 };
 	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1)
-		apply(o, option, optarg);
-	tool_no_more_arguments(argc, argv);
+		apply(o, option, argc, argv);
+	tool_place_operands(&o->place, argc, argv);
 	check(o);
+	tool_place_finish(&o->place, o->server ? "::" : NULL, "1235");
 	o->recv_only |= o->multi;
 }

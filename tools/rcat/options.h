@@ -6,13 +6,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/parse.h"
+
 struct options {
-	char *node;
-	char *port;
+	struct tool_host_port place;
 	char *stats_prefix;
 	uint32_t block_size;
 	uint32_t window; /* -r: how many blocks the peer may have in flight */
-	unsigned int wait_seconds;
+	double wait_seconds;
 	unsigned int verbosity;
 	bool server;
 	bool multi;

@@ -35,8 +35,8 @@ msk_trans_attr_t session_attributes(const struct options *o)
 		.sq_depth = sender_depth(o) + CONTROL_COUNT,
 		.rq_depth = receiver_depth(o),
 		.use_srq = o->srq,
-		.node = o->node,
-		.port = o->port,
+		.node = o->place.node,
+		.port = o->place.port,
 		.stats_prefix = o->stats_prefix,
 	};
 }

@@ -10,12 +10,13 @@
 #include <unistd.h>
 
 static const char help[] =
-	"usage: rmitm -s PORT | -S ADDRESS PORT  -c ADDRESS PORT [OPTION...]\n"
+	"usage: rmitm -s [HOST:]PORT -c HOST:PORT [OPTION...]\n"
 	"Relay clients to a target, and record their messages in a pcap file.\n"
 	"Only sends are relayed: RDMA reads and writes are not.\n"
 	"\n"
-	"  -s, --server PORT             listen on all addresses; -S: on one\n"
-	"  -c, --client ADDRESS PORT     the target\n"
+	"  -s, --server [HOST:]PORT      listen, by default on all addresses; -S: on one\n"
+	"  -c, --client HOST:PORT        the target; also HOST PORT, or [IPV6]:PORT\n"
+	"  -p, --port PORT               the port of the -s, -S or -c that has none\n"
 	"  -f, -w, --file FILE           - is standard output (pcap.out)\n"
 	"  -t, --truncate SIZE           record only so much of each message\n"
 	"  -R, --rotate SIZE             move the file to FILE.1 when it is this large\n"
@@ -24,7 +25,7 @@ static const char help[] =
 	"  -E, --rand-byte P             replace each byte with this probability\n"
 	"  -e, --flip-bit P              flip a bit of each byte with this probability\n"
 	"      --seed N                  repeat an earlier run's choice of bytes\n"
-	"      --delay MILLISECONDS      hold each message back\n"
+	"      --delay TIME              hold each message back; a bare number is milliseconds\n"
 	"      --provider LIST           auto, verbs, tcp, any, or several, as in tcp,verbs\n"
 	"      --listen-provider LIST    the same, only towards the clients\n"
 	"      --target-provider LIST    or only towards the target\n"
@@ -51,6 +52,7 @@ static const struct option long_options[] = {
 	{ "target-provider", required_argument, NULL, TARGET_PROVIDER },
 	{ "server", required_argument, NULL, 's' },
 	{ "client", required_argument, NULL, 'c' },
+	{ "port", required_argument, NULL, 'p' },
 	{ "block-size", required_argument, NULL, 'b' },
 	{ "recv-num", required_argument, NULL, 'r' },
 	TOOL_ROUTE_OPTIONS,
@@ -65,16 +67,9 @@ static const char *parse_provider(const char *list)
 	return strcmp(list, "auto") != 0 ? list : NULL;
 }
 
-static void apply_option(struct options *o, int option, int argc, char **argv)
+static void apply_option(struct options *o, int option)
 {
 	switch (option) {
-	case 's':
-	case 'S':
-		o->listen = tool_parse_host_port(option, argc, argv);
-		break;
-	case 'c':
-		o->target = tool_parse_host_port(option, argc, argv);
-		break;
 	case 'f':
 	case 'w':
 		o->file.path = optarg;
@@ -101,7 +96,7 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 		o->seed = tool_parse_number("--seed", optarg, 0, UINT64_MAX);
 		break;
 	case DELAY:
-		o->delay = tool_parse_real("--delay", optarg, 0, 3600000) / 1000;
+		o->delay = tool_parse_seconds("--delay", optarg, 1e-3, 0, 3600);
 		break;
 	case LISTEN_PROVIDER:
 		o->listen_provider = parse_provider(optarg);
@@ -115,10 +110,49 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 	}
 }
 
-void options_parse(struct options *o, int argc, char **argv)
+/* Give the @port of a -p that follows no host to the one place that still needs a port. */
+static void assign_port(struct options *o, char *port)
 {
+	bool listener_has = tool_place_has_port(&o->listen);
+
+	if (listener_has == tool_place_has_port(&o->target))
+		tool_usage_error("-p %s could be for -s or for -c, as %s a port; write HOST:PORT",
+				 port, listener_has ? "each already has" : "neither has");
+	(listener_has ? &o->target : &o->listen)->port_option = port;
+}
+
+/* There are two places, so a -p belongs to the one before it, if that one needs a port. */
+static void parse_arguments(struct options *o, int argc, char **argv)
+{
+	struct tool_host_port *place = NULL;
+	char *spare_port = NULL;
 	int option;
 
+	while ((option = tool_next_option(argc, argv, ":s:S:c:p:f:w:t:R:b:r:E:e:vqh@",
+					  long_options)) != -1) {
+		if (option == 's' || option == 'S' || option == 'c') {
+			place = option == 'c' ? &o->target : &o->listen;
+			tool_place_option(place, option, argc, argv);
+		} else if (option != 'p') {
+			apply_option(o, option);
+		} else if (place && !tool_place_has_port(place)) {
+			tool_place_option(place, option, argc, argv);
+		} else if (spare_port) {
+			tool_usage_error(
+				"it is unclear where -p %s and -p %s belong; write HOST:PORT",
+				spare_port, optarg);
+		} else {
+			spare_port = optarg;
+		}
+	}
+	if (!o->listen.option || !o->target.option)
+		tool_usage_error("give both -s PORT and -c HOST:PORT; try --help");
+	if (spare_port)
+		assign_port(o, spare_port);
+}
+
+void options_parse(struct options *o, int argc, char **argv)
+{
 	*o = (struct options){
 		.file.path = "pcap.out",
 		.block_size = TOOL_BLOCK_SIZE,
@@ -126,11 +160,9 @@ void options_parse(struct options *o, int argc, char **argv)
 		.receives = 3,
 		.seed = (uint64_t)time(NULL) * 100000 + (uint64_t)getpid() % 100000,
 	};
-	while ((option = tool_next_option(argc, argv, ":s:S:c:f:w:t:R:b:r:E:e:vqh@",
-					  long_options)) != -1)
-		apply_option(o, option, argc, argv);
-	if (!o->listen.node || !o->target.node)
-		tool_usage_error("give both -s PORT and -c ADDRESS PORT; try --help");
+	parse_arguments(o, argc, argv);
+	tool_place_finish(&o->listen, "::", NULL);
+	tool_place_finish(&o->target, NULL, NULL);
 	if (!strcmp(o->file.path, "-") && isatty(STDOUT_FILENO))
 		tool_usage_error("standard output is a terminal, and a capture is binary");
 	tool_no_more_arguments(argc, argv);

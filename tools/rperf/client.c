@@ -33,7 +33,7 @@ static int start_connecting(struct client *c, msk_trans_t **trans, msk_trans_att
 {
 	int err;
 
-	attr->node = c->options->node;
+	attr->node = c->options->place.node;
 	attr->debug = tool_debug_bits(c->options->verbosity);
 	err = tool_open(trans, attr);
 	if (err)
@@ -64,7 +64,7 @@ static int finish_connecting(msk_trans_t *trans, struct answer *answer)
 
 static int open_control(struct client *c)
 {
-	msk_trans_attr_t attr = { .port = c->options->port };
+	msk_trans_attr_t attr = { .port = c->options->place.port };
 	struct answer answer = { 0 };
 	int err = start_connecting(c, &c->control, &attr);
 

@@ -2,37 +2,37 @@
 /* Parsing and checking of rperf's command line. */
 #include "options.h"
 #include "common/message.h"
-#include "common/parse.h"
 #include "common/route.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 const char *const mode_names[] = { "latency", "stream", NULL };
 const char *const operation_names[] = { "send", "write", "read", NULL };
 
 static const char help[] =
-	"usage: rperf -s | -S ADDRESS [-p PORT] [--provider LIST] [--tos N] [--once]\n"
-	"       rperf -c ADDRESS [-p PORT] [OPTION...]\n"
+	"usage: rperf -s [HOST][:PORT] [--provider LIST] [--tos N] [--once]\n"
+	"       rperf -c HOST[:PORT] [OPTION...]\n"
 	"Measure latency, message rate and bandwidth. A LIST has commas; a test is run for each\n"
 	"combination.\n"
 	"\n"
-	"  -s, --server              listen on all addresses; -S: on one\n"
+	"  -s, --server              listen, by default on all addresses; -S HOST: on one\n"
 	"      --once                exit after one test\n"
-	"  -c, --client ADDRESS      run tests against that server\n"
+	"  -c, --client HOST[:PORT]  run tests against that server; also HOST PORT, or [IPV6]:PORT\n"
 	"  -p, --port PORT           (1236)\n"
 	"      --provider LIST       auto, verbs, tcp, any, or several in order of preference\n"
 	"      --tos N               the IP type of service, 0 to 255\n"
 	"      --source ADDRESS      a client's own address\n"
 	"  -m, --mode LIST           latency, stream (both)\n"
 	"  -o, --operation LIST      send, write, read (send)\n"
-	"  -b, --size LIST           bytes, with k, M or G; FROM:TO doubles (64,4k,64k,1M)\n"
+	"  -b, --size LIST           such as 512, 64KB or 1MiB; FROM:TO doubles (64,4k,64k,1M)\n"
 	"  -d, --depth LIST          operations in flight (latency: 1, stream: 50)\n"
 	"  -n, --connections LIST    (1)\n"
 	"  -w, --workers LIST        at each end (1)\n"
 	"  -r, --receives N          kept posted by the server (as the depth; latency: twice that)\n"
 	"      --idle N              connections that carry nothing (0)\n"
-	"      --spin MICROSECONDS   at each end (the library's choice)\n"
-	"  -t, --time MILLISECONDS   for each test, after a warm-up (1000)\n"
+	"      --spin TIME           at each end, such as 50us (the library's choice)\n"
+	"  -t, --time TIME           for each test, such as 10s; a bare number is milliseconds (1s)\n"
 	"      --count N             so many operations on each connection instead, and no warm-up\n"
 	"      --thread              post streams from a thread, not from callbacks\n"
 	"      --verify              check every payload\n"
@@ -113,6 +113,26 @@ static void parse_numbers(struct values *values, const char *what, char *list, u
 	}
 }
 
+/* Parse a time, and return the nearest number of @unit, which is also that of a bare number. */
+static uint32_t parse_time(const char *what, const char *text, double unit, uint32_t min,
+			   uint32_t max)
+{
+	double units = tool_parse_seconds(what, text, unit, min * unit, max * unit) / unit;
+
+	return (uint32_t)(2 * units + 1) / 2;
+}
+
+/* In iperf and perftest, such a number means seconds. */
+static void note_bare_time(const char *text)
+{
+	char *end;
+	double value = strtod(text, &end);
+
+	if (!end[strspn(end, " \t")])
+		tool_note("-t %.10g means milliseconds; for seconds, write -t %.10gs", value,
+			  value);
+}
+
 static bool apply_test_option(struct options *o, int option)
 {
 	struct values *sweep = o->sweep;
@@ -145,10 +165,11 @@ static bool apply_test_option(struct options *o, int option)
 		o->idle = tool_parse_number("--idle", optarg, 0, MAX_CONNECTIONS);
 		break;
 	case SPIN:
-		o->spin_us = (int32_t)tool_parse_number("--spin", optarg, 0, MAX_SPIN_US);
+		o->spin_us = (int32_t)parse_time("--spin", optarg, 1e-6, 0, MAX_SPIN_US);
 		break;
 	case 't':
-		o->time_ms = tool_parse_number("--time", optarg, 1, 3600000);
+		o->time_ms = parse_time("--time", optarg, 1e-3, 1, 3600000);
+		o->time_text = optarg;
 		break;
 	case COUNT:
 		o->count = tool_parse_number("--count", optarg, 1, UINT32_MAX);
@@ -168,19 +189,19 @@ static bool apply_test_option(struct options *o, int option)
 	return true;
 }
 
-static void apply_option(struct options *o, int option)
+static void apply_option(struct options *o, int option, int argc, char **argv)
 {
 	switch (option) {
 	case 's':
 	case 'S':
 	case 'c':
-		if (o->node)
+		if (o->place.option)
 			tool_usage_error("give only one of -c, -s and -S");
 		o->server = option != 'c';
-		o->node = option == 's' ? "::" : optarg;
+		tool_place_option(&o->place, option, argc, argv);
 		break;
 	case 'p':
-		o->port = optarg;
+		tool_place_option(&o->place, option, argc, argv);
 		break;
 	case ONCE:
 		o->once = true;
@@ -197,7 +218,6 @@ void options_parse(struct options *o, int argc, char **argv)
 	int option;
 
 	*o = (struct options){
-		.port = "1236",
 		.sweep = {
 			[AXIS_MODE] = { { MODE_LATENCY, MODE_STREAM }, 2 },
 			[AXIS_OP] = { { OP_SEND }, 1 },
@@ -214,16 +234,18 @@ void options_parse(struct options *o, int argc, char **argv)
 		if (apply_test_option(o, option))
 			describes_tests = true;
 		else
-			apply_option(o, option);
+			apply_option(o, option, argc, argv);
 	}
-	tool_no_more_arguments(argc, argv);
-	if (!o->node)
-		tool_usage_error("give -c ADDRESS or -s; try --help");
+	tool_place_operands(&o->place, argc, argv);
+	if (!o->place.option && !o->place.words[0])
+		tool_usage_error("give -c HOST or -s; try --help");
 	if (o->server && describes_tests)
 		tool_usage_error(
 			"the client describes the tests; the server takes no options for them");
 	if (!o->server && o->once)
 		tool_usage_error("--once is for the server");
 	tool_check_route(!o->server);
-	tool_check_port(o->port, o->server ? 0 : 1);
+	tool_place_finish(&o->place, o->server ? "::" : NULL, "1236");
+	if (o->time_text)
+		note_bare_time(o->time_text);
 }

@@ -3,6 +3,7 @@
 #ifndef RPERF_OPTIONS_H
 #define RPERF_OPTIONS_H
 
+#include "common/parse.h"
 #include "protocol.h"
 
 #define MAX_VALUES 64
@@ -27,8 +28,7 @@ enum axis {
 struct options {
 	bool server;
 	bool once;
-	char *node;
-	char *port;
+	struct tool_host_port place;
 	unsigned int verbosity;
 
 	struct values sweep[AXES];
@@ -36,6 +36,7 @@ struct options {
 	uint32_t idle;
 	int32_t spin_us;
 	uint64_t time_ms;
+	const char *time_text; /* the value of -t as it was typed, or NULL */
 	uint64_t count;
 	bool from_thread;
 	bool verify;

@@ -127,7 +127,7 @@ static int open_listener(struct session *s, const struct options *o)
 	int err;
 
 	attr.server = LISTEN_BACKLOG;
-	attr.node = o->node;
+	attr.node = o->place.node;
 	attr.port = "0";
 	attr.debug = tool_debug_bits(o->verbosity);
 	err = tool_open(&s->listener, &attr);
@@ -180,8 +180,8 @@ static void end_session(struct session *s)
 int server_run(const struct options *o)
 {
 	msk_trans_attr_t attr = { .server = LISTEN_BACKLOG,
-				  .node = o->node,
-				  .port = o->port,
+				  .node = o->place.node,
+				  .port = o->place.port,
 				  .debug = tool_debug_bits(o->verbosity) };
 	msk_trans_t *listener;
 	int err = tool_listen(&listener, &attr);

@@ -7,11 +7,12 @@
 #include <string.h>
 
 static const char help[] =
-	"usage: rreplay -c ADDRESS PORT | -s PORT | -S ADDRESS PORT | --list  [OPTION...]\n"
+	"usage: rreplay -c HOST:PORT | -s [HOST:]PORT | --list  [OPTION...]\n"
 	"Play one side of a captured conversation against a live peer, and check its answers.\n"
 	"\n"
-	"  -c, --client ADDRESS PORT  play the client\n"
-	"  -s, --server PORT          play the server, on all addresses; -S: on one\n"
+	"  -c, --client HOST:PORT     play the client; also HOST PORT, or [IPV6]:PORT\n"
+	"  -s, --server [HOST:]PORT   play the server, by default on all addresses; -S: on one\n"
+	"  -p, --port PORT            the port, if -c, -s or -S has none\n"
 	"      --list                 list the file's conversations\n"
 	"  -f, --file FILE            pcap or pcapng; - is standard input (pcap.out)\n"
 	"      --stream N             the conversation, if there are several\n"
@@ -20,7 +21,7 @@ static const char help[] =
 	"  -n, --no-check             take any answer\n"
 	"      --loop N               play it N times, each on a new connection\n"
 	"      --speed FACTOR         keep the captured timing, so many times as fast\n"
-	"      --timeout SECONDS      how long the peer may be silent (30)\n"
+	"      --timeout TIME         how long the peer may be silent (30s)\n"
 	"  -b, --block-size SIZE      the largest message (from the file; 1028k for a pipe)\n"
 	"  -r, --recv-num N           receives to keep posted\n"
 	"      --provider LIST        auto, verbs, tcp, any, or several, as in tcp,verbs\n"
@@ -41,6 +42,7 @@ static const struct option long_options[] = {
 	{ "client", required_argument, NULL, 'c' },
 	{ "list", no_argument, NULL, LIST },
 	{ "server", required_argument, NULL, 's' },
+	{ "port", required_argument, NULL, 'p' },
 	{ "file", required_argument, NULL, 'f' },
 	{ "stream", required_argument, NULL, STREAM },
 	{ "framing", required_argument, NULL, FRAMING },
@@ -74,10 +76,13 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 	case 'c':
 	case 's':
 	case 'S':
-		if (o->place.node)
+		if (o->place.option)
 			tool_usage_error("give only one of -c, -s and -S");
 		o->side = option == 'c' ? SIDE_CLIENT : SIDE_SERVER;
-		o->place = tool_parse_host_port(option, argc, argv);
+		tool_place_option(&o->place, option, argc, argv);
+		break;
+	case 'p':
+		tool_place_option(&o->place, option, argc, argv);
 		break;
 	case LIST:
 		o->list = true;
@@ -104,7 +109,7 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 		o->speed = tool_parse_real("--speed", optarg, 1e-6, 1e6);
 		break;
 	case TIMEOUT:
-		o->timeout = tool_parse_real("--timeout", optarg, 0.001, 86400);
+		o->timeout = tool_parse_seconds("--timeout", optarg, 1, 0.001, 86400);
 		break;
 	case 'b':
 		o->block_size = tool_parse_size("--block-size", optarg, 1, CAPTURE_MAX_MESSAGE);
@@ -123,10 +128,15 @@ void options_parse(struct options *o, int argc, char **argv)
 	int option;
 
 	*o = (struct options){ .path = "pcap.out", .check = true, .loops = 1, .timeout = 30 };
-	while ((option = tool_next_option(argc, argv, ":c:s:S:f:Bnb:r:vqh@", long_options)) != -1)
+	while ((option = tool_next_option(argc, argv, ":c:s:S:p:f:Bnb:r:vqh@", long_options)) != -1)
 		apply_option(o, option, argc, argv);
-	tool_no_more_arguments(argc, argv);
+	if (o->list == !!o->place.option)
+		tool_usage_error("give one of -c HOST:PORT, -s PORT and --list; try --help");
 	tool_check_route(o->side != SIDE_SERVER);
-	if (o->list == !!o->place.node)
-		tool_usage_error("give one of -c ADDRESS PORT, -s PORT and --list; try --help");
+	if (o->list) {
+		tool_no_more_arguments(argc, argv);
+		return;
+	}
+	tool_place_operands(&o->place, argc, argv);
+	tool_place_finish(&o->place, o->side == SIDE_SERVER ? "::" : NULL, NULL);
 }
