@@ -8,6 +8,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc
 BuildRequires:  make
+BuildRequires:  libarchive-devel
 BuildRequires:  libmnl-devel
 BuildRequires:  libpcap-devel
 BuildRequires:  rdma-core-devel >= 32

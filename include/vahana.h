@@ -290,9 +290,16 @@ int msk_post_write_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rl
 		       void *arg);
 
 /**
+ * Post a send with immediate data. It arrives as any message does, and msk_get_imm() there gives
+ * @p value. Only InfiniBand and RoCE have this operation; elsewhere the result is ENOTSUP.
+ */
+int msk_post_send_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, uint32_t value,
+		      ctx_callback_t callback, ctx_callback_t err_callback, void *arg);
+
+/**
  * Get the immediate data of the connection's latest receive. In a receive's callback, that is the
  * receive being called back, unless the callback has since waited for another.
- * @return 0; ENODATA if that receive was an ordinary message.
+ * @return 0; ENODATA if that receive had none.
  */
 int msk_get_imm(msk_trans_t *trans, uint32_t *value);
 

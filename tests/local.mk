@@ -20,7 +20,7 @@ include tests/interop/local.mk
 
 # The rest is for ./run, which builds the suites first and runs them itself.
 COMPILE_FLAGS = $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -I$(top_srcdir)/src \
-	-I$(top_srcdir)/tools $(PCAP_CFLAGS) $(MNL_CFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS)
+	-I$(top_srcdir)/tools $(PCAP_CFLAGS) $(ARCHIVE_CFLAGS) $(MNL_CFLAGS) $(CPPFLAGS) $(AM_CFLAGS) $(CFLAGS)
 
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) all-am $(check_LTLIBRARIES) $(check_PROGRAMS)

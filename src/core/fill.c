@@ -113,6 +113,14 @@ static int fill_remote(const struct conn *conn, struct request *req, const struc
 	return 0;
 }
 
+static int fill_immediate(const struct conn *conn, struct request *req, const struct post *post)
+{
+	if (!conn->link.sends_immediates)
+		return refuse(ENOTSUP, "only InfiniBand and RoCE have that; iWARP and tcp do not");
+	req->remote.operand = post->operands[0];
+	return 0;
+}
+
 int fill_request(const struct conn *conn, const struct queue *queue, struct request *req,
 		 const struct post *post)
 {
@@ -124,5 +132,8 @@ int fill_request(const struct conn *conn, const struct queue *queue, struct requ
 			      queue->max_sge);
 	fill_header(req, post);
 	err = fill_elements(conn, req, post);
-	return !err && post->op >= OP_WRITE ? fill_remote(conn, req, post) : err;
+	if (err || post->op <= OP_SEND)
+		return err;
+	return post->op == OP_SEND_IMM ? fill_immediate(conn, req, post)
+				       : fill_remote(conn, req, post);
 }

@@ -432,6 +432,12 @@ PUBLIC int msk_post_write(msk_trans_t *trans, msk_data_t *data, msk_rloc_t *rloc
 	return msk_post_n_write(trans, data, 1, rloc, callback, err_callback, arg);
 }
 
+PUBLIC int msk_post_send_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, uint32_t value,
+			     ctx_callback_t callback, ctx_callback_t err_callback, void *arg)
+{
+	return post_any(trans, POST(OP_SEND_IMM, num_sge, NULL, value));
+}
+
 PUBLIC int msk_post_write_imm(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc_t *rloc,
 			      uint32_t value, ctx_callback_t callback, ctx_callback_t err_callback,
 			      void *arg)

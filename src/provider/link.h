@@ -78,6 +78,7 @@ struct link {
 	int max_read_sge; /* the provider may lower it */
 	uint32_t max_message; /* and this too */
 	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
+	bool sends_immediates; /* and this too; iWARP has no send with immediate data */
 	_Atomic(enum msk_path) path; /* and this too; a child's may change until it has traffic */
 	struct link_options options;
 	const struct msk_trans *trans; /* the attributes, as the application sees them */
@@ -255,7 +256,7 @@ static inline void completions_end(struct completions *run, struct link *link)
 }
 
 /*
- * A message of @length bytes has filled @req, or if @imm is not NULL, that value has used it up.
+ * A message has put @length bytes in @req, and has brought immediate data if @imm is not NULL.
  * @req is a shared receive, or the link's oldest. This takes the link lock itself.
  */
 void link_complete_recv(struct link *link, struct request *req, uint32_t length,

@@ -71,6 +71,7 @@ const char *op_name(enum op op)
 	static const char *const names[] = {
 		[OP_RECV] = "receive",
 		[OP_SEND] = "send",
+		[OP_SEND_IMM] = "send with immediate data",
 		[OP_WRITE] = "write",
 		[OP_WRITE_IMM] = "write with immediate data",
 		[OP_READ] = "read",

@@ -22,6 +22,7 @@
 enum op {
 	OP_RECV,
 	OP_SEND,
+	OP_SEND_IMM,
 	OP_WRITE,
 	OP_WRITE_IMM,
 	OP_READ,
@@ -248,10 +249,9 @@ static inline void queue_note_left(struct queue *queue, unsigned int left)
 		queue->fewest = left;
 }
 
-/* A write with immediate data has used up this receive, and has put nothing in its buffer. */
+/* A send or a write with immediate data has used up this receive. */
 static inline void request_set_imm(struct request *req, uint32_t value)
 {
-	req->length = 0;
 	req->status = STATUS_IMMEDIATE;
 	req->recv.imm = value;
 }

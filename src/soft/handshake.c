@@ -73,6 +73,7 @@ static int establish(struct soft_link *sl)
 	sl->extended = sl->handshake->frame.extended;
 	sl->tx.max_reads = reads_allowed(&sl->handshake->frame, own_depth(link));
 	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
+	link->sends_immediates = false;
 	if (!sl->tx.max_reads)
 		link_disable_reads(link);
 	if (link->options.keepalive_ms)

@@ -133,7 +133,7 @@ static bool deliver_oldest(struct verbs_qp *pair, struct ring *ring)
 	pair->bounce.granted = NULL;
 	if (!req)
 		join_queue(pair, &pair->shared->hungry);
-	else if (!arrival->has_imm)
+	else if (arrival->length || !arrival->has_imm)
 		status = copy_out(link, req, buffer_of(ring, ring->delivered), arrival->length);
 	unlock(&link->srq->lock);
 	if (!req)

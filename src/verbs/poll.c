@@ -83,12 +83,24 @@ static struct verbs_qp *find_qp(struct verbs_cq *cq, uint32_t qp_num)
 	return pair;
 }
 
+static ALWAYS_INLINE bool has_immediate(const struct ibv_wc *wc)
+{
+	return wc->wc_flags & IBV_WC_WITH_IMM;
+}
+
+/* For a write with immediate data, byte_len counts bytes that are not in the receive's buffer. */
+static ALWAYS_INLINE uint32_t bytes_received(const struct ibv_wc *wc)
+{
+	return wc->opcode == IBV_WC_RECV ? wc->byte_len : 0;
+}
+
 static ALWAYS_INLINE void note_received(struct request *req, const struct ibv_wc *wc)
 {
-	if (likely(wc->opcode == IBV_WC_RECV))
-		req->length = wc->byte_len;
-	else
+	req->length = wc->byte_len;
+	if (unlikely(has_immediate(wc))) {
+		req->length = bytes_received(wc);
 		request_set_imm(req, be32toh(wc->imm_data));
+	}
 }
 
 /* Soft-RoCE gives vaguer statuses for a receive that is too small or cannot be written. */
@@ -172,8 +184,7 @@ static COLD void complete_shared_alone(struct verbs_qp *pair, const struct ibv_w
 	req = verbs_srq_redeem(pair->shared, wc->wr_id);
 	unlock(&pair->shared->core->lock);
 	if (req && !wc->status)
-		link_complete_recv(pair->link, req, wc->byte_len,
-				   wc->opcode == IBV_WC_RECV ? NULL : &imm);
+		link_complete_recv(pair->link, req, bytes_received(wc), has_immediate(wc) ? &imm : NULL);
 	else
 		complete_shared_badly(pair, req, wc);
 }
@@ -251,7 +262,7 @@ static NOINLINE void complete_own(const struct ibv_wc *wc, enum wr_kind kind)
 	if (wc->status)
 		verbs_fail_link(pair, status_of(wc, kind == WR_BOUNCE));
 	else if (kind == WR_BOUNCE)
-		bounce_arrived(pair, wc->byte_len, wc->opcode == IBV_WC_RECV ? NULL : &imm);
+		bounce_arrived(pair, bytes_received(wc), has_immediate(wc) ? &imm : NULL);
 	else if (!pair->probe_answered_at)
 		pair->probe_answered_at = now_ns();
 	verbs_check_flushed(pair);

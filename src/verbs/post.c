@@ -29,8 +29,14 @@ static void fill_read(struct ibv_send_wr *wr, struct request *req, struct link *
 	}
 }
 
-static void fill_remote(struct ibv_send_wr *wr, struct request *req, struct link *link)
+/* Fill in what sets an operation apart from a plain send. */
+static void fill_other(struct ibv_send_wr *wr, struct request *req, struct link *link)
 {
+	if (req->op == OP_SEND_IMM) {
+		wr->opcode = IBV_WR_SEND_WITH_IMM;
+		wr->imm_data = htobe32((uint32_t)req->remote.operand);
+		return;
+	}
 	wr->wr.rdma.remote_addr = req->remote.addr;
 	wr->wr.rdma.rkey = req->remote.key;
 	if (req->op < OP_READ) {
@@ -66,7 +72,7 @@ static ALWAYS_INLINE void fill_send(struct ibv_send_wr *wr, struct request *req,
 			req->sge[0] = (struct ibv_sge){ 0 };
 	}
 	if (unlikely(req->op != OP_SEND))
-		fill_remote(wr, req, link);
+		fill_other(wr, req, link);
 }
 
 /* Take from one to @count unsent requests, chain them in @wrs, and return the chain's end. */

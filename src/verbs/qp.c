@@ -21,6 +21,7 @@ static int learn_limits(struct verbs_link *vl)
 	link->path = MSK_PATH_VERBS;
 	link->max_message = domain->max_message;
 	link->capabilities = verbs_capabilities(link->domain->pub.context, &domain->attr);
+	link->sends_immediates = link->capabilities & MSK_CAP_IMMEDIATE;
 	if (domain->attr.max_sge_rd > 0)
 		link->max_read_sge = min(link->max_read_sge, domain->attr.max_sge_rd);
 	return 0;

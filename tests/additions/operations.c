@@ -93,6 +93,47 @@ TEST(immediate_data_in_a_shared_receive)
 	assert_values_arrive(&(msk_trans_attr_t){ .use_srq = 1 });
 }
 
+static int send_imm(struct op *op, uint32_t value)
+{
+	return op_posted(op, msk_post_send_imm(op->end->t, &op->d, 1, value, op_succeeded,
+					       op_failed, op));
+}
+
+static void assert_sends_bring_values(const msk_trans_attr_t *attr)
+{
+	static const size_t sizes[] = { 0, 1, 5000 };
+	struct pair p = pair_new(attr);
+
+	for (int i = 0; i < 3; i++) {
+		struct op *out = ops_new(p.client, 1, sizes[i]), *plain = ops_new(p.client, 1, 4);
+		struct op *in = ops_new(p.server, 2, 5000);
+
+		if (!p.client->t->qp || on_iwarp_device()) {
+			assert_int_equal(send_imm(out, 1), ENOTSUP);
+			continue;
+		}
+		op_fill(out, i);
+		in[0].hook = in[1].hook = note_imm;
+		post_all(post_recv, in, 2);
+		assert_ok(send_imm(out, 0x01020300 + i));
+		assert_ok(post_send(plain));
+		eventually(in[1].ok && plain->ok);
+		assert_true(out->ok && in[0].d.size == sizes[i] && op_holds(in, sizes[i], i));
+		assert_int_equal(in[0].result, 0x01020300 + i);
+		assert_int_equal(in[1].result, -1);
+	}
+}
+
+TEST(a_send_has_immediate_data_except_on_iwarp)
+{
+	assert_sends_bring_values(NULL);
+}
+
+TEST(a_send_has_immediate_data_in_a_shared_receive)
+{
+	assert_sends_bring_values(&(msk_trans_attr_t){ .use_srq = 1 });
+}
+
 TEST(immediate_data_after_a_wait)
 {
 	struct pair p = capable_pair(NULL, MSK_CAP_IMMEDIATE);

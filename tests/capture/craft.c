@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 #include "craft.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -161,36 +163,37 @@ void handshake(void)
 	tcp(C, TH_ACK, BYTES(""));
 }
 
-static void transcribe(const struct capture_message *m)
+static void transcribe(const struct capture_event *m)
 {
 	char *at = strchr(outcome.messages, 0);
 
 	outcome.count++;
-	assert_true(!m->data == craft.options.survey);
-	if (!m->data || at + 64 > outcome.messages + sizeof(outcome.messages))
+	if (at + 96 > outcome.messages + sizeof(outcome.messages))
 		return;
 	*at++ = m->from == C ? '>' : '<';
+	if (m->type != EVENT_SEND)
+		at += sprintf(at, "%s %x@%" PRIx64 ":", event_name(m->type), m->key, m->address);
 	for (uint32_t i = 0; i < MIN(m->stored, 32); i++)
 		*at++ = m->data[i] >= ' ' && m->data[i] <= '~' ? m->data[i] : '.';
 	if (m->stored < m->size)
-		sprintf(at, "+%u", m->size - m->stored);
+		at += sprintf(at, "+%u", m->size - m->stored);
+	if (m->has_immediate)
+		sprintf(at, "!%x", m->immediate);
 }
 
-static void read_all(FILE *in)
+static void read_all(const char *path)
 {
 	const struct conversation *chosen;
-	struct capture_message m;
+	struct capture_event m;
 	struct reader *reader;
 
-	outcome.err = reader_open_stream(&reader, in, "the file", &craft.options);
-	if (outcome.err)
-		return;
+	assert_int_equal(reader_open(&reader, &path, 1, &craft.options), 0);
 	while (!(outcome.err = reader_next(reader, &m)) && m.conversation)
 		transcribe(&m);
 	while (reader_conversation(reader, outcome.listed + 1))
 		outcome.listed++;
 	chosen = reader_conversation(reader, craft.options.stream ?: 1);
-	outcome.chosen = chosen ? *chosen : (struct conversation){ .kind = "" };
+	outcome.chosen = chosen ? *chosen : (struct conversation){ 0 };
 	for (enum side side = 0; side < SIDES; side++) {
 		const struct party *party = &outcome.chosen.parties[side];
 
@@ -198,31 +201,36 @@ static void read_all(FILE *in)
 			memcpy(outcome.private_data[side], party->private_data,
 			       party->private_size);
 	}
-	outcome.cut = reader_cut(reader);
+	outcome.census = *reader_census(reader);
+	snprintf(outcome.cut, sizeof(outcome.cut), "%s",
+		 reader_cut(reader) ?: outcome.chosen.ending == ENDING_CUT ? outcome.chosen.why : "");
 	reader_close(reader);
 }
 
 void read_back(void)
 {
 	int terminal = dup(STDERR_FILENO), log = memfd_create("stderr", 0);
-	FILE *in;
+	int in = memfd_create("capture", 0);
+	char path[32];
 
 	assert_int_equal(fflush(file), 0);
-	in = fmemopen(contents, contents_size - craft.cut, "r");
-	assert_true(in && terminal >= 0 && log >= 0);
+	assert_true(in >= 0 && terminal >= 0 && log >= 0);
+	assert_int_equal(write(in, contents, contents_size - craft.cut), contents_size - craft.cut);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", in);
 	memset(&outcome, 0, sizeof(outcome));
 	dup2(log, STDERR_FILENO);
-	read_all(in);
+	read_all(path);
 	dup2(terminal, STDERR_FILENO);
 	assert_true(pread(log, outcome.printed, sizeof(outcome.printed) - 1, 0) >= 0);
 	close(terminal);
 	close(log);
+	close(in);
 }
 
 static void expect_within(const char *text, const char *part)
 {
-	if (!text || !strstr(text, part))
-		assert_string_equal(text ?: "(nothing)", part);
+	if (!strstr(text, part))
+		assert_string_equal(text, part);
 }
 
 void expect(const char *kind, const char *messages)
@@ -231,8 +239,9 @@ void expect(const char *kind, const char *messages)
 	assert_string_equal(outcome.printed, "");
 	assert_int_equal(outcome.err, 0);
 	assert_string_equal(outcome.messages, messages);
-	assert_string_equal(outcome.chosen.kind, kind);
-	assert_null(outcome.cut);
+	assert_string_equal(outcome.listed ? kind_name(outcome.chosen.kind) : "", kind);
+	assert_string_equal(outcome.chosen.why, "");
+	assert_string_equal(outcome.cut, "");
 }
 
 void expect_refusal(const char *cause)
@@ -245,13 +254,15 @@ void expect_refusal(const char *cause)
 
 void expect_flaw(const char *messages, const char *cause)
 {
-	expect_refusal(cause);
-	assert_string_equal(outcome.messages, messages);
-	craft.options.survey = true;
+	craft.options.selection = SELECT_NONE;
 	read_back();
-	craft.options.survey = false;
+	expect_within(outcome.chosen.why, cause);
+	craft.options.selection = SELECT_ONE;
+	read_back();
 	assert_int_equal(outcome.err, 0);
-	expect_within(outcome.chosen.flaw, cause);
+	assert_int_equal(outcome.chosen.ending, ENDING_FLAWED);
+	expect_within(outcome.chosen.why, cause);
+	assert_string_equal(outcome.messages, messages);
 }
 
 void expect_cut(const char *messages, const char *how)
@@ -265,9 +276,10 @@ void expect_cut(const char *messages, const char *how)
 
 unsigned int port_of(enum side side)
 {
-	struct sockaddr_in address;
+	return outcome.chosen.parties[side].address.port;
+}
 
-	/* It is in the same place for IPv6. */
-	memcpy(&address, &outcome.chosen.parties[side].address, sizeof(address));
-	return ntohs(address.sin_port);
+bool noted(enum note note)
+{
+	return outcome.chosen.notes & 1U << note;
 }

@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 #include <cmocka.h>
@@ -39,13 +40,17 @@ extern struct craft {
 
 extern struct outcome {
 	int err;
-	/* ">text" for the client's and "<text" for the server's, with "+N" for bytes not stored. */
+	/*
+	 * ">text" for the client's and "<text" for the server's, with "+N" for bytes not stored, and
+	 * "!N" for immediate data. Before the text of anything but a Send comes "TYPE KEY@ADDRESS:".
+	 */
 	char messages[1024];
 	uint64_t count;
 	unsigned int listed;
 	struct conversation chosen;
 	char private_data[SIDES][CAPTURE_MAX_PRIVATE_DATA + 1];
-	const char *cut;
+	char cut[256];
+	struct census census;
 	char printed[512];
 } outcome;
 
@@ -69,5 +74,6 @@ void expect_flaw(const char *messages, const char *cause);
 void expect_refusal(const char *cause);
 void expect_cut(const char *messages, const char *how);
 unsigned int port_of(enum side side);
+bool noted(enum note note);
 
 #endif /* TESTS_CRAFT_H */

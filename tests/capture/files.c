@@ -11,8 +11,8 @@ static void dialogue(void)
 	say(S, "pong");
 	expect("tcp/push", ">ping<pong");
 	assert_int_equal(port_of(S), 564);
-	assert_int_equal(outcome.chosen.parties[C].address.ss_family,
-			 craft.ipv6 ? AF_INET6 : AF_INET);
+	assert_string_equal(outcome.chosen.parties[C].address.host,
+			    craft.ipv6 ? "2001:db8::c000:201" : "192.0.2.1");
 }
 
 static void link_types(void **state)

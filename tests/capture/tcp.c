@@ -153,9 +153,124 @@ static void fin_ends_a_message(void **state)
 {
 	connected();
 	tcp(S, TH_ACK, BYTES("no push here"));
-	expect_cut("", "inside a message of the server");
+	expect("tcp/push", "<no push here");
+	assert_true(noted(NOTE_OPEN_END));
 	tcp(S, TH_FIN | TH_ACK, BYTES(""));
 	expect("tcp/push", "<no push here");
+	assert_false(noted(NOTE_OPEN_END));
+}
+
+static void an_answer_or_a_reset_ends_a_message(void **state)
+{
+	connected();
+	tcp(C, TH_ACK, BYTES("first "));
+	tcp(C, TH_ACK, BYTES("quest."));
+	tcp(S, TH_ACK, BYTES("answer"));
+	tcp(C, TH_ACK, BYTES("second"));
+	tcp(S, TH_ACK, BYTES("last"));
+	tcp(C, TH_RST | TH_ACK, BYTES(""));
+	expect("tcp/push", ">first quest.<answer>second<last");
+	assert_int_equal(outcome.chosen.notes, 0);
+}
+
+static void both_may_speak_at_once(void **state)
+{
+	connected();
+	say(C, "hi");
+	tcp(C, TH_ACK, BYTES("a full one, "));
+	say(S, "meanwhile");
+	say(C, "the rest");
+	expect("tcp/push", ">hi<meanwhile>a full one, the rest");
+}
+
+static void a_keepalive_is_no_message(void **state)
+{
+	begin(LINK_RAW);
+	tcp_at(S, craft.seq[S] - 1, TH_ACK, BYTES("?"));
+	tcp(C, TH_ACK, BYTES(""));
+	say(C, "question");
+	say(S, "answer");
+	tcp_at(S, craft.seq[S] - 1, TH_ACK, BYTES("?"));
+	expect("tcp/push", ">question<answer");
+	assert_int_equal(outcome.census.skipped[SKIP_KEEPALIVE], 2);
+}
+
+static void ports_tell_the_roles(void **state)
+{
+	static const uint16_t pairs[][2] = { { 40000, 445 }, { 800, 2049 }, { 2000, 80 },
+					     { 50000, 8080 } };
+
+	for (size_t i = 0; i < sizeof(pairs) / sizeof(*pairs); i++) {
+		begin(LINK_RAW);
+		memcpy(craft.ports, pairs[i], sizeof(craft.ports));
+		say(S, "late answer");
+		say(C, "next");
+		expect("tcp/push", "<late answer>next");
+		assert_int_equal(outcome.chosen.notes, 1U << NOTE_MID_STREAM);
+	}
+	begin(LINK_RAW);
+	craft.ports[S] = 50000;
+	say(S, "who knows");
+	expect("tcp/push", ">who knows");
+	assert_true(noted(NOTE_ROLES_GUESSED));
+}
+
+static void a_header_alone_does_not_make_9p(void **state)
+{
+	static const char tls[700] = "\x17\3\1\0\x20xxxxxxxxxxxxxxxx";
+
+	for (int syn = 0; syn < 2; syn++) {
+		begin(LINK_RAW);
+		craft.ports[S] = 443;
+		if (syn)
+			handshake();
+		tcp(C, PUSH, tls, sizeof(tls));
+		expect("tcp/push", ">.... xxxxxxxxxxxxxxxx...........");
+	}
+	/* It has its own size and the type of a Tclunk, which however has one field of four bytes. */
+	begin(LINK_RAW);
+	craft.ports[S] = 27017;
+	tcp(C, PUSH, BYTES("\x0c\0\0\0\x78\0\0mongo"));
+	expect("tcp/push", ">....x..mongo");
+}
+
+static void ninep_is_found_in_mid_message(void **state)
+{
+	begin(LINK_RAW);
+	craft.ports[S] = 50000;
+	tcp(S, TH_ACK, BYTES("the middle of a long Rread, "));
+	tcp(S, PUSH, BYTES("and its end" RCLUNK));
+	tcp(C, PUSH, BYTES(TCLUNK));
+	expect("tcp/9p", "<....y..>....x..fid1");
+	assert_int_equal(port_of(S), 50000);
+	assert_true(noted(NOTE_PARTIAL_START) && !noted(NOTE_ROLES_GUESSED));
+	assert_int_equal(outcome.census.skipped[SKIP_EARLY], 1);
+}
+
+static void a_loss_on_the_network_is_no_hole(void **state)
+{
+	uint32_t lost;
+
+	connected();
+	say(C, "one");
+	lost = craft.seq[C];
+	tcp_at(C, lost + 3, PUSH, BYTES("three"));
+	tcp(S, TH_ACK, BYTES(""));
+	expect_cut(">one", "3 bytes of the client are still awaited");
+	craft.seq[C] = lost + 8;
+	tcp(S, TH_ACK, BYTES(""));
+	expect_flaw(">one", "a hole in the client's stream");
+}
+
+static void a_refusal_is_listed(void **state)
+{
+	begin(LINK_RAW);
+	tcp(C, TH_SYN, BYTES(""));
+	tcp(S, TH_RST | TH_ACK, BYTES(""));
+	expect("", "");
+	assert_int_equal(outcome.census.refused, 1);
+	assert_int_equal(outcome.census.refusals->addresses[S].port, 564);
+	assert_int_equal(outcome.census.skipped[SKIP_REFUSED], 2);
 }
 
 static void ports_used_again(void **state)
@@ -182,10 +297,10 @@ static void a_port_scan_displaces_nothing(void **state)
 	}
 	craft.ports[C] = 40000;
 	say(S, "two");
-	craft.options.survey = true;
-	expect("tcp/push", "");
+	expect("tcp/push", ">one<two");
 	assert_int_equal(outcome.listed, 1);
-	assert_int_equal(outcome.count, 2);
+	assert_int_equal(outcome.census.skipped[SKIP_NO_DATA], 29999);
+	assert_int_equal(outcome.census.skipped[SKIP_UDP], 2 * 29999);
 }
 
 static void more_conversations_than_are_listed(void **state)
@@ -241,6 +356,14 @@ int main(void)
 		cmocka_unit_test(impossible_9p_sizes),
 		cmocka_unit_test(truncated_9p),
 		cmocka_unit_test(fin_ends_a_message),
+		cmocka_unit_test(an_answer_or_a_reset_ends_a_message),
+		cmocka_unit_test(both_may_speak_at_once),
+		cmocka_unit_test(a_keepalive_is_no_message),
+		cmocka_unit_test(ports_tell_the_roles),
+		cmocka_unit_test(a_header_alone_does_not_make_9p),
+		cmocka_unit_test(ninep_is_found_in_mid_message),
+		cmocka_unit_test(a_loss_on_the_network_is_no_hole),
+		cmocka_unit_test(a_refusal_is_listed),
 		cmocka_unit_test(ports_used_again),
 		cmocka_unit_test(a_port_scan_displaces_nothing),
 		cmocka_unit_test(more_conversations_than_are_listed),

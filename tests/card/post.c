@@ -31,7 +31,8 @@ static void check_send(const struct qp *qp, const struct ibv_send_wr *wr)
 {
 	enum ibv_qp_state state = qp->attr.qp_state;
 	bool read = wr->opcode == IBV_WR_RDMA_READ;
-	bool outward = wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_RDMA_WRITE ||
+	bool send = wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_SEND_WITH_IMM;
+	bool outward = send || wr->opcode == IBV_WR_RDMA_WRITE ||
 		       wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 
 	require(state == IBV_QPS_RTS || state == IBV_QPS_ERR, "a send is posted in state %d",
@@ -44,7 +45,7 @@ static void check_send(const struct qp *qp, const struct ibv_send_wr *wr)
 	check_elements(
 		wr->sg_list, wr->num_sge,
 		MIN(qp->init.cap.max_send_sge, read ? (uint32_t)card.profile->max_sge_rd : MAX_SGE),
-		wr->opcode != IBV_WR_SEND && !(wr->send_flags & IBV_SEND_INLINE));
+		!send && !(wr->send_flags & IBV_SEND_INLINE));
 }
 
 /* The CPU reads inline data during the post, and no key is looked at. */

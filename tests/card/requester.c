@@ -16,6 +16,7 @@ static enum ibv_wc_opcode completion_opcode(enum ibv_wr_opcode opcode)
 {
 	switch (opcode) {
 	case IBV_WR_SEND:
+	case IBV_WR_SEND_WITH_IMM:
 		return IBV_WC_SEND;
 	case IBV_WR_RDMA_READ:
 		return IBV_WC_RDMA_READ;

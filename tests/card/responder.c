@@ -63,6 +63,10 @@ static struct cqe *deliver(struct qp *qp, const struct packet *packet, enum ibv_
 
 	cqe->wc.opcode = opcode;
 	cqe->wc.byte_len = (uint32_t)packet->length;
+	if (packet->opcode == IBV_WR_SEND_WITH_IMM || opcode == IBV_WC_RECV_RDMA_WITH_IMM) {
+		cqe->wc.wc_flags = IBV_WC_WITH_IMM;
+		cqe->wc.imm_data = packet->imm;
+	}
 	answer(qp, packet, PACKET_ACK, 0);
 	return cqe;
 }
@@ -118,20 +122,16 @@ static void take_write(struct qp *qp, const struct packet *packet, const void *p
 {
 	char *memory = reach(qp, packet, IBV_ACCESS_REMOTE_WRITE);
 	bool immediate = packet->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
-	struct cqe *cqe;
 
 	if (!memory || (immediate && !take_receive(qp, packet)))
 		return;
 	memcpy(memory + packet->offset, payload, packet->size);
 	if (!is_last(packet))
 		return;
-	if (!immediate) {
+	if (immediate)
+		deliver(qp, packet, IBV_WC_RECV_RDMA_WITH_IMM);
+	else
 		answer(qp, packet, PACKET_ACK, 0);
-		return;
-	}
-	cqe = deliver(qp, packet, IBV_WC_RECV_RDMA_WITH_IMM);
-	cqe->wc.wc_flags = IBV_WC_WITH_IMM;
-	cqe->wc.imm_data = packet->imm;
 }
 
 static void take_atomic(struct qp *qp, const struct packet *packet)
@@ -158,7 +158,7 @@ static void carry_out(struct qp *qp, const struct packet *packet, const void *pa
 {
 	bool read = packet->opcode == IBV_WR_RDMA_READ;
 
-	if (packet->opcode == IBV_WR_SEND)
+	if (packet->opcode == IBV_WR_SEND || packet->opcode == IBV_WR_SEND_WITH_IMM)
 		take_send(qp, packet, payload);
 	else if (packet->opcode == IBV_WR_RDMA_WRITE ||
 		 packet->opcode == IBV_WR_RDMA_WRITE_WITH_IMM)

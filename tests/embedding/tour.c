@@ -117,6 +117,7 @@ static void post_each_kind(void)
 	ok(msk_post_n_read(client, out, 1, &rloc, called, NULL, NULL));
 	await(2);
 	expect(msk_post_n_send(client, out, 2, NULL, NULL, NULL) == EINVAL && *msk_last_error());
+	expect(msk_post_send_imm(client, out, 2, 7, NULL, NULL, NULL) == EINVAL);
 	if (~capabilities & (MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC))
 		return;
 	out->size = 8;

@@ -41,8 +41,9 @@ test_ring() {
 test_captures() {
 	local sample
 
-	pkg-config libpcap || skip "LIBPCAP IS NOT INSTALLED"
-	build captures -lpcap tools/capture src/iwarp tools/common/message.c
+	pkg-config libpcap libarchive || skip "LIBPCAP OR LIBARCHIVE IS NOT INSTALLED"
+	build captures '-lpcap -larchive -lm' tools/capture src/iwarp tools/common/message.c \
+		tools/rreplay/script.c tools/rreplay/memory/{plan,regions,schedule,sightings}.c
 	for sample in "$source"/tests/capture/samples/*.pcap; do
 		head -c 8000 "$sample" >"corpus/${sample##*/}"
 	done

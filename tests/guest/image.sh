@@ -12,7 +12,7 @@ kernel=$cache/kernel
 device=${VAHANA_GUEST_DEVICE:-rxe}
 # ib_uverbs comes before rdma_cm, or a removal waits for the very programs that it has yet to tell.
 modules=(virtio_pci 9pnet_virtio 9p crc32_generic dummy veth ib_uverbs rdma_ucm 9pnet_rdma 9pnet_fd
-	sch_netem 8021q bonding bridge)
+	sch_netem 8021q bonding bridge nvmet_rdma)
 apt_options=(-qq -o APT::Sandbox::User="$(id -un)")
 
 die() {

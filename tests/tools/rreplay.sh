@@ -31,9 +31,10 @@ test_every_sample_of_mooshikas_replays() {
 test_every_sample_from_a_network_replays() {
 	local sample
 
-	for sample in 9p-ethernet 9p-any-sll2 9p-lossy roce-rcat siw-rping; do
+	for sample in 9p-ethernet 9p-any-sll2 9p-lossy roce-rcat; do
 		replay_sample $sample.pcap
 	done
+	replay_sample siw-rping.pcap --stream 1 --sends-only
 }
 
 test_the_framing_decides_where_messages_end() {

@@ -27,6 +27,12 @@ struct capture_trailer {
 /* This flag says that the conversation began in an earlier file. */
 #define TRAILER_CONTINUED 0x01
 
+/*
+ * Each handshake's initial sequence number is this much above the last, because Wireshark uses that
+ * number to tell two connections between the same ports apart.
+ */
+#define SEQ_STEP 0x01000193
+
 #define CAPTURE_MAX_PRIVATE_DATA 512
 
 #endif /* CAPTURE_LAYOUT_H */

@@ -1,279 +1,252 @@
 /* SPDX-License-Identifier: MIT */
-/* The reader's main loop: opening the file, dispatching its records, and retiring flows. */
-#include "libpcap.h"
-#include "reading.h"
+/* The reader's main loop: decoding records, passing them to their protocols, and retiring flows. */
+#include "reader.h"
+#include "file/source.h"
+#include "flow/assembly.h"
+#include "ib/ib.h"
+#include "packet/fragments.h"
+#include "tcp/tcp.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <pcap/pcap.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /*
- * The most memory for the reorder queues of all flows together. For comparison, Linux lets one
- * receive window grow to 6 MiB by default.
+ * The most memory for the packets that all flows together hold, and again for those that are read
+ * ahead. For comparison, Linux lets one TCP receive window grow to 6 MiB by default.
  */
-#define MAX_REORDER_BYTES (24 << 20)
+#define MAX_HELD_BYTES (24 << 20)
 
-void reader_out_of_memory(struct reader *r)
+/* A packet that has been read ahead, to pair the queue pair of an earlier one. */
+struct early_packet {
+	struct list link;
+	struct packet packet;
+	size_t cost;
+	uint8_t copy[];
+};
+
+struct reader {
+	struct source source;
+	bool exhausted; /* the source has no more records */
+	uint32_t unknown_link; /* the latest link type that could not be decoded */
+	struct fragments fragments;
+	struct list ahead;
+	size_t ahead_bytes;
+	struct pairing pairing;
+	struct rotation rotation;
+	struct tracker tracker;
+	struct ready_event *current; /* what the caller has been given last */
+};
+
+static bool is_infiniband(const struct packet *p)
 {
-	if (!r->error)
-		r->error = tool_perror(ENOMEM, "cannot read %s", r->name);
+	return p->transport == TRANSPORT_ROCE || p->transport == TRANSPORT_INFINIBAND;
 }
 
-void reader_replace(struct reader *r, struct flow *flow)
+static void dispatch(struct reader *r, const struct packet *p)
 {
-	flow->ending = true;
-	r->busy = flow;
-	r->redispatch = true;
+	if (is_infiniband(p))
+		ib_input(&r->tracker, &r->pairing, p);
+	else if (p->transport == TRANSPORT_MOOSHIKA)
+		mooshika_input(&r->tracker, p);
+	else if (p->transport == TRANSPORT_TCP)
+		tcp_input(&r->tracker, &r->rotation, p);
+	else
+		tcp_empty_message(&r->tracker, p);
 }
 
-static void free_flow(struct reader *r, struct flow *flow)
+static void end_of_records(struct reader *r)
 {
-	stream_discard(r, flow);
-	conversation_put(r, flow);
-	flow_destroy(&r->flows, flow);
+	struct tracker *t = &r->tracker;
+	const struct parser *parser = &r->source.parser;
+
+	r->exhausted = true;
+	t->file_cut = *r->source.cut;
+	fragments_clear(&r->fragments);
+	if (!t->census.packets && parser->interface_count)
+		r->unknown_link = parser->interfaces->link_type;
+	if (!t->error && t->census.skipped[SKIP_LINK_TYPE] == t->census.packets &&
+	    !packet_link_known(r->unknown_link))
+		t->error = tool_error(EINVAL, "the capture has the unknown link type %u",
+				      r->unknown_link);
 }
 
-static void check_end(struct reader *r, struct flow *flow)
+/* Read and decode one record. Returns true if that has given a packet for some protocol. */
+static bool read_packet(struct reader *r, struct packet *p)
 {
-	if (flow->kind == KIND_ROCE)
-		roce_check_end(r, flow);
-	else if (flow->kind != KIND_MOOSHIKA)
-		stream_check_end(r, flow);
-	if (!r->chosen || flow->conversation != r->chosen || is_flawed(flow) || r->cut)
-		return;
-	for (int end = 0; end < 2; end++)
-		if (flow->ends[end].open || flow->ends[end].header_size)
-			r->cut = end == flow->client ? "it ends inside a message of the client"
-						     : "it ends inside a message of the server";
-}
+	struct census *census = &r->tracker.census;
+	struct record record;
+	enum skip skip;
 
-static enum rank rank_of(const struct reader *r, const struct flow *flow)
-{
-	if (flow->conversation && flow->conversation == r->chosen)
-		return RANK_CHOSEN;
-	return flow->conversation && !flow->closed ? RANK_ACTIVE : RANK_IDLE;
-}
-
-static void step(struct reader *r, struct flow *flow)
-{
-	if (stream_step(r, flow))
-		return;
-	r->busy = NULL;
-	if (flow->ending) {
-		check_end(r, flow);
-		free_flow(r, flow);
-	} else {
-		flow_touch(&r->flows, flow, rank_of(r, flow));
+	r->tracker.error = source_next(&r->source, &record);
+	if (!record.bytes.data) {
+		end_of_records(r);
+		return false;
 	}
+	*p = (struct packet){ .time = record.time,
+			      .fills_snapshot = record.fills_snapshot,
+			      .number = ++census->packets,
+			      .file = r->source.captures,
+			      .records = 1 };
+	skip = packet_decode(p, record.link_type, record.bytes, &r->fragments);
+	if (skip == SKIP_LINK_TYPE)
+		r->unknown_link = record.link_type;
+	if (skip)
+		census->skipped[skip] += p->records;
+	return !skip && p->transport != TRANSPORT_NONE;
 }
 
-/*
- * The reorder queues are over their limit, and @flow has waited longest. If it only waits to learn
- * where its stream starts, start it. Otherwise report its gap as a hole. The flow then stays in the
- * table, so that its later packets are not mistaken for a new conversation.
- */
-static void give_up_waiting(struct reader *r, struct flow *flow)
+static uint8_t *copy_span(uint8_t *to, struct span *span)
 {
-	r->busy = flow;
-	if (stream_start(flow))
-		return;
-	stream_check_end(r, flow);
-	conversation_flaw(r, flow, "a hole: too many segments wait for an earlier one");
-	stream_discard(r, flow);
+	const uint8_t *from = span->data;
+
+	span->data = to;
+	return span->stored ? mempcpy(to, from, span->stored) : to;
 }
 
-static void dispatch(struct reader *r)
+static void keep_for_later(struct reader *r, const struct packet *p)
 {
-	const struct packet *p = &r->packet;
+	size_t cost = sizeof(struct early_packet) + p->payload.stored + p->trailer.stored;
+	struct early_packet *early = malloc(cost);
 
-	r->redispatch = false;
-	if (p->mooshika)
-		mooshika_input(r, p, r->fills_snapshot);
-	else if (p->protocol == IPPROTO_TCP)
-		stream_input(r, p);
-	else if (!p->payload.size)
-		stream_empty_message(r, p);
-	else if (p->to_port == ROCE_PORT)
-		roce_input(r, p);
-}
-
-/*
- * libpcap gives the same result for an I/O error, a file that is cut off and a bad record, so ask
- * the FILE which it was.
- */
-static void read_failed(struct reader *r)
-{
-	FILE *file = pcap_file(r->pcap);
-
-	if (ferror(file)) {
-		r->error = tool_error(EIO, "cannot read %s: %s", r->name, pcap_geterr(r->pcap));
-	} else if (feof(file)) {
-		r->cut = "it ends inside a record";
-		r->cut_in_record = true;
-	} else {
-		r->error = tool_error(EINVAL, "cannot read record %" PRIu64 " of %s: %s",
-				      r->records + 1, r->name, pcap_geterr(r->pcap));
-	}
-}
-
-static void read_record(struct reader *r)
-{
-	struct pcap_pkthdr *header;
-	const uint8_t *data;
-	int result = pcap_next_ex(r->pcap, &header, &data);
-
-	if (result != 1) {
-		r->ended = true;
-		if (result != PCAP_ERROR_BREAK)
-			read_failed(r);
+	if (!early) {
+		tracker_out_of_memory(&r->tracker);
 		return;
 	}
-	r->records++;
-	if (!packet_decode(&r->packet, r->link_type,
-			   (struct span){ data, header->caplen, MAX(header->len, header->caplen) }))
-		return;
-	r->packet.time = (double)header->ts.tv_sec + (double)header->ts.tv_usec / 1e6;
-	r->fills_snapshot = header->caplen == (uint32_t)pcap_snapshot(r->pcap);
-	dispatch(r);
+	*early = (struct early_packet){ .packet = *p, .cost = cost };
+	copy_span(copy_span(early->copy, &early->packet.payload), &early->packet.trailer);
+	list_append(&r->ahead, &early->link);
+	r->ahead_bytes += cost;
+	if (is_infiniband(p))
+		pairing_observe(&r->pairing, p);
 }
 
-/* Take one step, which yields at most one message. Returns false when nothing is left to do. */
+static bool needs_pairing(struct reader *r, const struct packet *p)
+{
+	return is_infiniband(p) && ib_needs_pairing(&r->tracker, p);
+}
+
+static void dispatch_earliest(struct reader *r)
+{
+	struct early_packet *early = list_pop(&r->ahead, struct early_packet, link);
+	struct packet p;
+
+	if (needs_pairing(r, &early->packet))
+		while (!r->tracker.error && !r->exhausted && r->ahead_bytes < MAX_HELD_BYTES)
+			if (read_packet(r, &p))
+				keep_for_later(r, &p);
+	dispatch(r, &early->packet);
+	pairing_forget(&r->pairing, early->packet.number + 1);
+	r->ahead_bytes -= early->cost;
+	free(early);
+}
+
+static void dispatch_next(struct reader *r)
+{
+	struct packet p;
+
+	if (!read_packet(r, &p))
+		return;
+	if (needs_pairing(r, &p))
+		keep_for_later(r, &p);
+	else
+		dispatch(r, &p);
+}
+
+/* Take one step, which may queue events. Returns false when nothing is left to do. */
 static bool advance(struct reader *r)
 {
-	if (r->busy)
-		step(r, r->busy);
-	else if (r->redispatch)
-		dispatch(r);
-	else if (r->reorder_bytes > MAX_REORDER_BYTES)
-		give_up_waiting(r, list_first(&r->waiting, struct flow, by_wait));
-	else if ((r->busy = flows_next_to_evict(&r->flows, r->ended)))
-		r->busy->ending = true;
-	else if (!r->ended)
-		read_record(r);
-	else
-		return false;
-	return true;
+	struct tracker *t = &r->tracker;
+	bool ended = r->exhausted && list_empty(&r->ahead);
+	struct flow *flow = flows_next_to_evict(t, ended);
+
+	if (flow) {
+		flow_retire(flow);
+	} else if (t->held_bytes > MAX_HELD_BYTES) {
+		flow = list_first(&t->waiting, struct flow, by_wait);
+		flow->ops->stop_waiting(flow);
+	} else if (!list_empty(&r->ahead)) {
+		dispatch_earliest(r);
+	} else if (!ended) {
+		dispatch_next(r);
+	}
+	return flow || !ended;
 }
 
-int reader_next(struct reader *r, struct capture_message *message)
+static bool is_finished(const struct tracker *t)
 {
-	r->ready = (struct capture_message){ 0 };
-	while (!r->error && !r->ready.conversation && advance(r))
+	return t->error || (t->options.selection == SELECT_ONE && t->chosen &&
+			    t->chosen->ending == ENDING_FLAWED);
+}
+
+int reader_next(struct reader *r, struct capture_event *event)
+{
+	struct tracker *t = &r->tracker;
+
+	ready_event_free(t, r->current);
+	r->current = NULL;
+	while (list_empty(&t->events) && !is_finished(t) && advance(r))
 		continue;
-	*message = r->ready;
-	return r->error;
+	if (!t->error && !list_empty(&t->events))
+		r->current = list_pop(&t->events, struct ready_event, link);
+	*event = r->current ? r->current->event : (struct capture_event){ 0 };
+	return t->error;
 }
 
 const struct conversation *reader_conversation(const struct reader *r, unsigned int number)
 {
-	if (number == r->options.stream)
-		return r->chosen;
-	return number && number <= MIN(r->count, CAPTURE_MAX_LISTED) ? r->listed[number - 1] : NULL;
+	const struct tracker *t = &r->tracker;
+
+	if (number == t->options.stream)
+		return t->chosen;
+	return number && number <= MIN(t->census.conversations, CAPTURE_MAX_LISTED)
+		       ? t->listed[number - 1]
+		       : NULL;
+}
+
+const struct census *reader_census(const struct reader *r)
+{
+	return &r->tracker.census;
 }
 
 const char *reader_cut(const struct reader *r)
 {
-	return r->cut;
+	return *r->source.cut ? r->source.cut : NULL;
 }
 
-/*
- * The header is pushed back later, since a pipe cannot be rewound. glibc takes back any number of
- * bytes, but musl only those that came through the stream's buffer, which fread() would bypass.
- */
-static size_t read_header(FILE *file, uint8_t *header, size_t room)
-{
-	size_t size = 0;
-	int byte;
-
-	while (size < room && (byte = getc(file)) != EOF)
-		header[size++] = (uint8_t)byte;
-	return size;
-}
-
-static int open_pcap(struct reader *r, FILE *file)
-{
-	char why[PCAP_ERRBUF_SIZE];
-	uint8_t header[sizeof(struct pcap_file_header)];
-	size_t size = read_header(file, header, sizeof(header));
-	bool disguised = size == sizeof(header) && mooshika_allow_long_records(header);
-
-	if (ferror(file))
-		return tool_perror(errno ?: EIO, "cannot read %s", r->name);
-	if (!size)
-		return tool_error(EINVAL, "%s is empty", r->name);
-	while (size)
-		if (ungetc(header[--size], file) == EOF)
-			return tool_perror(ENOMEM, "cannot read %s", r->name);
-	r->pcap = pcap_fopen_offline(file, why);
-	if (!r->pcap)
-		return tool_error(EINVAL, "%s is not a capture: %s", r->name, why);
-	r->link_type = disguised ? DLT_RAW : pcap_datalink(r->pcap);
-	if (!packet_link_known(r->link_type))
-		return tool_error(EINVAL, "%s has the unknown link type %d (%s)", r->name,
-				  r->link_type,
-				  pcap_datalink_val_to_name(r->link_type) ?: "no name");
-	return 0;
-}
-
-/* Close @file unless it is stdin, as pcap_close() does. */
-static void close_file(FILE *file)
-{
-	if (file != stdin)
-		fclose(file);
-}
-
-int reader_open_stream(struct reader **reader, FILE *file, const char *name,
-		       const struct reader_options *options)
+int reader_open(struct reader **reader, const char *const *paths, unsigned int count,
+		const struct reader_options *options)
 {
 	struct reader *r = calloc(1, sizeof(*r));
-	int err;
 
-	*reader = NULL;
-	if (!r) {
-		close_file(file);
-		return tool_perror(ENOMEM, "cannot read %s", name);
-	}
-	r->name = name;
-	r->options = *options;
-	r->options.stream = options->stream ?: 1;
-	flows_init(&r->flows);
-	list_init(&r->waiting);
-	err = check_libpcap() ?: open_pcap(r, file);
-	if (!r->pcap)
-		close_file(file);
-	if (err)
-		reader_close(r);
-	else
-		*reader = r;
-	return err;
-}
-
-int reader_open(struct reader **reader, const char *path, const struct reader_options *options)
-{
-	FILE *file;
-
-	if (!strcmp(path, "-"))
-		return reader_open_stream(reader, stdin, "standard input", options);
-	*reader = NULL;
-	file = fopen(path, "re");
-	if (!file)
-		return tool_perror(errno, "cannot open %s", path);
-	return reader_open_stream(reader, file, path, options);
+	*reader = r;
+	if (!r)
+		return tool_perror(ENOMEM, "cannot read the capture");
+	source_open(&r->source, paths, count);
+	tracker_init(&r->tracker, options);
+	fragments_init(&r->fragments, &r->tracker.census);
+	pairing_init(&r->pairing, &r->tracker);
+	list_init(&r->ahead);
+	return 0;
 }
 
 void reader_close(struct reader *r)
 {
+	struct tracker *t = r ? &r->tracker : NULL;
 	struct flow *flow;
 
 	if (!r)
 		return;
-	while ((flow = flows_next_to_evict(&r->flows, true)))
-		free_flow(r, flow);
-	conversations_free(r);
-	if (r->pcap)
-		pcap_close(r->pcap);
+	while ((flow = flows_next_to_evict(t, true)))
+		flow_destroy(flow);
+	while (!list_empty(&r->ahead))
+		free(list_pop(&r->ahead, struct early_packet, link));
+	ready_event_free(t, r->current);
+	while (!list_empty(&t->events))
+		ready_event_free(t, list_pop(&t->events, struct ready_event, link));
+	free(t->spare.data);
+	pairing_forget(&r->pairing, UINT64_MAX);
+	fragments_clear(&r->fragments);
+	conversations_free(t);
+	source_close(&r->source);
 	free(r);
 }

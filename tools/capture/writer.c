@@ -9,12 +9,6 @@
 #include <sys/param.h>
 
 /*
- * Each handshake's initial sequence number is this much above the last, because Wireshark uses that
- * number to tell two connections between the same ports apart.
- */
-#define SEQ_STEP 0x01000193
-
-/*
  * Build a segment's headers in w->packet, and advance the sequence number and the window. Returns
  * the size of the headers.
  */

@@ -148,6 +148,21 @@ static void report_end(struct relay *r)
 		tool_note("client %u: from %s: %s", r->number, side_names[r->first_closed], why);
 }
 
+/*
+ * The keys that the two sides tell each other are valid only at the far end, so any use of one
+ * fails at rmitm. The other side may be seen to close before that failure is.
+ */
+static void report_access(struct relay *r)
+{
+	for (enum side side = 0; side < SIDES; side++)
+		if (msk_get_reason(r->ends[side].trans, NULL) == EACCES)
+			tool_error(EACCES,
+				   "client %u: the likely cause is an RDMA read or write by %s, "
+				   "which rmitm cannot relay; capture such traffic with tcpdump, "
+				   "and rreplay can play it",
+				   r->number, side_names[side]);
+}
+
 static void serve(struct relay *r)
 {
 	msk_trans_t *client = r->ends[SIDE_CLIENT].trans;
@@ -165,6 +180,7 @@ static void serve(struct relay *r)
 	r->started = false;
 	check_write(r, writer_end(&r->proxy->writer, &r->recording, r->first_closed));
 	report_end(r);
+	report_access(r);
 	pthread_mutex_unlock(&r->lock);
 }
 

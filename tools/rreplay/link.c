@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Blocking sends and receives, with a time limit, on top of the library's callbacks. */
+/* Blocking posts and receives, with a time limit, on top of the library's callbacks. */
 #include "link.h"
 #include "common/clock.h"
 #include "common/message.h"
@@ -47,7 +47,9 @@ static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 	if (entry) {
 		*entry = (struct inbox_entry){ .held = data,
 					       .data = data->data,
-					       .size = data->size };
+					       .size = data->size,
+					       .arrival = tool_now() };
+		entry->has_immediate = !msk_get_imm(trans, &entry->immediate);
 		if (copy) {
 			entry->held = NULL;
 			entry->data = memcpy(entry->copy, data->data, data->size);
@@ -98,23 +100,53 @@ static int await_sends(struct link *link, uint64_t most_left)
 	return err;
 }
 
-int link_send(struct link *link, const uint8_t *data, uint32_t size)
+int link_claim(struct link *link, uint8_t **buffer)
+{
+	*buffer = link->buffers[link->posted % link->plan.sends].data;
+	return await_sends(link, link->plan.sends - 1);
+}
+
+static int post(struct link *link, msk_data_t *buffer, const struct capture_event *event,
+		msk_rloc_t *target)
+{
+	msk_trans_t *trans = link->trans;
+
+	if (event->type == EVENT_READ)
+		return msk_post_read(trans, buffer, target, on_sent, NULL, link);
+	if (event->type == EVENT_WRITE && event->has_immediate)
+		return msk_post_write_imm(trans, buffer, 1, target, event->immediate, on_sent, NULL,
+					  link);
+	if (event->type == EVENT_WRITE)
+		return msk_post_write(trans, buffer, target, on_sent, NULL, link);
+	if (event->has_immediate)
+		return msk_post_send_imm(trans, buffer, 1, event->immediate, on_sent, NULL, link);
+	return msk_post_send(trans, buffer, on_sent, NULL, link);
+}
+
+int link_post(struct link *link, const struct capture_event *event, msk_rloc_t *target)
 {
 	msk_data_t *buffer = &link->buffers[link->posted % link->plan.sends];
-	int err = await_sends(link, link->plan.sends - 1);
+	int err;
 
+	buffer->size = event->size;
+	err = post(link, buffer, event, target);
+	link->refused = err && !tool_is_ending(link->trans);
 	if (err)
-		return err;
-	buffer->size = size;
-	if (size)
-		memcpy(buffer->data, data, size);
-	err = msk_post_send(link->trans, buffer, on_sent, NULL, link);
-	if (err && !tool_is_ending(link->trans))
-		return tool_library_error(err);
-	if (err)
-		return msk_get_reason(link->trans, NULL) ?: err;
+		return link->refused ? err : msk_get_reason(link->trans, NULL) ?: err;
 	link->posted++;
-	return 0;
+	return event->type == EVENT_READ ? await_sends(link, 0) : 0;
+}
+
+int link_pause(struct link *link, double deadline)
+{
+	int err;
+
+	pthread_mutex_lock(&link->lock);
+	while (!link->error && tool_wait_until(&link->changed, &link->lock, deadline))
+		continue;
+	err = link->error;
+	pthread_mutex_unlock(&link->lock);
+	return err;
 }
 
 /*
@@ -173,7 +205,7 @@ msk_trans_attr_t link_attributes(const struct options *o, const struct buffer_pl
 	return (msk_trans_attr_t){
 		.disconnect_callback = on_disconnect,
 		.debug = tool_debug_bits(o->verbosity),
-		.server = o->side == SIDE_SERVER ? 16 : MSK_CLIENT,
+		.server = o->side == SIDE_SERVER ? MAX_CONNECTIONS : MSK_CLIENT,
 		.timeout = (long)(o->timeout * 1000),
 		.sq_depth = (int)plan->sends,
 		.rq_depth = (int)plan->receives,
@@ -194,7 +226,10 @@ static int make_buffers(struct link *link)
 	link->memory = at = malloc(total);
 	if (!link->buffers || !at)
 		return tool_error(ENOMEM, "cannot allocate %zu MiB of buffers", total >> 20);
-	err = tool_register(link->trans, at, total, IBV_ACCESS_LOCAL_WRITE, &link->mr);
+	err = tool_register(link->trans, at, total,
+			    plan->reads ? (int)tool_option(link->trans, MSK_OPT_READ_ACCESS)
+					: IBV_ACCESS_LOCAL_WRITE,
+			    &link->mr);
 	for (unsigned int i = 0; !err && i < plan->sends + plan->receives; i++) {
 		uint32_t size = i < plan->sends ? plan->send_size : plan->receive_size;
 
@@ -219,7 +254,7 @@ static int make_transport(struct link *link, msk_trans_t *listener)
 }
 
 int link_open(struct link *link, const struct options *o, const struct buffer_plan *plan,
-	      msk_trans_t *listener, const struct party *self)
+	      msk_trans_t *listener)
 {
 	int err;
 
@@ -235,11 +270,16 @@ int link_open(struct link *link, const struct options *o, const struct buffer_pl
 		return err;
 	link->trans->private_data = link;
 	msk_set_option(link->trans, MSK_OPT_LINGER_MS, link->trans->timeout);
-	err = tool_pass_private_data(link->trans, self->private_data, self->private_size, false);
-	if (err)
-		return err;
-	err = listener ? msk_finalize_accept(link->trans) : msk_finalize_connect(link->trans);
-	return tool_library_error(err);
+	return 0;
+}
+
+int link_establish(struct link *link, const uint8_t *private_data, size_t size)
+{
+	bool serves = link->options->side == SIDE_SERVER;
+
+	return tool_pass_private_data(link->trans, private_data, size, false) ?:
+	       tool_library_error(serves ? msk_finalize_accept(link->trans)
+					 : msk_finalize_connect(link->trans));
 }
 
 void link_close(struct link *link)

@@ -15,6 +15,7 @@
 struct buffer_plan {
 	uint32_t send_size, receive_size;
 	unsigned int sends, receives;
+	bool reads; /* the send buffers take the data of reads too */
 };
 
 /* A message from the peer that waits in the inbox. */
@@ -23,6 +24,9 @@ struct inbox_entry {
 	msk_data_t *held; /* the receive buffer that holds the data, or NULL if it was copied */
 	const uint8_t *data;
 	uint32_t size;
+	bool has_immediate;
+	uint32_t immediate;
+	double arrival; /* a value of tool_now() */
 	uint8_t copy[];
 };
 
@@ -34,6 +38,7 @@ struct link {
 	struct ibv_mr *mr;
 	msk_data_t *buffers; /* the send buffers, used as a ring, then the receive buffers */
 	uint64_t posted;
+	bool refused;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -47,18 +52,27 @@ struct link {
 msk_trans_attr_t link_attributes(const struct options *options, const struct buffer_plan *plan);
 
 /*
- * Connect, or accept from @listener if that is not NULL, with the private data of @self. A failure
- * is printed. Call link_close() in either case.
+ * Make a transport that is ready to connect, or take the next from @listener if that is not NULL.
+ * These two print their failures. Call link_close() in either case.
  */
 int link_open(struct link *link, const struct options *options, const struct buffer_plan *plan,
-	      msk_trans_t *listener, const struct party *self);
+	      msk_trans_t *listener);
+int link_establish(struct link *link, const uint8_t *private_data, size_t size);
+/* Destroy the transport. Free every entry that has been received first. */
 void link_close(struct link *link);
 
 /*
- * Send a copy of @data. This function and the next two print nothing, and return 0, ETIMEDOUT, or
- * the reason why the connection ended. Only a post that the library refuses is printed.
+ * Wait for a free buffer, for the next post. The functions from here on print nothing, and return
+ * 0, ETIMEDOUT, or the reason why the connection ended.
  */
-int link_send(struct link *link, const uint8_t *data, uint32_t size);
+int link_claim(struct link *link, uint8_t **buffer);
+/*
+ * Post an operation like @event on that buffer; a read or a write goes to @target. A read is waited
+ * for. If the library refuses the post, the result is its error, and link->refused is set.
+ */
+int link_post(struct link *link, const struct capture_event *event, msk_rloc_t *target);
+/* Wait until @deadline, a value of tool_now(), but return at once if the connection ends. */
+int link_pause(struct link *link, double deadline);
 /* Wait for all sends to complete, and disconnect. Messages in the inbox stay there. */
 int link_finish(struct link *link);
 /* Wait for the peer's next message. Pass it to link_entry_free() afterwards. */

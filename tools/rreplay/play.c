@@ -1,182 +1,220 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Playing a conversation in the order of the file: send each of our side's messages, and wait for
- * each of the peer's and compare it with the file.
+ * Playing a conversation in the order of the file: post each of our side's operations, and wait for
+ * each of the peer's and have it compared with the file.
  */
 #include "play.h"
-#include "common/clock.h"
-#include "common/message.h"
 #include "common/transport.h"
 #include "survey.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
-/* With --speed, no pause is longer than this many seconds. */
-#define LONGEST_GAP 5.0
-#define HEX_CONTEXT 8
-#define HEX_WIDTH 24
-
-struct player {
-	const struct options *options;
-	struct link link;
-	uint64_t counts[SIDES];
-	double captured; /* the timestamp, in the file, of the latest message */
-	/*
-	 * When that message is due, as a value of tool_now(). It advances by the gaps in the file
-	 * alone, so that being late for one message does not shift the later ones.
-	 */
-	double due;
-};
-
-static uint64_t position(const struct player *p)
+static struct step private_data_of(const struct player *p, const struct conversation *c,
+				   enum side side)
 {
-	return p->counts[SIDE_CLIENT] + p->counts[SIDE_SERVER];
+	return p->part->script.count ? p->part->script.steps[side] : step_of_private_data(c, side);
 }
 
-static int report_link_error(struct player *p, int err, const char *doing)
+static int establish(struct player *p, const struct step *ours)
 {
-	const char *why;
+	uint8_t bytes[CAPTURE_MAX_PRIVATE_DATA];
 
-	if (!msk_get_reason(p->link.trans, &why) && err == ETIMEDOUT)
-		return tool_error(err, "timed out after %g s while %s message %" PRIu64,
-				  p->options->timeout, doing, position(p));
-	if (!*why)
-		return tool_perror(err, "failed while %s message %" PRIu64, doing, position(p));
-	return tool_error(err, "the connection ended while %s message %" PRIu64 ": %s", doing,
-			  position(p), why);
+	if (ours->event.size)
+		memcpy(bytes, ours->event.data, ours->event.size);
+	live_prepare(&p->live, ours);
+	live_patch(&p->live, ours, bytes);
+	return link_establish(&p->link, bytes, ours->event.size);
 }
 
-static void print_hex(const char *label, const uint8_t *data, uint32_t size, uint32_t offset)
-{
-	uint32_t start = offset - MIN(offset, HEX_CONTEXT), end = MIN(size, start + HEX_WIDTH);
-	char text[3 * HEX_WIDTH + 1] = "";
-
-	for (uint32_t i = start; i < end; i++)
-		snprintf(text + 3 * (i - start), 4, "%c%02x", i == offset ? '>' : ' ', data[i]);
-	tool_print("  %s at %u:%s%s", label, start, text, end == size ? " (end)" : "");
-}
-
-/* mooshika's files do not record the true size of a truncated message. */
-static bool size_is_lost(const struct capture_message *m)
-{
-	return m->stored < m->size && !strcmp(m->conversation->kind, "mooshika");
-}
-
-/* Compare a received message with the file's. If that is truncated, only its stored bytes count. */
-static int compare(struct player *p, const struct capture_message *m, const struct inbox_entry *got)
-{
-	uint32_t common = MIN(m->stored, got->size), offset = 0;
-
-	if (common && memcmp(m->data, got->data, common) != 0) {
-		while (m->data[offset] == got->data[offset])
-			offset++;
-	} else if (got->size == m->size || (got->size > m->size && size_is_lost(m))) {
-		return 0;
-	} else {
-		offset = MIN(got->size, m->size);
-	}
-	tool_error(EBADMSG,
-		   "message %" PRIu64 " (the peer's %" PRIu64 ") differs at offset %u: "
-		   "expected %u bytes, received %u",
-		   position(p), p->counts[m->from], offset, m->size, got->size);
-	print_hex("expected", m->data, m->stored, offset);
-	print_hex("received", got->data, got->size, offset);
-	return EBADMSG;
-}
-
-static int expect_message(struct player *p, const struct capture_message *m)
-{
-	struct inbox_entry *entry;
-	int err = link_receive(&p->link, &entry);
-
-	if (err == EMSGSIZE)
-		return tool_error(p->options->check ? EBADMSG : err,
-				  "message %" PRIu64
-				  " differs: expected %u bytes, and more than %u came; "
-				  "a larger --block-size would show them",
-				  position(p), m->size, p->link.plan.receive_size);
-	if (err)
-		return report_link_error(p, err, "waiting for");
-	err = p->options->check ? compare(p, m, entry) : 0;
-	link_entry_free(&p->link, entry);
-	return err;
-}
-
-static int send_message(struct player *p, const struct capture_message *m)
-{
-	int err;
-
-	if (m->stored < m->size)
-		return refuse_truncated(p->options, p->counts[m->from]);
-	if (p->options->speed > 0)
-		tool_sleep_until(p->due);
-	err = link_send(&p->link, m->data, m->size);
-	return err ? report_link_error(p, err, "sending") : 0;
-}
-
-static int step(struct player *p, const struct capture_message *m)
-{
-	const struct buffer_plan *plan = &p->link.plan;
-	bool ours = m->from == p->options->side;
-
-	p->counts[m->from]++;
-	if (m->size > (ours ? plan->send_size : plan->receive_size))
-		return tool_error(EINVAL,
-				  "message %" PRIu64 " has %u bytes: give a larger --block-size",
-				  position(p), m->size);
-	if (p->options->speed > 0 && m->time > p->captured) {
-		p->due += MIN((m->time - p->captured) / p->options->speed, LONGEST_GAP);
-		p->captured = m->time;
-	}
-	return ours ? send_message(p, m) : expect_message(p, m);
-}
-
-static int play_messages(struct player *p, struct reader *reader, struct capture_message *m)
+int play_connect(struct player *p, const struct conversation *c, msk_trans_t *listener)
 {
 	const struct options *o = p->options;
-	int err = 0;
+	const struct step ours = private_data_of(p, c, o->side);
+	const struct step theirs = private_data_of(p, c, !o->side);
+	int err;
 
-	p->captured = m->time;
-	p->due = tool_now();
-	while (!err && m->conversation)
-		err = step(p, m) ?: reader_next(reader, m) ?: refuse_if_ambiguous(o, reader);
+	p->judge.options = o;
+	err = link_open(&p->link, o, &p->part->buffers, listener) ?:
+	      live_open(&p->live, &p->part->script, &p->part->plan, o->side, p->link.trans);
+	if (!err && o->comparison == COMPARE_9P && tags_init(&p->tags, &p->link))
+		err = tool_perror(ENOMEM, "cannot compare by tags");
+	if (!err && listener)
+		err = expect_private_data(p, &theirs) ?: establish(p, &ours);
+	else if (!err)
+		err = establish(p, &ours) ?: expect_private_data(p, &theirs);
 	if (err)
 		return err;
-	err = link_finish(&p->link);
-	if (err)
-		return report_link_error(p, err, "sending");
-	/* Extra messages are not a mismatch, because the capture may have been stopped early. */
-	if (p->link.inbox)
-		tool_note("the peer sent more than the file holds");
-	tool_note("sent %" PRIu64 " messages, and %s %" PRIu64, p->counts[o->side],
-		  o->check ? "checked" : "received", p->counts[!o->side]);
-	return report_cut(reader);
+	if (!*p->judge.who)
+		tool_announce(p->link.trans);
+	p->judge.tally.connections = 1;
+	p->judge.tally.began = p->judge.tally.ended = tool_now();
+	return 0;
 }
 
-int play(const struct options *o, const struct buffer_plan *plan, msk_trans_t *listener)
+void play_close(struct player *p)
 {
-	struct player p = { .options = o };
-	struct capture_message first;
-	struct reader *reader;
-	int err = reader_open(&reader, o->path, &o->reader);
+	tags_free(&p->tags);
+	link_close(&p->link);
+	live_close(&p->live);
+	free(p->scratch);
+}
+
+static int post_failed(struct player *p, const struct step *step, int err)
+{
+	if (!p->link.refused)
+		return player_link_error(p, err, step->event.type == EVENT_SEND ? "sending" : "posting",
+					 step);
+	tool_error(err, "%s%s cannot be replayed: %s", p->judge.who, step_name(step).text,
+		   msk_last_error());
+	if (err == ENOTSUP)
+		tool_note("--sends-only would leave out reads, writes and immediate data");
+	return err;
+}
+
+static void fill(struct player *p, const struct step *step, uint8_t *buffer)
+{
+	const struct capture_event *e = &step->event;
+
+	if (e->type != EVENT_READ && e->size)
+		memcpy(buffer, e->data, e->size);
+	live_patch(&p->live, step, buffer);
+	if (!is_message(step))
+		return;
+	live_prepare(&p->live, step);
+	p->asked = tool_now();
+	if (p->tags.table && e->type == EVENT_SEND)
+		tags_sent(&p->tags, e->data, e->size);
+}
+
+static int perform(struct player *p, const struct step *step)
+{
+	const struct capture_event *e = &step->event;
+	msk_rloc_t target = live_target(&p->live, step);
+	uint8_t *buffer;
+	int err = is_message(step) ? expect_writes(p) : 0;
 
 	if (err)
 		return err;
-	err = reader_next(reader, &first);
-	if (!err && !first.conversation)
-		err = refuse_absent(o, reader);
-	else if (!err) {
-		err = link_open(&p.link, o, plan, listener, &first.conversation->parties[o->side]);
-		if (!err) {
-			tool_announce(p.link.trans);
-			err = play_messages(&p, reader, &first);
-		}
-		link_close(&p.link);
+	pace_keep(&p->pace, e->time);
+	err = link_claim(&p->link, &buffer);
+	if (!err) {
+		fill(p, step, buffer);
+		err = link_post(&p->link, e, &target);
 	}
-	reader_close(reader);
+	if (err)
+		return post_failed(p, step, err);
+	p->judge.tally.sent += e->type == EVENT_SEND;
+	if (e->type != EVENT_READ || p->options->comparison == COMPARE_NONE)
+		return 0;
+	return judge_bytes(&p->judge, step, e->data, buffer, e->size);
+}
+
+static int observe(struct player *p, const struct step *step)
+{
+	pace_pass(&p->pace);
+	if (step->event.type == EVENT_READ)
+		p->last_read = p->position;
+	if (!is_message(step))
+		return 0;
+	p->last_heard = p->position;
+	return expect_message(p, step);
+}
+
+static int play_step(struct player *p, const struct step *step)
+{
+	const struct capture_event *e = &step->event;
+	struct tally *tally = &p->judge.tally;
+	int err;
+
+	if (p->tags.table && e->type == EVENT_SEND && !ninep_name_of(e->data, e->stored, e->size))
+		return tool_error(EINVAL, "%s%s in the file is not 9P, so --compare 9p cannot be used",
+				  p->judge.who, step_name(step).text);
+	err = e->from == p->options->side ? perform(p, step) : observe(p, step);
+	tally->counts[e->type] += !err;
+	tally->bytes += err ? 0 : e->size;
+	tally->ended = tool_now();
 	return err;
+}
+
+/* Nothing shows when a read is over but a later message, or the end of the connection. */
+static void wait_for_last_reads(struct player *p)
+{
+	if (p->last_read > p->last_heard && !link_pause(&p->link, tool_now() + p->options->timeout))
+		tool_note("%sthe peer has neither closed nor shown that its last reads are done",
+			  p->judge.who);
+}
+
+static int finish(struct player *p, const struct step *last)
+{
+	struct tally *tally = &p->judge.tally;
+	int err = expect_writes(p);
+
+	if (err)
+		return err;
+	tally->ended = tool_now();
+	wait_for_last_reads(p);
+	err = link_finish(&p->link);
+	if (err)
+		return player_link_error(p, err, "sending", last);
+	/* Extra messages are not a mismatch, because the capture may have been stopped early. */
+	if (p->link.inbox || tags_any_early(&p->tags))
+		tool_note("%sthe peer sent more than the file holds", p->judge.who);
+	if (!*p->judge.who)
+		tool_note("sent %" PRIu64 " messages, and %s %" PRIu64, tally->sent,
+			  p->options->comparison == COMPARE_NONE ? "received" : "checked",
+			  tally->received);
+	return 0;
+}
+
+int play_script(struct player *p)
+{
+	const struct script *script = &p->part->script;
+	int err = 0;
+
+	p->pace = pace_start(p->options->speed, script->steps[FIRST_EVENT].event.time);
+	for (p->position = FIRST_EVENT; !err && p->position < script->count; p->position++)
+		err = play_step(p, &script->steps[p->position]);
+	return err ?: finish(p, &script->steps[script->count - 1]);
+}
+
+/* A pipe has not been surveyed, so each of its messages must be checked as it comes. */
+static int check_streamed(struct player *p, const struct step *step, bool *stop)
+{
+	const struct capture_event *e = &step->event;
+	bool ours = e->from == p->options->side;
+	char why[128];
+
+	if (e->type != EVENT_SEND)
+		return tool_error(EINVAL, "the file has changed since it was surveyed");
+	if (e->size > (ours ? p->link.plan.send_size : p->link.plan.receive_size))
+		return tool_error(EINVAL, "%s has %u bytes: give a larger --block-size",
+				  step_name(step).text, e->size);
+	*stop = ours && e->stored < e->size;
+	if (!*stop)
+		return 0;
+	snprintf(why, sizeof(why),
+		 "the %s's message %" PRIu64 " is truncated in the file, so it cannot be sent",
+		 side_name(e->from), p->judge.tally.sent + 1);
+	return report_obstacle(p->options, e->conversation, why);
+}
+
+int play_stream(struct player *p, struct reader *reader, struct capture_event *event)
+{
+	const struct conversation *c = event->conversation;
+	uint64_t numbers[EVENT_TYPES] = { 0 };
+	struct step step = { 0 };
+	bool stop = false;
+	int err = 0;
+
+	p->pace = pace_start(p->options->speed, event->time);
+	while (!err && !stop && event->conversation) {
+		step = step_of(event, numbers);
+		err = check_streamed(p, &step, &stop);
+		if (!err && !stop)
+			err = play_step(p, &step) ?: next_event(p->options, reader, event);
+	}
+	err = err ?: finish(p, &step);
+	return err || stop ? err : report_ending(p->options, reader, c);
 }

@@ -1,149 +1,157 @@
 /* SPDX-License-Identifier: MIT */
-/* Reading a capture through without playing it, to list its conversations or to check one. */
+/* Reading a capture through without playing it, to list its conversations or to check them. */
 #include "survey.h"
 #include "common/message.h"
-#include "common/transport.h"
+#include "listing.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 
-bool survey_possible(const struct options *o)
-{
-	struct stat st;
-
-	/* A missing file counts as possible, so that the survey reports the error. */
-	return strcmp(o->path, "-") != 0 && (stat(o->path, &st) || S_ISREG(st.st_mode));
-}
-
-static void print_conversations(FILE *out, const struct reader *reader)
-{
-	const struct conversation *c;
-
-	fprintf(out, "%-6s %-11s %-21s %-21s %10s %12s %10s %12s\n", "stream", "kind", "client",
-		"server", "messages>", "bytes>", "<messages", "<bytes");
-	for (unsigned int number = 1; (c = reader_conversation(reader, number)); number++) {
-		const struct party *client = &c->parties[SIDE_CLIENT],
-				   *server = &c->parties[SIDE_SERVER];
-		char flaw[4 * sizeof(c->flaw)];
-
-		tool_escape(flaw, sizeof(flaw), c->flaw, strlen(c->flaw));
-		if (!*flaw && (client->first_truncated || server->first_truncated))
-			strcpy(flaw, "truncated");
-		fprintf(out,
-			"%-6u %-11s %-21s %-21s %10" PRIu64 " %12" PRIu64 " %10" PRIu64
-			" %12" PRIu64 "%s%s\n",
-			number, c->kind, tool_format_address((const void *)&client->address).text,
-			tool_format_address((const void *)&server->address).text, client->messages,
-			client->bytes, server->messages, server->bytes, *flaw ? "  " : "", flaw);
-	}
-}
-
-int refuse_if_ambiguous(const struct options *o, const struct reader *reader)
-{
-	if (o->reader.stream || !reader_conversation(reader, 2))
-		return 0;
-	tool_error(EINVAL, "the file holds several conversations: choose one with --stream");
-	print_conversations(stderr, reader);
-	return EINVAL;
-}
-
-int refuse_absent(const struct options *o, const struct reader *reader)
-{
-	const char *cut = reader_cut(reader);
-
-	if (cut && reader_conversation(reader, o->reader.stream ?: 1))
-		return report_cut(reader);
-	if (!reader_conversation(reader, 1))
-		return tool_error(EINVAL, "the file holds no conversation%s%s", cut ? ": " : "",
-				  cut ?: "");
-	tool_error(EINVAL, "the file has no stream %u", o->reader.stream);
-	print_conversations(stderr, reader);
-	return EINVAL;
-}
-
-int refuse_truncated(const struct options *o, uint64_t number)
-{
-	return tool_error(EINVAL,
-			  "the %s's message %" PRIu64
-			  " is truncated in the file, so it cannot be sent",
-			  o->side == SIDE_CLIENT ? "client" : "server", number);
-}
-
-int report_cut(const struct reader *reader)
-{
-	const char *cut = reader_cut(reader);
-
-	return cut ? tool_error(ENODATA, "the file is cut off: %s", cut) : 0;
-}
-
-static int survey(const struct options *o, struct reader **reader)
+int survey_open(const struct options *o, enum selection selection, struct reader **reader)
 {
 	struct reader_options options = o->reader;
-	struct capture_message message;
-	int err;
 
-	options.survey = true;
-	err = reader_open(reader, o->path, &options);
-	if (err)
-		return err;
-	do
-		err = reader_next(*reader, &message);
-	while (!err && message.conversation);
-	if (err)
+	options.selection = selection;
+	return reader_open(reader, o->paths, o->path_count, &options);
+}
+
+int survey_run(const struct options *o, struct reader **reader)
+{
+	struct capture_event none;
+	int err = survey_open(o, SELECT_NONE, reader) ?: reader_next(*reader, &none);
+
+	if (err) {
 		reader_close(*reader);
+		*reader = NULL;
+	}
 	return err;
+}
+
+static const char *cut_of(const struct reader *reader, const struct conversation *c)
+{
+	return reader_cut(reader) ?: c && c->ending == ENDING_CUT ? c->why : NULL;
+}
+
+static int report_cut(const struct reader *reader, const struct conversation *c)
+{
+	const char *cut = cut_of(reader, c);
+
+	return cut ? tool_error(ENODATA, "the file is cut off: %s", cut) : 0;
 }
 
 int survey_list(const struct options *o)
 {
 	struct reader *reader;
-	int err = survey(o, &reader);
+	int err = survey_run(o, &reader);
 
 	if (err)
 		return err;
-	print_conversations(stdout, reader);
-	err = fflush(stdout) ? tool_perror(errno, "cannot write to standard output")
-			     : report_cut(reader);
+	if (o->json)
+		listing_json(reader);
+	else
+		listing_table(stdout, reader);
+	if (fflush(stdout))
+		err = tool_perror(errno, "cannot write to standard output");
+	if (!err && !o->json)
+		listing_remarks(reader);
+	err = err ?: report_cut(reader, reader_conversation(reader, o->reader.stream ?: 1));
 	reader_close(reader);
 	return err;
 }
 
-static int check_playable(const struct options *o, const struct reader *reader,
-			  uint32_t largest[SIDES])
+int refuse_if_ambiguous(const struct options *o, const struct reader *reader)
+{
+	if (o->all || o->reader.stream || !reader_conversation(reader, 2))
+		return 0;
+	tool_error(EINVAL,
+		   "the file holds several conversations: choose one with --stream, or give --all");
+	listing_table(stderr, reader);
+	return EINVAL;
+}
+
+static int refuse(const struct conversation *c, const char *why)
+{
+	return tool_error(EINVAL, "stream %u cannot be replayed: %s", c->number, why);
+}
+
+int refuse_absent(const struct options *o, const struct reader *reader)
 {
 	const struct conversation *c = reader_conversation(reader, o->reader.stream ?: 1);
+	const char *cut = reader_cut(reader);
 
-	if (!c)
-		return refuse_absent(o, reader);
-	if (refuse_if_ambiguous(o, reader))
+	if (c && c->ending == ENDING_FLAWED)
+		return refuse(c, c->why);
+	if (c)
+		return report_cut(reader, c) ?: refuse(c, "it has nothing that can be played");
+	if (reader_conversation(reader, 1)) {
+		tool_error(EINVAL, "the file has no stream %u", o->reader.stream);
+		listing_table(stderr, reader);
 		return EINVAL;
-	if (*c->flaw)
-		return tool_error(EINVAL, "stream %u cannot be replayed: %s", c->number, c->flaw);
-	if (c->parties[o->side].first_truncated)
-		return refuse_truncated(o, c->parties[o->side].first_truncated);
-	for (enum side side = 0; side < SIDES; side++) {
-		largest[side] = c->parties[side].largest;
-		if (o->block_size && largest[side] > o->block_size)
-			return tool_error(EINVAL, "a message has %u bytes, more than --block-size",
-					  largest[side]);
 	}
-	/* mooshika's files do not always know how large a truncated message was. */
-	if (c->parties[!o->side].first_truncated && largest[!o->side] < TOOL_BLOCK_SIZE)
-		largest[!o->side] = TOOL_BLOCK_SIZE;
-	return 0;
+	tool_error(EINVAL, "the file holds no conversation%s%s", cut ? ": " : "", cut ?: "");
+	listing_remarks(reader);
+	return EINVAL;
 }
 
-int survey_check(const struct options *o, uint32_t largest[SIDES])
+int report_obstacle(const struct options *o, const struct conversation *c, const char *why)
 {
-	struct reader *reader;
-	int err = survey(o, &reader);
+	if (o->until_hole) {
+		tool_note("stream %u is played only in part: %s", c->number, why);
+		return 0;
+	}
+	refuse(c, why);
+	tool_note("--until-hole would play what comes before that");
+	return EINVAL;
+}
 
-	if (err)
-		return err;
-	err = check_playable(o, reader, largest);
-	reader_close(reader);
-	return err;
+int refuse_if_unplayable(const struct options *o, const struct conversation *c)
+{
+	char why[128];
+
+	for (enum side side = 0; side < SIDES; side++)
+		if (o->block_size && c->parties[side].largest > o->block_size)
+			return tool_error(EINVAL, "a message has %u bytes, more than --block-size",
+					  c->parties[side].largest);
+	if (o->until_hole)
+		return 0;
+	if (c->ending == ENDING_FLAWED)
+		return report_obstacle(o, c, c->why);
+	if (!c->parties[o->side].first_truncated)
+		return 0;
+	snprintf(why, sizeof(why),
+		 "the %s's message %" PRIu64 " is truncated in the file, so it cannot be sent",
+		 side_name(o->side), c->parties[o->side].first_truncated);
+	return report_obstacle(o, c, why);
+}
+
+int report_ending(const struct options *o, const struct reader *reader,
+		  const struct conversation *c)
+{
+	if (c->ending == ENDING_FLAWED)
+		return report_obstacle(o, c, c->why);
+	if (o->until_hole && cut_of(reader, c))
+		return report_obstacle(o, c, cut_of(reader, c));
+	return report_cut(reader, c);
+}
+
+void report_doubts(const struct options *o, const struct conversation *c)
+{
+	const struct party *ours = &c->parties[o->side], *theirs = &c->parties[!o->side];
+	uint64_t others = ours->immediates + theirs->immediates;
+
+	for (enum note note = 0; note < NOTES; note++)
+		if (c->notes & 1U << note)
+			tool_note("stream %u: %s", c->number, note_wordings[note].phrase);
+	for (enum event_type type = EVENT_WRITE; type < EVENT_TYPES; type++)
+		others += ours->counts[type] + theirs->counts[type];
+	if (o->sends_only && others)
+		tool_note("stream %u: its reads, writes, atomics and immediate data are left out",
+			  c->number);
+	if (ours->invalidations)
+		tool_note("stream %u: %" PRIu64 " Sends with Invalidate go out as plain Sends",
+			  c->number, ours->invalidations);
+	if (theirs->invalidations)
+		tool_note("stream %u: the captured %s invalidates keys; if the live one does too, "
+			  "that ends the connection",
+			  c->number, side_name(!o->side));
 }

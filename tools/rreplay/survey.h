@@ -1,32 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A survey is a first pass over a file, which finds what it holds and whether it can be played. An
- * int result is 0, or the exit status of a failure that has been printed.
+ * A survey is a first pass over a capture, which finds what it holds and whether it can be played.
+ * An int result is 0, or the exit status of a failure that has been printed.
  */
 #ifndef RREPLAY_SURVEY_H
 #define RREPLAY_SURVEY_H
 
+#include "capture/reader.h"
 #include "options.h"
 
-/* Return whether the file can be read twice, which a pipe or standard input cannot. */
-bool survey_possible(const struct options *options);
-/* Print the file's conversations, for --list. */
+/* Open the capture that @options name, for the events of the conversations that they choose. */
+int survey_open(const struct options *options, enum selection selection, struct reader **reader);
+/* Read the whole capture. On success the caller closes *@reader. */
+int survey_run(const struct options *options, struct reader **reader);
+/* Do all that --list asks for. */
 int survey_list(const struct options *options);
-/*
- * Check that the chosen conversation can be played, before any connection is made. On success,
- * @largest gets the size of each side's largest message.
- */
-int survey_check(const struct options *options, uint32_t largest[SIDES]);
 
 /*
- * The single checks, which the player also uses because a pipe cannot be surveyed. They go by what
- * has been read so far. They report, in this order: several conversations and no --stream; that the
- * chosen conversation is absent; and that our message @number is truncated.
+ * The checks go by what has been read so far, so the player can use them on a pipe, which cannot be
+ * surveyed. The first reports several conversations and no choice among them; the second that the
+ * chosen one is absent, or has no event; the third whatever else would stop @c from being played.
  */
 int refuse_if_ambiguous(const struct options *options, const struct reader *reader);
 int refuse_absent(const struct options *options, const struct reader *reader);
-int refuse_truncated(const struct options *options, uint64_t number);
-/* At the end of the file, fail with ENODATA if the file was cut off. */
-int report_cut(const struct reader *reader);
+int refuse_if_unplayable(const struct options *options, const struct conversation *c);
+
+/* Refuse to play @c because of @why; or with --until-hole, say that the replay stops there. */
+int report_obstacle(const struct options *options, const struct conversation *c, const char *why);
+/* After the last event of @c has been played, tell if that was not its true end. */
+int report_ending(const struct options *options, const struct reader *reader,
+		  const struct conversation *c);
+/* Tell what the user should know about @c before it is played. */
+void report_doubts(const struct options *options, const struct conversation *c);
 
 #endif /* RREPLAY_SURVEY_H */

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: MIT */
+/* Going through the files of a set, the members of each, and the records of each member. */
+#include "source.h"
+#include "common/message.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+void source_open(struct source *s, const char *const *paths, unsigned int count)
+{
+	*s = (struct source){ .paths = paths, .count = count, .parser.input = &s->input };
+}
+
+void source_close(struct source *s)
+{
+	input_close(&s->input);
+	free(s->parser.interfaces);
+	free(s->parser.buffer);
+}
+
+static int not_a_capture(struct source *s, const char *why)
+{
+	return tool_error(EINVAL, "%s is not a capture: %s", s->input.name, s->input.damage ?: why);
+}
+
+/* Read the member's header, if it is a capture. An archive may hold other files too. */
+static int begin_member(struct source *s)
+{
+	uint8_t magic[MAGIC_SIZE] = { 0 };
+	struct record none;
+	enum parsed result;
+
+	parser_read(&s->parser, magic, sizeof(magic));
+	if (!pcap_has_magic(magic) && !pcapng_has_magic(magic)) {
+		if (!s->input.member || s->input.damage)
+			return not_a_capture(s, "it is neither pcap nor pcapng; "
+						"editcap converts most other formats");
+		tool_note("%s in %s is not a capture, and is left out", s->input.member,
+			  s->input.name);
+		return 0;
+	}
+	s->parse = pcap_has_magic(magic) ? pcap_parse : pcapng_parse;
+	s->parser.interface_count = 0;
+	s->records = 0;
+	s->captures++;
+	result = s->parse(&s->parser, magic, &none);
+	if (result == PARSED_NO_MEMORY)
+		return tool_perror(ENOMEM, "cannot read %s", s->input.name);
+	if (result != PARSED_OTHER)
+		return not_a_capture(s, result == PARSED_BAD ? s->parser.why
+							     : "it ends inside its header");
+	return 0;
+}
+
+/* Go to the next member of the open file, or close the file if it has no more. */
+static int next_member(struct source *s)
+{
+	bool found;
+	int err = input_next_member(&s->input, &found);
+
+	if (err || found)
+		return err ?: begin_member(s);
+	if (s->captures == s->captures_before && s->input.member)
+		return tool_error(EINVAL, "%s holds no capture", s->input.name);
+	/* A rotated set may end with a file that its writer has not flushed yet. */
+	if (s->captures == s->captures_before && (s->count == 1 || !s->captures))
+		return tool_error(EINVAL, "%s is empty", s->input.name);
+	s->captures_before = s->captures;
+	input_close(&s->input);
+	return 0;
+}
+
+static void note_cut(struct source *s)
+{
+	const char *name = s->count > 1 ? s->input.name : "it";
+
+	if (s->input.damage)
+		snprintf(s->cut, sizeof(s->cut), "%s cannot be read to its end: %s", name,
+			 s->input.damage);
+	else
+		snprintf(s->cut, sizeof(s->cut), "%s ends inside a record", name);
+}
+
+/* Parse one item of the current member. That need not be a record. */
+static int parse_item(struct source *s, struct record *record)
+{
+	uint8_t first[MAGIC_SIZE];
+	size_t size = input_read(&s->input, first, sizeof(first));
+	enum parsed result = size < sizeof(first) ? PARSED_CUT : s->parse(&s->parser, first, record);
+
+	if (result == PARSED_RECORD) {
+		s->records++;
+		return 0;
+	}
+	*record = (struct record){ 0 };
+	if (result == PARSED_NO_MEMORY)
+		return tool_perror(ENOMEM, "cannot read %s", s->input.name);
+	if (result == PARSED_BAD)
+		return tool_error(EINVAL, "cannot read record %" PRIu64 " of %s: %s",
+				  s->records + 1, s->input.name, s->parser.why);
+	if (result == PARSED_CUT) {
+		if (size || s->input.damage)
+			note_cut(s);
+		s->parse = NULL;
+	}
+	return 0;
+}
+
+int source_next(struct source *s, struct record *record)
+{
+	int err = 0;
+
+	*record = (struct record){ 0 };
+	while (!err && !record->bytes.data) {
+		if (s->parse)
+			err = parse_item(s, record);
+		else if (s->input.archive)
+			err = next_member(s);
+		else if (s->opened < s->count)
+			err = input_open(&s->input, s->paths[s->opened++]);
+		else
+			break;
+	}
+	return err;
+}
+
+bool source_can_repeat(const char *const *paths, unsigned int count)
+{
+	struct stat st;
+
+	/* A missing file passes, so that the first attempt to read it reports the error. */
+	for (unsigned int i = 0; i < count; i++)
+		if (!strcmp(paths[i], "-") || (!stat(paths[i], &st) && !S_ISREG(st.st_mode)))
+			return false;
+	return true;
+}
+
+struct dated_path {
+	const char *path;
+	double time;
+	unsigned int place;
+};
+
+static int by_time(const void *left, const void *right)
+{
+	const struct dated_path *a = left, *b = right;
+
+	if (a->time != b->time)
+		return a->time < b->time ? -1 : 1;
+	return a->place < b->place ? -1 : 1;
+}
+
+/* A file without records goes last. */
+static int first_time(const char *path, double *time)
+{
+	struct source source;
+	struct record record = { 0 };
+	struct stat st;
+	int err = 0;
+
+	source_open(&source, &path, 1);
+	if (stat(path, &st) || st.st_size)
+		err = source_next(&source, &record);
+	*time = record.bytes.data ? record.time : __builtin_inf();
+	source_close(&source);
+	return err;
+}
+
+int source_sort(const char **paths, unsigned int count)
+{
+	struct dated_path *dated;
+	bool moved = false;
+	int err = 0;
+
+	if (count < 2 || !source_can_repeat(paths, count))
+		return 0;
+	dated = calloc(count, sizeof(*dated));
+	if (!dated)
+		return tool_perror(ENOMEM, "cannot sort the files");
+	for (unsigned int i = 0; !err && i < count; i++) {
+		dated[i] = (struct dated_path){ .path = paths[i], .place = i };
+		err = first_time(paths[i], &dated[i].time);
+	}
+	if (!err)
+		qsort(dated, count, sizeof(*dated), by_time);
+	for (unsigned int i = 0; !err && i < count; i++) {
+		moved |= dated[i].place != i;
+		paths[i] = dated[i].path;
+	}
+	if (moved)
+		tool_note("reading the files in the order of their timestamps, from %s", paths[0]);
+	free(dated);
+	return err;
+}
