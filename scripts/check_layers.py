@@ -1,7 +1,8 @@
 """Check that the library's folders use only the layers below them, and its files form no circle.
 
 usage: check_layers.py SOURCE BUILD
-Includes are read from the sources, and calls from the symbols of the library's objects in BUILD.
+Includes are read from the sources, and calls from the symbols of the objects in BUILD. The files
+of the capture reader and of rreplay may form no circle either.
 """
 
 import re
@@ -24,6 +25,12 @@ LAYERS: dict[str, set[str]] = {
     "src/admin": {"src/base", "src/provider", "src/core"},
     "tools": {"src/iwarp"},
     "examples": set(),
+}
+# The folders whose calls are followed, and the names of their objects within the build.
+OBJECTS: dict[str, str] = {
+    "src": ".libs/libvahana_la-{}.o",
+    "tools/capture": ".libs/libcapture_la-{}.o",
+    "tools/rreplay": "bin_rreplay-{}.o",
 }
 # This header is whole in itself, so the tools may use it without linking to its folder.
 FREE_FOR_TOOLS = Path("src/base/list.h")
@@ -52,21 +59,23 @@ def includes(source: Path) -> Iterator[Use]:
                     yield file, header.relative_to(source), "includes"
 
 
-def symbols(build: Path, file: Path, option: str) -> list[str]:
-    target = build / file.parent / ".libs" / f"libvahana_la-{file.stem}.o"
+def symbols(build: Path, folder: str, file: Path, option: str) -> list[str]:
+    target = build / file.parent / OBJECTS[folder].format(file.stem)
     if not target.is_file():
-        sys.exit(f"{file}: it has not been compiled into the library, so its calls are unknown")
+        sys.exit(f"{file}: it has not been compiled, so its calls are unknown")
     return subprocess.run(["nm", "--extern-only", "--format=just-symbols", option, target],
                           check=True, stdout=subprocess.PIPE, text=True).stdout.split()
 
 
 def calls(source: Path, build: Path) -> Iterator[Use]:
-    files = files_below(source, "src", "*.c")
-    homes = {name: file for file in files for name in symbols(build, file, "--defined-only")}
-    for file in files:
-        for name in symbols(build, file, "--undefined-only"):
-            if name in homes:
-                yield file, homes[name], f"uses {name} of"
+    for folder in OBJECTS:
+        files = files_below(source, folder, "*.c")
+        homes = {name: file for file in files
+                 for name in symbols(build, folder, file, "--defined-only")}
+        for file in files:
+            for name in symbols(build, folder, file, "--undefined-only"):
+                if name in homes:
+                    yield file, homes[name], f"uses {name} of"
 
 
 def circles(uses: list[Use]) -> Iterator[str]:

@@ -184,7 +184,8 @@ static COLD void complete_shared_alone(struct verbs_qp *pair, const struct ibv_w
 	req = verbs_srq_redeem(pair->shared, wc->wr_id);
 	unlock(&pair->shared->core->lock);
 	if (req && !wc->status)
-		link_complete_recv(pair->link, req, bytes_received(wc), has_immediate(wc) ? &imm : NULL);
+		link_complete_recv(pair->link, req, bytes_received(wc),
+				   has_immediate(wc) ? &imm : NULL);
 	else
 		complete_shared_badly(pair, req, wc);
 }

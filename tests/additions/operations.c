@@ -95,8 +95,8 @@ TEST(immediate_data_in_a_shared_receive)
 
 static int send_imm(struct op *op, uint32_t value)
 {
-	return op_posted(op, msk_post_send_imm(op->end->t, &op->d, 1, value, op_succeeded,
-					       op_failed, op));
+	return op_posted(
+		op, msk_post_send_imm(op->end->t, &op->d, 1, value, op_succeeded, op_failed, op));
 }
 
 static void assert_sends_bring_values(const msk_trans_attr_t *attr)

@@ -203,7 +203,9 @@ static void read_all(const char *path)
 	}
 	outcome.census = *reader_census(reader);
 	snprintf(outcome.cut, sizeof(outcome.cut), "%s",
-		 reader_cut(reader) ?: outcome.chosen.ending == ENDING_CUT ? outcome.chosen.why : "");
+		 reader_cut(reader)
+			 ?: outcome.chosen.ending == ENDING_CUT ? outcome.chosen.why
+								: "");
 	reader_close(reader);
 }
 

@@ -41,8 +41,10 @@ extern struct craft {
 extern struct outcome {
 	int err;
 	/*
-	 * ">text" for the client's and "<text" for the server's, with "+N" for bytes not stored, and
-	 * "!N" for immediate data. Before the text of anything but a Send comes "TYPE KEY@ADDRESS:".
+	 * ">text" for the client's and "<text" for the server's, with "+N" for bytes not stored,
+	 * and
+	 * "!N" for immediate data. Before the text of anything but a Send comes "TYPE
+	 * KEY@ADDRESS:".
 	 */
 	char messages[1024];
 	uint64_t count;

@@ -62,9 +62,9 @@ static void add_event(struct answer *answer, const struct capture_event *e)
 	assert_true(side->count < MAX_EVENTS);
 	/* A read whose response is absent is reported as truncated, and has nothing to compare. */
 	if (e->stored == e->size)
-		side->events[side->count++] = (struct fingerprint){
-			e->type, e->size, crc32c(0, e->data, e->size), e->key, e->address
-		};
+		side->events[side->count++] =
+			(struct fingerprint){ e->type, e->size, crc32c(0, e->data, e->size), e->key,
+					      e->address };
 }
 
 /* Read the sample without the frames from @first up to @end. */
@@ -164,9 +164,9 @@ static bool is_part_of_whole(const struct stream_answer *some, enum place place)
 	return false;
 }
 
-#define expect(condition, frame)                                            \
-	do {                                                                \
-		if (!(condition))                                           \
+#define expect(condition, frame)                                        \
+	do {                                                            \
+		if (!(condition))                                       \
 			fail_msg("at frame %u: %s", frame, #condition); \
 	} while (0)
 
@@ -239,8 +239,11 @@ static void without_any_one_frame(void **state)
 	}
 }
 
-#define CASE(function, name) { name " " #function, function, NULL, NULL, name }
-#define CASES(name)                                                                  \
+#define CASE(function, name)                                   \
+	{                                                      \
+		name " " #function, function, NULL, NULL, name \
+	}
+#define CASES(name)                                                                \
 	CASE(without_the_first_frames, name), CASE(without_the_last_frames, name), \
 		CASE(without_any_one_frame, name)
 

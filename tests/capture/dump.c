@@ -64,7 +64,8 @@ int main(int argc, char **argv)
 
 	tool_init("capture-dump");
 	if (argc != 3 && argc != 4)
-		return tool_error(EINVAL, "usage: FILE list | events | client STREAM | server STREAM");
+		return tool_error(EINVAL,
+				  "usage: FILE list | events | client STREAM | server STREAM");
 	if (argc == 4)
 		options.stream = strtoul(argv[3], NULL, 10);
 	else

@@ -6,10 +6,13 @@
 #define REPLY "MPA ID Rep Frame"
 #define WRITE_RTR "\0\x0e\xc1\x40\0\0\0\1\0\0\0\0\0\0\0\0crc."
 #define WRITE "\0\x11\xc1\x40\0\0\0\1\0\0\0\0\0\0\0\0abc\0crc."
-#define READ_REQUEST                                     \
-	"\0\x2e\x41\x41\0\0\0\0\0\0\0\1\0\0\0\1\0\0\0\0" \
-	"sink\0\0\0\0\0\0\0\x10\0\0\0\4\0\0\0\x09\0\0\0\0\0\0\0\x20" "crc."
-#define READ_RESPONSE "\0\x12\xc1\x42sink\0\0\0\0\0\0\0\x10" "datacrc."
+#define READ_REQUEST                                                 \
+	"\0\x2e\x41\x41\0\0\0\0\0\0\0\1\0\0\0\1\0\0\0\0"             \
+	"sink\0\0\0\0\0\0\0\x10\0\0\0\4\0\0\0\x09\0\0\0\0\0\0\0\x20" \
+	"crc."
+#define READ_RESPONSE                          \
+	"\0\x12\xc1\x42sink\0\0\0\0\0\0\0\x10" \
+	"datacrc."
 /* The address 0x20 and the key 9, to be followed by a length. */
 #define RETH "\0\0\0\0\0\0\0\x20\0\0\0\x09"
 #define AETH "\0\0\0\0"

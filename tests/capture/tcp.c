@@ -197,8 +197,9 @@ static void a_keepalive_is_no_message(void **state)
 
 static void ports_tell_the_roles(void **state)
 {
-	static const uint16_t pairs[][2] = { { 40000, 445 }, { 800, 2049 }, { 2000, 80 },
-					     { 50000, 8080 } };
+	static const uint16_t pairs[][2] = {
+		{ 40000, 445 }, { 800, 2049 }, { 2000, 80 }, { 50000, 8080 }
+	};
 
 	for (size_t i = 0; i < sizeof(pairs) / sizeof(*pairs); i++) {
 		begin(LINK_RAW);
@@ -227,7 +228,8 @@ static void a_header_alone_does_not_make_9p(void **state)
 		tcp(C, PUSH, tls, sizeof(tls));
 		expect("tcp/push", ">.... xxxxxxxxxxxxxxxx...........");
 	}
-	/* It has its own size and the type of a Tclunk, which however has one field of four bytes. */
+	/* It has its own size and the type of a Tclunk, which however has one field of four bytes.
+	 */
 	begin(LINK_RAW);
 	craft.ports[S] = 27017;
 	tcp(C, PUSH, BYTES("\x0c\0\0\0\x78\0\0mongo"));

@@ -32,8 +32,8 @@ static void check_send(const struct qp *qp, const struct ibv_send_wr *wr)
 	enum ibv_qp_state state = qp->attr.qp_state;
 	bool read = wr->opcode == IBV_WR_RDMA_READ;
 	bool send = wr->opcode == IBV_WR_SEND || wr->opcode == IBV_WR_SEND_WITH_IMM;
-	bool outward = send || wr->opcode == IBV_WR_RDMA_WRITE ||
-		       wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
+	bool outward =
+		send || wr->opcode == IBV_WR_RDMA_WRITE || wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 
 	require(state == IBV_QPS_RTS || state == IBV_QPS_ERR, "a send is posted in state %d",
 		state);

@@ -7,13 +7,15 @@ source=$(cd "$(dirname "$0")/../.." && pwd)
 
 [[ -x /usr/bin/python3 ]] || { echo "1..0 # SKIP Python is not installed" && exit; }
 
-# add FILE TEXT: a C file of the library also gets its object, where libtool would put it.
+# add FILE TEXT: a C file of the library or the reader also gets its object, where libtool would put it.
 add() {
-	local objects=build/${1%/*}/.libs
+	local objects=build/${1%/*}/.libs library=vahana
 
 	mkdir -p "${1%/*}" "$objects"
 	echo "$2" >"$1"
-	[[ $1 != src/*.c ]] || ${CC:-cc} -Isrc -c "$1" -o "$objects/libvahana_la-$(basename "$1" .c).o"
+	[[ $1 == src/*.c || $1 == tools/capture/*.c ]] || return 0
+	[[ $1 == src/* ]] || library=capture
+	${CC:-cc} -Isrc -c "$1" -o "$objects/lib${library}_la-$(basename "$1" .c).o"
 }
 
 # A tree in which the core uses the base, as it may.
@@ -60,6 +62,13 @@ test_a_tool_may_not_include_the_core() {
 	make_tree
 	add tools/rcat/main.c '#include "core/high.h"'
 	expect_finding '^tools/rcat/main.c: it includes src/core/high.h'
+}
+
+test_a_circle_in_the_reader_of_captures_is_found() {
+	make_tree
+	add tools/capture/one.c 'void two(void); void one(void) { two(); }'
+	add tools/capture/tcp/two.c 'void one(void); void two(void) { one(); }'
+	expect_finding 'circle: .*tools/capture/tcp/two.c'
 }
 
 test_a_circle_within_a_folder_is_found() {

@@ -7,7 +7,7 @@ samples=$(cd "$(dirname "$0")/../capture/samples" && pwd)
 . "$(dirname "$0")/rcat-lib.sh"
 
 # shellcheck disable=SC2034 # for the suites
-readonly ENOENT=2 EFBIG=27 ENODATA=61 EBADMSG=74 ETIMEDOUT=110
+readonly ENOENT=2 EFBIG=27 ENODATA=61 EBADMSG=74
 proxy='' target_port=''
 
 # start_proxy OPTION...: put rmitm before the server on $port, which becomes rmitm's own.

@@ -151,6 +151,10 @@ test_a_send_with_immediate_data() {
 		duet 0 immediate-7 0 immediate-7
 		duet $EBADMSG immediate-7 - immediate-6
 		expect_text server.err 'expected the immediate data 0x7, received 0x6'
+		serve rreplay -S "$address" 0 -f "$scenes/immediate-7" --sends-only
+		start_proxy
+		rreplay -c "$address" "$port" -f "$scenes/immediate-7"
+		expect_text proxy.err 'immediate data is neither passed on nor recorded'
 	fi
 	duet 0 'immediate-7 --sends-only' 0 'immediate-6 --sends-only'
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The words for what the reader finds. The names are part of rreplay's output, so they are fixed. */
+/* The words for what the reader finds. The names are part of rreplay's output, so they are fixed.
+ */
 #include "findings.h"
 
 const struct wording note_wordings[NOTES] = {
 	[NOTE_PAIRING_GUESSED] = { "pairing_unsure",
 				   "the pairing of its two directions is unsure" },
-	[NOTE_UNPAIRED] = { "unpaired",
-			    "unpaired: its other direction is absent, or it is unsure which it is" },
+	[NOTE_UNPAIRED] = { "unpaired", "unpaired: the other direction is absent, or unsure" },
 	[NOTE_MID_STREAM] = { "mid_stream", "began before the capture did" },
 	[NOTE_ROLES_GUESSED] = { "roles_guessed",
 				 "the roles were taken from who spoke first; see --banner" },
@@ -39,14 +39,10 @@ const struct wording skip_wordings[SKIPS] = {
 const char *kind_name(enum kind kind)
 {
 	static const char *const names[] = {
-		[KIND_UNDECIDED] = "tcp",
-		[KIND_RMITM] = "rmitm",
-		[KIND_MOOSHIKA] = "mooshika",
-		[KIND_9P] = "tcp/9p",
-		[KIND_PUSH] = "tcp/push",
-		[KIND_SEGMENT] = "tcp/segment",
-		[KIND_IWARP] = "iwarp",
-		[KIND_ROCE] = "roce",
+		[KIND_UNDECIDED] = "tcp",	  [KIND_RMITM] = "rmitm",
+		[KIND_MOOSHIKA] = "mooshika",	  [KIND_9P] = "tcp/9p",
+		[KIND_PUSH] = "tcp/push",	  [KIND_SEGMENT] = "tcp/segment",
+		[KIND_IWARP] = "iwarp",		  [KIND_ROCE] = "roce",
 		[KIND_INFINIBAND] = "infiniband",
 	};
 

@@ -52,12 +52,24 @@ static void record_and_send(struct block *block)
 		recycle_block(block);
 }
 
+/* Neither the file's layout nor every provider has immediate data on a Send. */
+static void warn_of_immediate(struct relay *r, enum side side, msk_trans_t *trans)
+{
+	uint32_t value;
+
+	if (r->ends[side].sent_immediate || msk_get_imm(trans, &value))
+		return;
+	r->ends[side].sent_immediate = true;
+	tool_print("client %u: immediate data is neither passed on nor recorded", r->number);
+}
+
 static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 {
 	struct block *block = arg;
 	struct relay *r = block->relay;
 	double delay = r->proxy->options->delay;
 
+	warn_of_immediate(r, block->side, trans);
 	pthread_mutex_lock(&r->lock);
 	r->ends[block->side].undelivered++;
 	if (r->started && !r->queue && delay <= 0) {

@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /*
  * How long relay_stop_all() waits, which is longer than a close normally takes. A relay that is
@@ -149,13 +150,28 @@ static void report_end(struct relay *r)
 }
 
 /*
+ * Soft-RoCE reports no illegal access, but only stops the queue pair, and then nothing but the
+ * library's sentence sets that apart from a close. On iWARP devices every close looks like that.
+ */
+static bool has_refused_access(msk_trans_t *trans)
+{
+	const char *why;
+	int reason = msk_get_reason(trans, &why);
+
+	if (reason != ECONNRESET || tool_option(trans, MSK_OPT_PATH) != MSK_PATH_VERBS)
+		return reason == EACCES;
+	return trans->pd->context->device->transport_type == IBV_TRANSPORT_IB &&
+	       strstr(why, "broke its rules");
+}
+
+/*
  * The keys that the two sides tell each other are valid only at the far end, so any use of one
  * fails at rmitm. The other side may be seen to close before that failure is.
  */
 static void report_access(struct relay *r)
 {
 	for (enum side side = 0; side < SIDES; side++)
-		if (msk_get_reason(r->ends[side].trans, NULL) == EACCES)
+		if (has_refused_access(r->ends[side].trans))
 			tool_error(EACCES,
 				   "client %u: the likely cause is an RDMA read or write by %s, "
 				   "which rmitm cannot relay; capture such traffic with tcpdump, "

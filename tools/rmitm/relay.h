@@ -44,6 +44,7 @@ struct end {
 	msk_trans_t *trans; /* NULL once the transport is being destroyed */
 	struct ibv_mr *mr;
 	bool closed;
+	bool sent_immediate; /* only its receive callbacks touch this */
 	unsigned int undelivered; /* messages from this side that are queued or being sent */
 	struct fault faults[FAULT_KINDS];
 };

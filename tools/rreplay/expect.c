@@ -17,7 +17,9 @@ static int learn(struct player *p, const struct step *step, const uint8_t *bytes
 {
 	if (live_learn(&p->live, step, bytes, size))
 		return 0;
-	return tool_error(EBADMSG, "%s%s has only %u bytes, so it lacks a key or an address that it announces in the file",
+	return tool_error(EBADMSG,
+			  "%s%s has only %u bytes, so it lacks a key or an address "
+			  "that it announces in the file",
 			  p->judge.who, step_name(step).text, size);
 }
 
@@ -82,7 +84,8 @@ static int receive_failed(struct player *p, const struct step *step, int err)
 {
 	const struct inbox_entry *other = tags_any_early(&p->tags);
 
-	/* A device reports that like other faults of a receive, so the file must tell which it was. */
+	/* A device reports that like other faults of a receive, so the file must tell which it was.
+	 */
 	if (step->event.invalidates && err != ETIMEDOUT && err != ECONNRESET)
 		return tool_error(ENOTSUP,
 				  "%s%s ended the connection: in the file it is a Send with "
@@ -99,8 +102,8 @@ static int receive_failed(struct player *p, const struct step *step, int err)
 		tool_print("  that is %s with tag %u", ninep_name(ninep_type(step->event.data)),
 			   ninep_tag(step->event.data));
 	if (other)
-		tool_print("  the peer has sent %s with tag %u", ninep_name(ninep_type(other->data)),
-			   ninep_tag(other->data));
+		tool_print("  the peer has sent %s with tag %u",
+			   ninep_name(ninep_type(other->data)), ninep_tag(other->data));
 	return err;
 }
 
@@ -110,10 +113,11 @@ static int report_stray(struct player *p, const struct step *step, const struct 
 
 	p->judge.tally.compared++;
 	if (!name)
-		return judge_difference(&p->judge, step, "differs: received %u bytes that are not 9P",
-					got->size);
-	return judge_difference(&p->judge, step, "differs: received %s with tag %u, which is not due",
-				name, ninep_tag(got->data));
+		return judge_difference(&p->judge, step,
+					"differs: received %u bytes that are not 9P", got->size);
+	return judge_difference(&p->judge, step,
+				"differs: received %s with tag %u, which is not due", name,
+				ninep_tag(got->data));
 }
 
 static int expect_9p(struct player *p, const struct step *step)
@@ -176,8 +180,8 @@ static bool write_is_good(struct player *p, const struct step *write)
 }
 
 /*
- * Nothing signals a write, so watch its memory. If it is @confirmed by a later message, and its last
- * byte has changed, there is no more to wait for. Returns 0, or why the wait has ended.
+ * Nothing signals a write, so watch its memory. If it is @confirmed by a later message, and its
+ * last byte has changed, there is no more to wait for. Returns 0, or why the wait has ended.
  */
 static int await_write(struct player *p, const struct step *write, bool confirmed)
 {
@@ -185,7 +189,8 @@ static int await_write(struct player *p, const struct step *write, bool confirme
 	double deadline = tool_now() + limit, pause = FIRST_POLL;
 	int err = 0;
 
-	while (!err && !(confirmed && live_has_landed(&p->live, write)) && !write_is_good(p, write)) {
+	while (!err && !(confirmed && live_has_landed(&p->live, write)) &&
+	       !write_is_good(p, write)) {
 		err = tool_now() < deadline ? link_pause(&p->link, tool_now() + pause) : ETIMEDOUT;
 		pause = MIN(2 * pause, LONGEST_POLL);
 	}

@@ -45,10 +45,9 @@ static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg)
 	copy = link->inbox_bytes + entry_size(data->size) <= INBOX_LIMIT;
 	entry = malloc(entry_size(copy ? data->size : 0));
 	if (entry) {
-		*entry = (struct inbox_entry){ .held = data,
-					       .data = data->data,
-					       .size = data->size,
-					       .arrival = tool_now() };
+		*entry = (struct inbox_entry){
+			.held = data, .data = data->data, .size = data->size, .arrival = tool_now()
+		};
 		entry->has_immediate = !msk_get_imm(trans, &entry->immediate);
 		if (copy) {
 			entry->held = NULL;
@@ -277,9 +276,9 @@ int link_establish(struct link *link, const uint8_t *private_data, size_t size)
 {
 	bool serves = link->options->side == SIDE_SERVER;
 
-	return tool_pass_private_data(link->trans, private_data, size, false) ?:
-	       tool_library_error(serves ? msk_finalize_accept(link->trans)
-					 : msk_finalize_connect(link->trans));
+	return tool_pass_private_data(link->trans, private_data, size, false)
+		       ?: tool_library_error(serves ? msk_finalize_accept(link->trans)
+						    : msk_finalize_connect(link->trans));
 }
 
 void link_close(struct link *link)

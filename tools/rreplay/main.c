@@ -31,8 +31,8 @@ static int play_as_read(struct replay *r)
 	int err = 0;
 
 	if (!reader)
-		err = survey_open(r->options, SELECT_ONE, &reader) ?:
-		      next_event(r->options, reader, &event);
+		err = survey_open(r->options, SELECT_ONE, &reader)
+			      ?: next_event(r->options, reader, &event);
 	if (!err && !event.conversation)
 		err = refuse_absent(r->options, reader);
 	err = err ?: play_connect(&p, event.conversation, r->listener) ?:
@@ -63,8 +63,8 @@ static void name_player(struct player *p, unsigned int copy)
 	if (o->all && o->copies > 1)
 		snprintf(who, sizeof(p->judge.who), "stream %u, copy %u: ", stream, copy + 1);
 	else if (o->all || o->copies > 1)
-		snprintf(who, sizeof(p->judge.who), o->all ? "stream %u: " : "copy %u: ",
-			 o->all ? stream : copy + 1);
+		snprintf(who, sizeof(p->judge.who),
+			 o->all ? "stream %u: " : "copy %u: ", o->all ? stream : copy + 1);
 }
 
 static int launch(struct replay *r, struct performer *performer, const struct part *part,
@@ -133,7 +133,8 @@ static int play_scripts(struct replay *r)
 	free(performers);
 	for (unsigned int i = 0; !err && i < r->cast.count; i++)
 		if (!r->cast.parts[i].shortened)
-			err = report_ending(r->options, r->cast.reader, r->cast.parts[i].conversation);
+			err = report_ending(r->options, r->cast.reader,
+					    r->cast.parts[i].conversation);
 	return err;
 }
 

@@ -244,7 +244,8 @@ void options_parse(struct options *o, int argc, char **argv)
 	o->paths = calloc(argc + 1, sizeof(*o->paths));
 	if (!o->paths)
 		exit(tool_perror(ENOMEM, "cannot parse the command line"));
-	while ((option = tool_next_option(argc, argv, ":c:s:S:p:f:Bnkb:r:vqh@", long_options)) != -1)
+	while ((option = tool_next_option(argc, argv, ":c:s:S:p:f:Bnkb:r:vqh@", long_options)) !=
+	       -1)
 		apply_option(o, option, argc, argv);
 	check_options(o);
 	if (o->list) {

@@ -28,7 +28,8 @@ int next_event(const struct options *o, struct reader *reader, struct capture_ev
 
 static unsigned int buffer_count(uint32_t size, unsigned int connections, uint64_t needed)
 {
-	return (unsigned int)MAX(1, MIN(MIN(BUFFER_BUDGET / connections / size, MAX_BUFFERS), needed));
+	return (unsigned int)MAX(1,
+				 MIN(MIN(BUFFER_BUDGET / connections / size, MAX_BUFFERS), needed));
 }
 
 /*
@@ -62,8 +63,9 @@ static void size_buffers(const struct options *o, struct part *part, unsigned in
 	}
 	b->receive_size = o->block_size ?: room_for_answers(o, peer);
 	b->sends = buffer_count(b->send_size, connections, MAX_BUFFERS);
-	b->receives = o->receives ?: buffer_count(b->receive_size, connections,
-						  peer->counts[EVENT_SEND] + peer->immediates + 8);
+	b->receives = o->receives
+			      ?: buffer_count(b->receive_size, connections,
+					      peer->counts[EVENT_SEND] + peer->immediates + 8);
 }
 
 static void size_buffers_for_pipe(const struct options *o, struct buffer_plan *b)
@@ -101,7 +103,8 @@ static int make_plan(const struct options *o, struct part *part)
 	return err ? tool_perror(err, "cannot plan the reads and writes") : 0;
 }
 
-/* With --until-hole, the script is cut at an obstacle. What is left may then have an earlier one. */
+/* With --until-hole, the script is cut at an obstacle. What is left may then have an earlier one.
+ */
 static int plan_part(const struct options *o, struct part *part)
 {
 	char why[sizeof(part->plan.why)];
@@ -141,8 +144,8 @@ static int load(struct cast *cast, const struct options *o)
 		if (index >= MAX_CONNECTIONS / o->copies)
 			return too_many_connections();
 		cast->count = MAX(cast->count, index + 1);
-		err = script_add(&cast->parts[index].script, &cast->spool, event) ?:
-		      next_event(o, cast->reader, event);
+		err = script_add(&cast->parts[index].script, &cast->spool, event)
+			      ?: next_event(o, cast->reader, event);
 	}
 	return err ?: spool_map(&cast->spool);
 }
@@ -196,8 +199,8 @@ static int plan_parts(struct cast *cast, const struct options *o)
 static int start_reading(struct cast *cast, const struct options *o)
 {
 	reader_close(cast->reader);
-	return survey_open(o, o->all ? SELECT_ALL : SELECT_ONE, &cast->reader) ?:
-	       next_event(o, cast->reader, &cast->first);
+	return survey_open(o, o->all ? SELECT_ALL : SELECT_ONE, &cast->reader)
+		       ?: next_event(o, cast->reader, &cast->first);
 }
 
 static bool has_more_than_sends(const struct conversation *c)
@@ -219,7 +222,8 @@ static int prepare_from_files(struct cast *cast, const struct options *o, bool s
 	c = chosen(cast, o, 0);
 	if (several || (has_more_than_sends(c) && !o->sends_only))
 		return start_reading(cast, o) ?: load(cast, o) ?: plan_parts(cast, o);
-	if (!c->parties[SIDE_CLIENT].counts[EVENT_SEND] && !c->parties[SIDE_SERVER].counts[EVENT_SEND])
+	if (!c->parties[SIDE_CLIENT].counts[EVENT_SEND] &&
+	    !c->parties[SIDE_SERVER].counts[EVENT_SEND])
 		return refuse_absent(o, cast->reader);
 	cast->count = 1;
 	cast->parts->conversation = c;

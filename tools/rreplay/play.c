@@ -36,8 +36,9 @@ int play_connect(struct player *p, const struct conversation *c, msk_trans_t *li
 	int err;
 
 	p->judge.options = o;
-	err = link_open(&p->link, o, &p->part->buffers, listener) ?:
-	      live_open(&p->live, &p->part->script, &p->part->plan, o->side, p->link.trans);
+	err = link_open(&p->link, o, &p->part->buffers, listener)
+		      ?: live_open(&p->live, &p->part->script, &p->part->plan, o->side,
+				   p->link.trans);
 	if (!err && o->comparison == COMPARE_9P && tags_init(&p->tags, &p->link))
 		err = tool_perror(ENOMEM, "cannot compare by tags");
 	if (!err && listener)
@@ -64,8 +65,8 @@ void play_close(struct player *p)
 static int post_failed(struct player *p, const struct step *step, int err)
 {
 	if (!p->link.refused)
-		return player_link_error(p, err, step->event.type == EVENT_SEND ? "sending" : "posting",
-					 step);
+		return player_link_error(
+			p, err, step->event.type == EVENT_SEND ? "sending" : "posting", step);
 	tool_error(err, "%s%s cannot be replayed: %s", p->judge.who, step_name(step).text,
 		   msk_last_error());
 	if (err == ENOTSUP)
@@ -129,7 +130,8 @@ static int play_step(struct player *p, const struct step *step)
 	int err;
 
 	if (p->tags.table && e->type == EVENT_SEND && !ninep_name_of(e->data, e->stored, e->size))
-		return tool_error(EINVAL, "%s%s in the file is not 9P, so --compare 9p cannot be used",
+		return tool_error(EINVAL,
+				  "%s%s in the file is not 9P, so --compare 9p cannot be used",
 				  p->judge.who, step_name(step).text);
 	err = e->from == p->options->side ? perform(p, step) : observe(p, step);
 	tally->counts[e->type] += !err;

@@ -14,7 +14,8 @@ int player_link_error(struct player *p, int err, const char *doing, const struct
 				  p->options->timeout, doing, name.text);
 	if (!*why)
 		return tool_perror(err, "%sfailed while %s %s", who, doing, name.text);
-	return tool_error(err, "%sthe connection ended while %s %s: %s", who, doing, name.text, why);
+	return tool_error(err, "%sthe connection ended while %s %s: %s", who, doing, name.text,
+			  why);
 }
 
 uint8_t *player_scratch(struct player *p, size_t size)

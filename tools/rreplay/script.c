@@ -30,7 +30,7 @@ static struct step unlinked(const struct capture_event *event, uint64_t number)
 			      .first_field = NONE,
 			      .region = NONE,
 			      .next_access = NONE,
-.previous_access = NONE,
+			      .previous_access = NONE,
 			      .first_chore = NONE,
 			      .next_chore = NONE,
 			      .first_opening = NONE };
@@ -127,7 +127,8 @@ static int make_room(struct script *script)
 	if (script->count < script->room)
 		return 0;
 	if (room > MAX_STEPS)
-		return tool_error(EINVAL, "the conversation has more than %u operations", MAX_STEPS);
+		return tool_error(EINVAL, "the conversation has more than %u operations",
+				  MAX_STEPS);
 	grown = reallocarray(script->steps, room, sizeof(*grown));
 	if (!grown)
 		return tool_perror(ENOMEM, "cannot load the conversation");

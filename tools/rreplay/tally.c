@@ -12,8 +12,9 @@
 static const struct {
 	const char *name;
 	double fraction;
-} percentiles[] = { { "p50", 0.5 }, { "p90", 0.9 }, { "p99", 0.99 }, { "p99.9", 0.999 },
-		    { "max", 1 } };
+} percentiles[] = {
+	{ "p50", 0.5 }, { "p90", 0.9 }, { "p99", 0.99 }, { "p99.9", 0.999 }, { "max", 1 }
+};
 
 #define PERCENTILES (sizeof(percentiles) / sizeof(*percentiles))
 
@@ -43,7 +44,8 @@ void tally_add(struct tally *sum, const struct tally *part)
 
 uint64_t tally_differences(const struct tally *t)
 {
-	return t->differences[EVENT_SEND] + t->differences[EVENT_WRITE] + t->differences[EVENT_READ];
+	return t->differences[EVENT_SEND] + t->differences[EVENT_WRITE] +
+	       t->differences[EVENT_READ];
 }
 
 static double per_second(const struct tally *t, uint64_t count)
@@ -111,10 +113,12 @@ void tally_print(const struct tally *t)
 	if (t->latency.count)
 		print_latency(t);
 	if (t->overwritten)
-		tool_note("%" PRIu64 " writes were not checked, since others overwrite them at once",
+		tool_note("%" PRIu64
+			  " writes were not checked, since others overwrite them at once",
 			  t->overwritten);
 	if (t->unasked)
-		tool_note("%" PRIu64 " replies were not awaited, since the file lacks their requests",
+		tool_note("%" PRIu64
+			  " replies were not awaited, since the file lacks their requests",
 			  t->unasked);
 	if (t->new_errors)
 		tool_note("%" PRIu64 " replies were 9P errors where the file has none; "

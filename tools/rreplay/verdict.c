@@ -19,8 +19,9 @@ static atomic_uint_fast64_t differences_so_far;
 
 const char *ninep_name_of(const uint8_t *bytes, uint32_t stored, uint32_t size)
 {
-	return ninep_is_message((struct span){ bytes, stored, size }) ? ninep_name(ninep_type(bytes))
-								      : NULL;
+	return ninep_is_message((struct span){ bytes, stored, size })
+		       ? ninep_name(ninep_type(bytes))
+		       : NULL;
 }
 
 static const char *captured_name(const struct step *step)
@@ -167,8 +168,9 @@ int judge_bytes(struct judge *j, const struct step *step, const uint8_t *expecte
 		return 0;
 	if (!count(j, step))
 		return sentence(j);
-	snprintf(text, sizeof(text), "differs at offset %" PRIu64 ": expected %u bytes, received %u",
-		 offset, step->event.size, size);
+	snprintf(text, sizeof(text),
+		 "differs at offset %" PRIu64 ": expected %u bytes, received %u", offset,
+		 step->event.size, size);
 	flockfile(stderr);
 	print_difference(j, step, text);
 	print_hex("expected", expected, step->event.stored, (uint32_t)offset);

@@ -25,8 +25,8 @@ int judge_difference(struct judge *judge, const struct step *step, const char *f
 	TOOL_PRINTF(3);
 
 /*
- * Compare the @size bytes at @got with @expected, which stands for the step's own bytes. If the file
- * has truncated those, only the stored ones count.
+ * Compare the @size bytes at @got with @expected, which stands for the step's own bytes. If the
+ * file has truncated those, only the stored ones count.
  */
 bool judge_agrees(const struct judge *judge, const struct step *step, const uint8_t *expected,
 		  const uint8_t *got, uint32_t size);

@@ -59,7 +59,8 @@ static enum parsed parse_record(struct parser *p, uint8_t *header, struct record
 	}
 	if (stored > MIN(MAX(interface->snapshot, USUAL_SNAPSHOT), MAX_RECORD_SIZE))
 		return parser_refuse(p, "its length is impossibly large");
-	if (!parser_read(p, header + RECORD_HEADER_SIZE, p->record_header_size - RECORD_HEADER_SIZE))
+	if (!parser_read(p, header + RECORD_HEADER_SIZE,
+			 p->record_header_size - RECORD_HEADER_SIZE))
 		return PARSED_CUT;
 	result = parser_fill(p, stored);
 	*record = record_of(interface, p->buffer, stored, size, time);

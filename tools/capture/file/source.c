@@ -89,7 +89,8 @@ static int parse_item(struct source *s, struct record *record)
 {
 	uint8_t first[MAGIC_SIZE];
 	size_t size = input_read(&s->input, first, sizeof(first));
-	enum parsed result = size < sizeof(first) ? PARSED_CUT : s->parse(&s->parser, first, record);
+	enum parsed result =
+		size < sizeof(first) ? PARSED_CUT : s->parse(&s->parser, first, record);
 
 	if (result == PARSED_RECORD) {
 		s->records++;

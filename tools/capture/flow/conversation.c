@@ -15,7 +15,8 @@ void guess_roles(struct flow *flow, int first_speaker)
 	if (flow->client >= 0)
 		return;
 	flow->client = banner ? !first_speaker : first_speaker;
-	/* mooshika's files always begin at the start, so there the first speaker is as good as known. */
+	/* mooshika's files always begin at the start, so there the first speaker is as good as
+	 * known. */
 	if (!banner && flow->kind != KIND_MOOSHIKA)
 		conversation_note(flow, NOTE_ROLES_GUESSED);
 }
@@ -125,10 +126,10 @@ void conversation_refused(struct flow *flow)
 	flow->why_silent = SKIP_REFUSED;
 	flow->closed = true;
 	if (census->refused < CAPTURE_MAX_REFUSALS)
-		census->refusals[census->refused] = (struct refusal){
-			flow->kind,
-			{ address_of(&flow->ends[client]), address_of(&flow->ends[!client]) }
-		};
+		census->refusals[census->refused] =
+			(struct refusal){ flow->kind,
+					  { address_of(&flow->ends[client]),
+					    address_of(&flow->ends[!client]) } };
 	census->refused++;
 }
 

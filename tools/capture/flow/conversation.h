@@ -36,9 +36,9 @@ static inline const char *role_of(const struct flow *flow, int end)
 /* Return whether the reader's caller gets the events of @c. */
 static inline bool is_selected(const struct tracker *t, const struct conversation *c)
 {
-	return t->options.selection == SELECT_ALL ? c->number <= CAPTURE_MAX_LISTED
-						  : t->options.selection == SELECT_ONE &&
-							    c == t->chosen;
+	return t->options.selection == SELECT_ALL
+		       ? c->number <= CAPTURE_MAX_LISTED
+		       : t->options.selection == SELECT_ONE && c == t->chosen;
 }
 
 #endif /* CAPTURE_CONVERSATION_H */

@@ -22,7 +22,8 @@ static struct key request_key(const struct packet *p, bool from_client, uint32_t
 {
 	if (p->transport == TRANSPORT_INFINIBAND)
 		return (struct key){ .type = KEY_CM_REQUEST, .id = id };
-	return from_client ? key_forward(p, KEY_CM_REQUEST, id) : key_reverse(p, KEY_CM_REQUEST, id);
+	return from_client ? key_forward(p, KEY_CM_REQUEST, id)
+			   : key_reverse(p, KEY_CM_REQUEST, id);
 }
 
 static struct flow *find_by_request(struct tracker *t, const struct packet *p, bool from_client,
@@ -30,7 +31,8 @@ static struct flow *find_by_request(struct tracker *t, const struct packet *p, b
 {
 	int alias;
 
-	return flow_find(t, request_key(p, from_client, get_be32(from_client ? cm : cm + 4)), &alias);
+	return flow_find(t, request_key(p, from_client, get_be32(from_client ? cm : cm + 4)),
+			 &alias);
 }
 
 /*

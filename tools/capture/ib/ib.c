@@ -20,7 +20,8 @@ bool ib_needs_pairing(struct tracker *t, const struct packet *p)
 	flow = find(t, p, &ib, &end);
 	/* After a reply alone, the evidence for the other queue pair begins with this packet. */
 	return !flow || sequence_is_foreign(connection_of(flow), end, &ib) ||
-	       (!is_paired(flow) && connection_of(flow)->has_reply && !connection_of(flow)->ends[0].done);
+	       (!is_paired(flow) && connection_of(flow)->has_reply &&
+		!connection_of(flow)->ends[0].done);
 }
 
 static void set_direction(struct flow *flow, int end, struct key key)

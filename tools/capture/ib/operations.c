@@ -69,7 +69,8 @@ static bool fits(const struct requester *e, const struct ib_packet *ib)
 {
 	if (!e->operation.open)
 		return ib->traits & IB_FIRST && !(ib->traits & IB_RESPONSE);
-	return e->operation.event.type == type_of(ib) && (is_reading(e) || !(ib->traits & IB_FIRST));
+	return e->operation.event.type == type_of(ib) &&
+	       (is_reading(e) || !(ib->traits & IB_FIRST));
 }
 
 void operation_add(struct connection *c, int end, const struct ib_packet *ib, uint32_t records)
@@ -82,7 +83,8 @@ void operation_add(struct connection *c, int end, const struct ib_packet *ib, ui
 		return;
 	}
 	if (!fits(e, ib)) {
-		conversation_flaw(&c->flow, "the %s's packet with PSN %u does not fit into its message",
+		conversation_flaw(&c->flow,
+				  "the %s's packet with PSN %u does not fit into its message",
 				  role_of(&c->flow, end), ib->psn);
 		return;
 	}

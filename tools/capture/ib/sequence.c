@@ -65,14 +65,16 @@ static bool is_old(const struct requester *e, const struct piece *piece)
 /* A response that has come before its request must wait for that. */
 static bool is_due(const struct requester *e, const struct piece *piece)
 {
-	return is_old(e, piece) || (psn_of(piece) == e->next && is_response(piece) == is_reading(e));
+	return is_old(e, piece) ||
+	       (psn_of(piece) == e->next && is_response(piece) == is_reading(e));
 }
 
 static bool acks_unseen_packets(const struct connection *c, const struct piece *piece)
 {
 	const struct requester *peer = &c->ends[!piece->end];
 
-	return piece->flags & PIECE_HAS_ACK && peer->started && psn_ahead(piece->ack, peer->next) > 0;
+	return piece->flags & PIECE_HAS_ACK && peer->started &&
+	       psn_ahead(piece->ack, peer->next) > 0;
 }
 
 static void consume(struct connection *c, const struct piece *piece)
@@ -154,7 +156,8 @@ static bool follows_read(const struct connection *c, const struct requester *e, 
 	uint32_t left = e->length - e->operation.event.size;
 
 	for (uint32_t mtu = MIN_MTU; mtu <= MAX_MTU; mtu *= 2)
-		if ((!c->mtu || mtu == c->mtu) && !psn_ahead(psn, e->next + (howmany(left, mtu) ?: 1)))
+		if ((!c->mtu || mtu == c->mtu) &&
+		    !psn_ahead(psn, e->next + (howmany(left, mtu) ?: 1)))
 			return true;
 	return false;
 }
@@ -209,11 +212,13 @@ static void check_gap(struct connection *c, int end, bool at_end)
 	bool acknowledged = e->started && e->has_ack && psn_ahead(e->acknowledged, e->next) > 0;
 	bool blocked = e->reorder && !head_is_due(c, end);
 
-	if (!blocked && !(acknowledged && !e->reorder && (c->flow.conversation || c->ends[!end].reorder)))
+	if (!blocked &&
+	    !(acknowledged && !e->reorder && (c->flow.conversation || c->ends[!end].reorder)))
 		return;
 	guess_roles(&c->flow, end);
 	if (at_end && !acknowledged && (e->has_ack || c->flow.tracker->file_cut))
-		conversation_cut(&c->flow, "it ends while the %s's packet with PSN %u is still awaited",
+		conversation_cut(&c->flow,
+				 "it ends while the %s's packet with PSN %u is still awaited",
 				 role_of(&c->flow, end), e->next);
 	else
 		conversation_flaw(&c->flow,

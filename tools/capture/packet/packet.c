@@ -10,12 +10,12 @@ static const struct {
 	uint32_t link_type;
 	enum layer layer;
 } links[] = {
-	{ 0, LAYER_LOOPBACK }, { 1, LAYER_ETHERNET },	  { 9, LAYER_PPP },
-	{ 12, LAYER_IP },      { 14, LAYER_IP },	  { 50, LAYER_PPP },
-	{ 51, LAYER_PPPOE },   { 101, LAYER_IP },	  { 104, LAYER_HDLC },
-	{ 108, LAYER_LOOPBACK }, { 113, LAYER_COOKED },	  { 197, LAYER_ERF },
-	{ 219, LAYER_MPLS },   { 228, LAYER_IP },	  { 229, LAYER_IP },
-	{ 239, LAYER_NFLOG },  { 242, LAYER_IPOIB_LINK }, { 247, LAYER_LRH },
+	{ 0, LAYER_LOOPBACK },	 { 1, LAYER_ETHERNET },	    { 9, LAYER_PPP },
+	{ 12, LAYER_IP },	 { 14, LAYER_IP },	    { 50, LAYER_PPP },
+	{ 51, LAYER_PPPOE },	 { 101, LAYER_IP },	    { 104, LAYER_HDLC },
+	{ 108, LAYER_LOOPBACK }, { 113, LAYER_COOKED },	    { 197, LAYER_ERF },
+	{ 219, LAYER_MPLS },	 { 228, LAYER_IP },	    { 229, LAYER_IP },
+	{ 239, LAYER_NFLOG },	 { 242, LAYER_IPOIB_LINK }, { 247, LAYER_LRH },
 	{ 276, LAYER_COOKED2 },
 };
 

@@ -56,8 +56,9 @@ static enum kind kind_of_start(const struct flow *flow, struct span start, bool 
 	if (iwarp_may_greet(start) && (start.stored >= MPA_KEY_SIZE || more_may_come))
 		return start.stored >= MPA_KEY_SIZE ? KIND_IWARP : KIND_UNDECIDED;
 	if (framing != FRAMING_AUTO)
-		return framing == FRAMING_9P ? KIND_9P
-					     : framing == FRAMING_PUSH ? KIND_PUSH : KIND_SEGMENT;
+		return framing == FRAMING_9P	 ? KIND_9P
+		       : framing == FRAMING_PUSH ? KIND_PUSH
+						 : KIND_SEGMENT;
 	verdict = check_9p(flow, start);
 	if (verdict == NINEP_MAYBE && more_may_come)
 		return KIND_UNDECIDED;
@@ -119,7 +120,8 @@ static bool has_header(enum kind kind, struct span bytes, bool starts_segment)
 bool detect_header(enum kind kind, struct span *bytes)
 {
 	for (bool start = true; bytes->stored; start = false) {
-		/* Further in, zeros before a frame are more likely a CRC that is off than a marker. */
+		/* Further in, zeros before a frame are more likely a CRC that is off than a marker.
+		 */
 		bool zeros = kind == KIND_IWARP && bytes->stored >= 2 && !get_be16(bytes->data);
 
 		if ((start || !zeros) && has_header(kind, *bytes, start))

@@ -28,10 +28,10 @@ static void feed_9p_size(struct flow *flow, struct framed_end *e, int end, struc
 	struct span part = span_take(bytes, NINEP_SIZE_FIELD - e->have);
 
 	if (part.stored < part.size) {
-		conversation_flaw(
-			flow,
-			"the %s's packets are truncated in the file, and the length of a message is lost",
-			role_of(flow, end));
+		conversation_flaw(flow,
+				  "the %s's packets are truncated in the file, "
+				  "and the length of a message is lost",
+				  role_of(flow, end));
 		return;
 	}
 	if (!e->message.open)
@@ -115,7 +115,8 @@ static void feed(struct flow *flow, struct framer *framer, struct piece piece)
 		flow_skip(flow, SKIP_LATE, piece.records);
 		return;
 	}
-	/* A segment that overtook others was of no use until they had come, so their time stands. */
+	/* A segment that overtook others was of no use until they had come, so their time stands.
+	 */
 	if (piece.bytes.size && piece.number > e->number) {
 		e->number = piece.number;
 		e->time = piece.time;

@@ -145,7 +145,8 @@ static void take_atomic(struct flow *flow, struct iwarp_end *e, int end, double 
 static bool has_control(struct flow *flow, const struct iwarp_end *e, int end, uint32_t size)
 {
 	if (e->have < size)
-		conversation_flaw(flow, "a request of the %s is too short, or truncated in the file",
+		conversation_flaw(flow,
+				  "a request of the %s is too short, or truncated in the file",
 				  role_of(flow, end));
 	return e->have >= size;
 }
@@ -172,7 +173,8 @@ static void take_control(struct flow *flow, struct iwarp_end *e, int end, double
 		break;
 	default:
 		if (e->segment.opcode > RDMAP_ATOMIC_RESPONSE)
-			conversation_flaw(flow, "the %s's stream has the unknown iWARP operation %u",
+			conversation_flaw(flow,
+					  "the %s's stream has the unknown iWARP operation %u",
 					  role_of(flow, end), e->segment.opcode);
 	}
 }

@@ -229,7 +229,8 @@ void stream_check_gaps(struct stream *s)
 					 missing, role_of(flow, end));
 		else
 			conversation_flaw(
-				flow, "a hole in the %s's stream: %u bytes are missing at offset %u",
+				flow,
+				"a hole in the %s's stream: %u bytes are missing at offset %u",
 				role_of(flow, end), missing, e->next - e->first);
 	}
 }

@@ -11,9 +11,10 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define for_each_field(field, live, step)                                                   \
-	for (uint32_t index_ = (step)->first_field;                                         \
-	     index_ != NONE && ((field) = &(live)->plan->fields[index_], 1); index_ = (field)->next)
+#define for_each_field(field, live, step)                                    \
+	for (uint32_t index_ = (step)->first_field;                          \
+	     index_ != NONE && ((field) = &(live)->plan->fields[index_], 1); \
+	     index_ = (field)->next)
 
 static int make_arena(struct live *live, msk_trans_t *trans)
 {
@@ -49,10 +50,9 @@ int live_open(struct live *live, const struct script *script, const struct plan 
 
 		/* A stand-in has only the part that is used, so its address may lie before it. */
 		if (region->owner == side)
-			live->places[i] = (msk_rloc_t){
-				.raddr = (uintptr_t)live->arena + region->arena_offset - region->low,
-				.rkey = live->mr->rkey
-			};
+			live->places[i] = (msk_rloc_t){ .raddr = (uintptr_t)live->arena +
+								 region->arena_offset - region->low,
+							.rkey = live->mr->rkey };
 	}
 	return err;
 }
@@ -87,7 +87,8 @@ static void set_for(struct live *live, const struct step *access)
 			to[i] = ~event->data[i];
 }
 
-/* Where accesses overlap, the first must find its bytes. So they are set from the last to the first. */
+/* Where accesses overlap, the first must find its bytes. So they are set from the last to the
+ * first. */
 static void open_region(struct live *live, const struct region *region)
 {
 	const struct step *steps = live->script->steps;
@@ -99,7 +100,8 @@ static void open_region(struct live *live, const struct region *region)
 
 void live_prepare(struct live *live, const struct step *message)
 {
-	for (uint32_t i = message->first_opening; i != NONE; i = live->plan->regions[i].next_opening)
+	for (uint32_t i = message->first_opening; i != NONE;
+	     i = live->plan->regions[i].next_opening)
 		open_region(live, &live->plan->regions[i]);
 	for (uint32_t i = message->first_chore; i != NONE; i = live->script->steps[i].next_chore)
 		set_for(live, &live->script->steps[i]);
@@ -117,7 +119,8 @@ bool live_learn(struct live *live, const struct step *message, const uint8_t *by
 		if (field->offset + field->size > size)
 			return false;
 		if (field->size == sizeof(place->raddr))
-			place->raddr = get_integer(bytes + field->offset, field->size, field->big_endian);
+			place->raddr =
+				get_integer(bytes + field->offset, field->size, field->big_endian);
 		else
 			place->rkey = (uint32_t)get_integer(bytes + field->offset, field->size,
 							    field->big_endian);
@@ -131,7 +134,8 @@ static void put_field(const struct live *live, const struct field *field, uint8_
 	uint64_t value = field->size == sizeof(place->raddr) ? place->raddr : place->rkey;
 
 	for (uint32_t i = 0; i < field->size; i++, value >>= 8)
-		bytes[field->offset + (field->big_endian ? field->size - 1 - i : i)] = (uint8_t)value;
+		bytes[field->offset + (field->big_endian ? field->size - 1 - i : i)] =
+			(uint8_t)value;
 }
 
 void live_patch(const struct live *live, const struct step *message, uint8_t *bytes)
@@ -161,8 +165,9 @@ msk_rloc_t live_target(const struct live *live, const struct step *access)
 
 	if (access->region != NONE) {
 		target.rkey = live->places[access->region].rkey;
-		target.raddr = live->places[access->region].raddr +
-			       (access->event.address - live->plan->regions[access->region].address);
+		target.raddr =
+			live->places[access->region].raddr +
+			(access->event.address - live->plan->regions[access->region].address);
 	}
 	return target;
 }

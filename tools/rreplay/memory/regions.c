@@ -14,7 +14,7 @@ struct tracer {
 	struct sightings sightings;
 };
 
-#define for_each_older(s, t, newest)                                         \
+#define for_each_older(s, t, newest)                                                \
 	for (uint32_t index_ = (newest), left_ = LOOK_BACK;                         \
 	     left_-- && index_ != NONE && ((s) = &(t)->sightings.items[index_], 1); \
 	     index_ = (s)->older)
@@ -40,13 +40,14 @@ static int add_neighbouring_keys(struct tracer *t, const struct sighting *s)
 {
 	const struct capture_event *message = &t->script->steps[s->step].event;
 	uint32_t at = s->address_at - MIN(s->address_at, DESCRIPTOR_GAP + KEY_SIZE);
-	uint32_t end = MIN(s->address_at + ADDRESS_SIZE + DESCRIPTOR_GAP + KEY_SIZE, message->stored);
+	uint32_t end =
+		MIN(s->address_at + ADDRESS_SIZE + DESCRIPTOR_GAP + KEY_SIZE, message->stored);
 	bool after = s->key_at > s->address_at;
 	int err = 0;
 
 	for (; !err && at + KEY_SIZE <= end; at++) {
-		bool other_side = after ? at + KEY_SIZE <= s->address_at
-					: at >= s->address_at + ADDRESS_SIZE;
+		bool other_side =
+			after ? at + KEY_SIZE <= s->address_at : at >= s->address_at + ADDRESS_SIZE;
 
 		if (other_side && get_integer(message->data + at, KEY_SIZE, s->key_big_endian) ==
 					  t->plan->regions[s->region].key)
@@ -134,7 +135,7 @@ static int new_region(struct tracer *t, const struct used_key *key, uint64_t add
 						 .low = UINT64_MAX,
 						 .first_message = NONE,
 						 .first_access = NONE,
-.last_access = NONE,
+						 .last_access = NONE,
 						 .next_opening = NONE };
 	return 0;
 }
@@ -238,11 +239,13 @@ static int attach_repetitions(struct tracer *t)
 
 	for (uint32_t i = 0; !err && i < t->sightings.count; i++) {
 		struct sighting *s = &t->sightings.items[i];
-		const struct sighting *before =
-			s->region == NONE && s->gap <= DESCRIPTOR_GAP ? find_predecessor(t, s) : NULL;
-		bool same_form = before && s->gap == before->gap &&
-				 s->address_big_endian == before->address_big_endian &&
-				 (s->key_at > s->address_at) == (before->key_at > before->address_at);
+		const struct sighting *before = s->region == NONE && s->gap <= DESCRIPTOR_GAP
+							? find_predecessor(t, s)
+							: NULL;
+		bool same_form =
+			before && s->gap == before->gap &&
+			s->address_big_endian == before->address_big_endian &&
+			(s->key_at > s->address_at) == (before->key_at > before->address_at);
 
 		if (before && (same_form || s->address > UINT32_MAX) && !overlaps_field(t, s))
 			err = attach(t, s, before->region, false);

@@ -35,7 +35,8 @@ struct scheduler {
 	struct plan *plan;
 	struct script *script;
 	enum side side;
-	/* For each step, the first message from there on of our side, and of the peer, or the end. */
+	/* For each step, the first message from there on of our side, and of the peer, or the end.
+	 */
 	uint32_t *next_ours, *next_theirs;
 	struct slot *slots; /* one for each region */
 	struct slot_queue queues[SIZE_CLASSES];
@@ -101,7 +102,8 @@ static void find_overwritten(struct scheduler *s, const struct region *region, u
 
 			if (!last[at] || s->next_ours[last[at]] != s->next_ours[i])
 				last[at] = i;
-			else if (byte_at(&steps[last[at]].event, address) != byte_at(write, address))
+			else if (byte_at(&steps[last[at]].event, address) !=
+				 byte_at(write, address))
 				steps[i].overwritten = true;
 		}
 	}
@@ -118,8 +120,8 @@ static struct overlap take_bytes(struct scheduler *s, uint32_t index, uint32_t *
 		uint64_t address = access->address + at;
 
 		if (users[at]) {
-			overlap.differs |=
-				byte_at(&steps[users[at]].event, address) != byte_at(access, address);
+			overlap.differs |= byte_at(&steps[users[at]].event, address) !=
+					   byte_at(access, address);
 			overlap.over_by = MAX(overlap.over_by, over_by(s, users[at]));
 		}
 		steps[index].opens |= !users[at];

@@ -143,7 +143,8 @@ static bool choose_mention(const struct search *search, const struct used_key *k
 		const struct mention *m = &search->mentions[i];
 		int64_t gap = MAX((int64_t)m->at - (sighting->address_at + ADDRESS_SIZE),
 				  (int64_t)sighting->address_at - (m->at + KEY_SIZE));
-		uint64_t cost = gap + (m->big_endian == sighting->address_big_endian ? 0 : DESCRIPTOR_GAP);
+		uint64_t cost =
+			gap + (m->big_endian == sighting->address_big_endian ? 0 : DESCRIPTOR_GAP);
 
 		if (m->key != key || gap < 0 || cost >= best)
 			continue;
@@ -188,7 +189,8 @@ static int find_addresses(struct search *search, const struct mention *mention)
 	struct used_key *key = mention->key;
 	uint32_t distance = key->owner == search->message->from ? SEARCH_DISTANCE : DESCRIPTOR_GAP;
 	uint32_t at = mention->at - MIN(mention->at, distance + ADDRESS_SIZE);
-	uint32_t end = MIN(mention->at + KEY_SIZE + distance + ADDRESS_SIZE, search->message->stored);
+	uint32_t end =
+		MIN(mention->at + KEY_SIZE + distance + ADDRESS_SIZE, search->message->stored);
 	int err = 0;
 
 	if (key->searched_step == search->step)
