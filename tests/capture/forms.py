@@ -39,7 +39,7 @@ TUNNELS: dict[str, tuple[int, Wrap]] = {
     "gre-ethernet": (GRE, lambda f: gre(0x6558, f, 0x2000)),
     "gre-mpls": (GRE, lambda f: gre(0x8847, labels(1) + f[14:])),
     "erspan1": (GRE, lambda f: gre(0x88BE, f)),
-    "erspan2": (GRE, lambda f: gre(0x88BE, bytes.fromhex("1000000100000000") + f + b"fcs.", 0x1000)),
+    "erspan2": (GRE, lambda f: gre(0x88BE, b"\x10\0\0\1" + bytes(4) + f + b"fcs.", 0x1000)),
     "erspan3": (GRE, lambda f: erspan3(f, b"\0\0")),
     "erspan3-platform": (GRE, lambda f: erspan3(f, b"\0\1\x0c" + bytes(7))),
     "vxlan": (UDP, lambda f: udp(4789, bytes.fromhex("0800000000000100") + f)),
@@ -65,7 +65,8 @@ def erf(kind: int, packet: bytes, extension: bytes = b"", prefix: bytes = b"") -
 
 def infiniband(source: int, target: int, transport: bytes, grh: bytes = b"") -> bytes:
     words = (8 + len(grh) + len(transport)) // 4
-    return struct.pack(">BBHHH", 0, 3 if grh else 2, target, words, source) + grh + transport + b"vc"
+    lrh = struct.pack(">BBHHH", 0, 3 if grh else 2, target, words, source)
+    return lrh + grh + transport + b"vc"
 
 
 def ipoib(packet: bytes) -> bytes:
@@ -133,6 +134,7 @@ def roce_forms(frames: list[bytes]) -> Iterator[Form]:
     yield "roce-v1", pcap(ETHERNET, (ethernet(0x8915, grh_of(f) + f[42:]) for f in frames))
     yield "infiniband", pcap(247, map(local, frames))
     yield "erf-infiniband", pcap(197, (erf(21, local(f)) for f in frames))
+    yield "erf-bare", b"".join(erf(21, local(f)) for f in frames)
     yield "erf-global", pcap(197, (erf(21, local(f, grh_of(f)), b"\3" + bytes(7)) for f in frames))
 
 

@@ -35,7 +35,7 @@ class Roce:
 
     def burst(self, side: int, owner: int, opcodes: tuple[int, int, int, int], data: bytes,
               first: bytes, last: bytes) -> None:
-        """Send @data in packets with the PSNs of @owner. The opcodes are first, middle, last, only."""
+        """Send packets with the PSNs of @owner. The opcodes are first, middle, last and only."""
         for at in range(0, len(data) or 1, MTU):
             begins, ends = at == 0, at + MTU >= len(data)
             headers = first * begins + last * (ends and not (begins and side != owner))
@@ -82,7 +82,7 @@ def like_nvme() -> bytes:
     c = Roce()
     for n in range(48):
         address = 0xFFFF_8880_0000_0000 + (n * 7 % 48 << 24)
-        c.send(CLIENT, bytes(24) + struct.pack("<Q3sIB", address, b"\0\0\1", 0x200, 0x40) + bytes(24))
+        c.send(CLIENT, struct.pack("<24xQ3sIB24x", address, b"\0\0\1", 0x200, 0x40))
         (c.read if n % 2 else c.write)(SERVER, 0x200, address, noise(65536, n))
         c.send(SERVER, struct.pack("<QQ", 0, n))
     return c.file()
@@ -128,7 +128,7 @@ def memory_scenes() -> Iterator[Scene]:
     yield "nvme", like_nvme()
     yield "odd", odd_announcements()
     yield "deep", deep_queue()
-    accesses = {
+    accesses: dict[str, list[tuple[str, int, int, bytes]]] = {
         "last-read": [("read", 0x4242, HEAP, b"abcd")],
         "last-write": [("write", 0x4242, HEAP, b"abcd")],
         "overwritten": [("write", 0x4242, HEAP, data) for data in (b"abcd", b"efgh")],

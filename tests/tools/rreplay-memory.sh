@@ -123,7 +123,7 @@ test_the_last_access_is_waited_for() {
 	duet 0 'no-access --no-check' $ECONNRESET last-write
 	expect_text client.err 'ended while waiting for write 1'
 	duet 0 overwritten 0 overwritten
-	expect_text client.err '1 writes were not checked'
+	expect_text client.err 'overwritten before they could be checked: 1$'
 }
 
 # refuses SCENE TEXT

@@ -51,7 +51,7 @@ test_going_on_gives_a_summary() {
 
 test_no_check_tells_of_failing_requests() {
 	duet 0 9p-failing 0 '9p --no-check'
-	expect_text client.err '2 replies were 9P errors where the file has none'
+	expect_text client.err '9P errors in place of other replies: 2;'
 }
 
 test_a_replay_up_to_a_hole() {
@@ -66,17 +66,25 @@ test_a_replay_up_to_a_hole() {
 test_all_streams_and_copies_play_side_by_side() {
 	duet 0 'three --all --copies 3 --loop 2' 0 'three --stream all --copies 3 --loop 2 --json'
 	expect_text client.err 'total: 18 connections, 72 messages, 648 bytes in .* messages/s'
-	expect_text client.err 'latency of 36 answers: p50 [0-9.]+ us, .* p99 .* max '
+	expect_text client.err 'latency: p50 [0-9.]+ us, .* p99 .* max '
 	duet 0 'nfs --copies 4' 0 'nfs --copies 4 --json'
 	need_jq
-	jq -e '.connections == 4 and .writes == 32 and .reads == 32 and .failures == 0 and
-		.latency_ns.p50 > 0 and .latency_ns.p50 <= .latency_ns.max' client.out
+	jq -e '.latency_ns.count == 16 and .connections == 4 and .writes == 32 and .reads == 32 and
+		.failures == 0 and .latency_ns.p50 > 0 and .latency_ns.p50 <= .latency_ns.max' client.out
+}
+
+# The proxy holds every message back, so no copy can end before the next connects.
+test_copies_do_not_wait_for_each_other() {
+	serve rreplay -S "$address" 0 -f "$scenes/whole" --copies 2
+	start_proxy --delay 3600000
+	start client rreplay -c "$address" "$port" -f "$scenes/whole" --copies 2 --timeout 1h
+	wait_until grep -q 'client 2: ' proxy.err
 }
 
 test_a_failing_copy_is_named() {
 	duet - '9p-later --copies 2' $EBADMSG '9p --copies 2'
 	expect_text client.err 'copy 2: message 6 .* differs'
-	expect_text client.err '2 connections failed'
+	expect_text client.err 'connections that failed: 2'
 }
 
 # Only that it is no faster than asked is checked: a busy machine can make it any amount slower.

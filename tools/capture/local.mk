@@ -19,6 +19,7 @@ tools_libcapture_la_SOURCES = \
 	tools/capture/sink.c tools/capture/sink.h \
 	tools/capture/span.h \
 	tools/capture/writer.c tools/capture/writer.h \
+	tools/capture/file/erf.c \
 	tools/capture/file/format.h \
 	tools/capture/file/input.c tools/capture/file/input.h \
 	tools/capture/file/pcap.c \

@@ -8,6 +8,7 @@
 #include "tcp/tcp.h"
 
 #include <errno.h>
+#include <pcap/pcap.h>
 #include <string.h>
 
 /*
@@ -34,7 +35,7 @@ struct reader {
 	struct pairing pairing;
 	struct rotation rotation;
 	struct tracker tracker;
-	struct ready_event *current; /* what the caller has been given last */
+	bool given; /* the caller has been given the first of the tracker's events */
 };
 
 static bool is_infiniband(const struct packet *p)
@@ -66,8 +67,9 @@ static void end_of_records(struct reader *r)
 		r->unknown_link = parser->interfaces->link_type;
 	if (!t->error && t->census.skipped[SKIP_LINK_TYPE] == t->census.packets &&
 	    !packet_link_known(r->unknown_link))
-		t->error = tool_error(EINVAL, "the capture has the unknown link type %u",
-				      r->unknown_link);
+		t->error = tool_error(EINVAL, "the capture has the unknown link type %u (%s)",
+				      r->unknown_link,
+				      pcap_datalink_val_to_name((int)r->unknown_link) ?: "no name");
 }
 
 /* Read and decode one record. Returns true if that has given a packet for some protocol. */
@@ -182,13 +184,12 @@ int reader_next(struct reader *r, struct capture_event *event)
 {
 	struct tracker *t = &r->tracker;
 
-	ready_event_free(t, r->current);
-	r->current = NULL;
-	while (list_empty(&t->events) && !is_finished(t) && advance(r))
+	if (r->given)
+		ready_event_drop(t);
+	while (!t->events && !is_finished(t) && advance(r))
 		continue;
-	if (!t->error && !list_empty(&t->events))
-		r->current = list_pop(&t->events, struct ready_event, link);
-	*event = r->current ? r->current->event : (struct capture_event){ 0 };
+	r->given = !t->error && t->events;
+	*event = r->given ? t->events->event : (struct capture_event){ 0 };
 	return t->error;
 }
 
@@ -240,9 +241,8 @@ void reader_close(struct reader *r)
 		flow_destroy(flow);
 	while (!list_empty(&r->ahead))
 		free(list_pop(&r->ahead, struct early_packet, link));
-	ready_event_free(t, r->current);
-	while (!list_empty(&t->events))
-		ready_event_free(t, list_pop(&t->events, struct ready_event, link));
+	while (t->events)
+		ready_event_drop(t);
 	free(t->spare.data);
 	pairing_forget(&r->pairing, UINT64_MAX);
 	fragments_clear(&r->fragments);

@@ -83,6 +83,7 @@ static const struct option long_options[] = {
 	/* These abbreviations were unambiguous in an earlier release, and must go on working. */
 	{ "c", required_argument, NULL, 'c' },
 	{ "se", required_argument, NULL, 's' },
+	{ "t", required_argument, NULL, TIMEOUT },
 	TOOL_ROUTE_OPTIONS,
 	TOOL_COMMON_OPTIONS,
 };

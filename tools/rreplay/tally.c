@@ -86,7 +86,7 @@ static void print_latency(const struct tally *t)
 			 percentiles[i].name,
 			 histogram_quantile(&t->latency, percentiles[i].fraction) / 1e3);
 	}
-	tool_note("latency of %" PRIu64 " answers: %s", t->latency.count, text);
+	tool_note("latency: %s", text);
 }
 
 static void print_differences(const struct tally *t)
@@ -113,21 +113,19 @@ void tally_print(const struct tally *t)
 	if (t->latency.count)
 		print_latency(t);
 	if (t->overwritten)
-		tool_note("%" PRIu64
-			  " writes were not checked, since others overwrite them at once",
+		tool_note("writes that were overwritten before they could be checked: %" PRIu64,
 			  t->overwritten);
 	if (t->unasked)
-		tool_note("%" PRIu64
-			  " replies were not awaited, since the file lacks their requests",
+		tool_note("replies not waited for, since the file lacks their requests: %" PRIu64,
 			  t->unasked);
 	if (t->new_errors)
-		tool_note("%" PRIu64 " replies were 9P errors where the file has none; "
-			  "--compare 9p would name them",
+		tool_note("9P errors in place of other replies: %" PRIu64
+			  "; --compare 9p would name them",
 			  t->new_errors);
 	if (tally_differences(t) && t->compared > 1)
 		print_differences(t);
 	if (t->failures && t->connections > 1)
-		tool_print("%" PRIu64 " connections failed", t->failures);
+		tool_print("connections that failed: %" PRIu64, t->failures);
 }
 
 static void put_differences(struct output *out, const struct tally *t)

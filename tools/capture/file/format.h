@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The two file formats, pcap and pcapng. They are parsed here because libpcap refuses files that
+ * The file formats: pcap, pcapng and ERF. They are parsed here because libpcap refuses files that
  * people have: pcapng whose interfaces differ, and mooshika's records of over 256 KiB.
  */
 #ifndef CAPTURE_FORMAT_H
 #define CAPTURE_FORMAT_H
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "capture/span.h"
 #include "input.h"
 
 #define MAGIC_SIZE 4
+/* This many bytes at the start of a file tell its format. No capture has fewer. */
+#define OPENING_SIZE 16
 #define MAX_RECORD_SIZE (128 << 20)
 
 /* One captured packet. Its bytes are valid until the next is read. */
@@ -38,6 +41,8 @@ struct interface {
 
 struct parser {
 	struct input *input;
+	uint8_t opening[OPENING_SIZE];
+	struct span unread; /* what the format has yet to get of those */
 	bool big_endian;
 	struct interface *interfaces;
 	uint32_t interface_count;
@@ -52,6 +57,8 @@ bool pcap_has_magic(const uint8_t first[MAGIC_SIZE]);
 enum parsed pcap_parse(struct parser *p, const uint8_t first[MAGIC_SIZE], struct record *record);
 bool pcapng_has_magic(const uint8_t first[MAGIC_SIZE]);
 enum parsed pcapng_parse(struct parser *p, const uint8_t first[MAGIC_SIZE], struct record *record);
+bool erf_may_begin(const uint8_t opening[OPENING_SIZE]);
+enum parsed erf_parse(struct parser *p, const uint8_t first[MAGIC_SIZE], struct record *record);
 
 static inline uint32_t parser_get(const struct parser *p, const uint8_t *at, size_t size)
 {
@@ -64,9 +71,19 @@ static inline enum parsed parser_refuse(struct parser *p, const char *why)
 	return PARSED_BAD;
 }
 
-static inline bool parser_read(struct parser *p, void *to, size_t size)
+/* Read @size bytes, or fewer at the end of the file. Returns how many. */
+static inline size_t parser_read_some(struct parser *p, uint8_t *to, size_t size)
 {
-	return input_read(p->input, to, size) == size;
+	struct span early = span_take(&p->unread, (uint32_t)size);
+
+	if (early.size)
+		memcpy(to, early.data, early.size);
+	return early.size + input_read(p->input, to + early.size, size - early.size);
+}
+
+static inline bool parser_read(struct parser *p, uint8_t *to, size_t size)
+{
+	return parser_read_some(p, to, size) == size;
 }
 
 /* Read @size bytes into the parser's buffer. Returns PARSED_RECORD if they are all there. */

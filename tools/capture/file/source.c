@@ -26,26 +26,13 @@ static int not_a_capture(struct source *s, const char *why)
 	return tool_error(EINVAL, "%s is not a capture: %s", s->input.name, s->input.damage ?: why);
 }
 
-/* Read the member's header, if it is a capture. An archive may hold other files too. */
-static int begin_member(struct source *s)
+static int read_header(struct source *s)
 {
-	uint8_t magic[MAGIC_SIZE] = { 0 };
+	uint8_t magic[MAGIC_SIZE];
 	struct record none;
 	enum parsed result;
 
 	parser_read(&s->parser, magic, sizeof(magic));
-	if (!pcap_has_magic(magic) && !pcapng_has_magic(magic)) {
-		if (!s->input.member || s->input.damage)
-			return not_a_capture(s, "it is neither pcap nor pcapng; "
-						"editcap converts most other formats");
-		tool_note("%s in %s is not a capture, and is left out", s->input.member,
-			  s->input.name);
-		return 0;
-	}
-	s->parse = pcap_has_magic(magic) ? pcap_parse : pcapng_parse;
-	s->parser.interface_count = 0;
-	s->records = 0;
-	s->captures++;
 	result = s->parse(&s->parser, magic, &none);
 	if (result == PARSED_NO_MEMORY)
 		return tool_perror(ENOMEM, "cannot read %s", s->input.name);
@@ -53,6 +40,36 @@ static int begin_member(struct source *s)
 		return not_a_capture(s, result == PARSED_BAD ? s->parser.why
 							     : "it ends inside its header");
 	return 0;
+}
+
+/* An archive may hold other files beside captures. */
+static int pass_over_member(struct source *s)
+{
+	if (!s->input.member || s->input.damage)
+		return not_a_capture(s, "it is not pcap, pcapng or ERF; "
+					"editcap converts most other formats");
+	tool_note("%s in %s is not a capture, and is left out", s->input.member, s->input.name);
+	return 0;
+}
+
+static int begin_member(struct source *s)
+{
+	struct parser *p = &s->parser;
+
+	memset(p->opening, 0, sizeof(p->opening));
+	p->unread = span_of(p->opening, (uint32_t)input_read(&s->input, p->opening, OPENING_SIZE));
+	if (pcap_has_magic(p->opening))
+		s->parse = pcap_parse;
+	else if (pcapng_has_magic(p->opening))
+		s->parse = pcapng_parse;
+	else if (erf_may_begin(p->opening))
+		s->parse = erf_parse;
+	else
+		return pass_over_member(s);
+	p->interface_count = 0;
+	s->records = 0;
+	s->captures++;
+	return s->parse == erf_parse ? 0 : read_header(s);
 }
 
 /* Go to the next member of the open file, or close the file if it has no more. */
@@ -88,7 +105,7 @@ static void note_cut(struct source *s)
 static int parse_item(struct source *s, struct record *record)
 {
 	uint8_t first[MAGIC_SIZE];
-	size_t size = input_read(&s->input, first, sizeof(first));
+	size_t size = parser_read_some(&s->parser, first, sizeof(first));
 	enum parsed result =
 		size < sizeof(first) ? PARSED_CUT : s->parse(&s->parser, first, record);
 

@@ -89,7 +89,8 @@ static void enqueue(struct tracker *t, struct assembly *a)
 	*ready = (struct ready_event){ .event = a->event, .buffer = a->buffer };
 	ready->event.data = a->buffer.data ?: (const uint8_t *)"";
 	a->buffer = (struct buffer){ 0 };
-	list_append(&t->events, &ready->link);
+	*(t->events ? &t->last_event->next : &t->events) = ready;
+	t->last_event = ready;
 }
 
 void assembly_finish(struct flow *flow, struct assembly *a, double time)
@@ -121,10 +122,11 @@ void assembly_free(struct assembly *a)
 	*a = (struct assembly){ 0 };
 }
 
-void ready_event_free(struct tracker *t, struct ready_event *ready)
+void ready_event_drop(struct tracker *t)
 {
-	if (!ready)
-		return;
+	struct ready_event *ready = t->events;
+
+	t->events = ready->next;
 	if (ready->buffer.room > t->spare.room) {
 		free(t->spare.data);
 		t->spare = ready->buffer;

@@ -13,7 +13,7 @@ struct assembly {
 };
 
 struct ready_event {
-	struct list link;
+	struct ready_event *next;
 	struct capture_event event;
 	struct buffer buffer;
 };
@@ -32,7 +32,7 @@ void assembly_finish(struct flow *flow, struct assembly *a, double time);
 void assembly_check_closed(struct flow *flow, const struct assembly *a);
 void assembly_free(struct assembly *a);
 
-/* Free an event that has been taken off the tracker's queue. @ready may be NULL. */
-void ready_event_free(struct tracker *t, struct ready_event *ready);
+/* Take the first event off the tracker's queue, which must have one, and free it. */
+void ready_event_drop(struct tracker *t);
 
 #endif /* CAPTURE_ASSEMBLY_H */

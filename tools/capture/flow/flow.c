@@ -21,7 +21,6 @@ void tracker_init(struct tracker *t, const struct reader_options *options)
 	for (enum rank rank = 0; rank < RANKS; rank++)
 		list_init(&t->ranks[rank]);
 	list_init(&t->waiting);
-	list_init(&t->events);
 }
 
 void tracker_out_of_memory(struct tracker *t)

@@ -108,7 +108,7 @@ struct tracker {
 	size_t held_bytes;
 
 	struct conversation *listed[CAPTURE_MAX_LISTED], *chosen;
-	struct list events; /* those that are ready for the reader's caller */
+	struct ready_event *events, *last_event; /* those that are ready for the reader's caller */
 	struct buffer spare; /* that of the last event, for the next to reuse */
 };
 

@@ -54,8 +54,8 @@ struct connection *connection_create(struct tracker *t, const struct packet *pac
 void sequence_start(struct requester *e, uint32_t psn);
 /* Return whether @ib, from @end, has a PSN so far off that the queue pair must be in new use. */
 bool sequence_is_foreign(const struct connection *c, int end, const struct ib_packet *ib);
-/* Take a packet that @end has sent. */
-void sequence_add(struct connection *c, int end, const struct packet *packet,
+/* Take a packet that the end @sender has sent. */
+void sequence_add(struct connection *c, int sender, const struct packet *packet,
 		  const struct ib_packet *ib);
 
 /* operations.c: turning them into events. */

@@ -121,12 +121,15 @@ static void feed(struct flow *flow, struct framer *framer, struct piece piece)
 		e->number = piece.number;
 		e->time = piece.time;
 	}
-	if (flow->kind != KIND_9P && flow->kind != KIND_IWARP)
-		feed_plain(flow, framer, &piece);
-	else if (align(flow, framer, &piece) && flow->kind == KIND_9P)
+	if ((flow->kind == KIND_9P || flow->kind == KIND_IWARP) && !align(flow, framer, &piece))
+		return;
+	e->records += piece.records;
+	if (flow->kind == KIND_9P)
 		feed_9p(flow, e, piece.end, piece.bytes);
-	else if (e->aligned)
+	else if (flow->kind == KIND_IWARP)
 		iwarp_feed(flow, &framer->iwarp, piece.end, piece.bytes, e->time);
+	else
+		feed_plain(flow, framer, &piece);
 }
 
 /* 9P's message types tell who asks and who answers. */
@@ -195,6 +198,41 @@ bool framer_flush(struct flow *flow, struct framer *framer)
 	if (list_empty(&framer->opening))
 		return false;
 	settle(flow, framer, detect_kind(flow, framer, latest(framer), true));
+	return true;
+}
+
+static void drop_from_opening(struct flow *flow, struct framer *framer, int end)
+{
+	struct list all;
+
+	list_take(&all, &framer->opening);
+	while (!list_empty(&all)) {
+		struct held *held = list_pop(&all, struct held, link);
+
+		if (held->piece.end != end) {
+			list_append(&framer->opening, &held->link);
+			continue;
+		}
+		framer->opening_size -= held->piece.bytes.size;
+		flow_skip(flow, SKIP_EARLY, held->piece.records);
+		release(flow, held);
+	}
+}
+
+bool framer_restart(struct flow *flow, struct framer *framer, int end)
+{
+	struct framed_end *e = &framer->ends[end];
+	const struct conversation *c = flow->conversation;
+
+	/* iWARP's frames are more than messages, so it is restarted only before its first. */
+	if (flow->kind == KIND_IWARP ? e->aligned
+				     : c && c->parties[side_of(flow, end)].counts[EVENT_SEND])
+		return false;
+	drop_from_opening(flow, framer, end);
+	flow_skip(flow, SKIP_EARLY, e->records);
+	assembly_free(&e->message);
+	*e = (struct framed_end){ 0 };
+	conversation_note(flow, NOTE_PARTIAL_START);
 	return true;
 }
 

@@ -11,6 +11,7 @@ struct framed_end {
 	/* It is known where a message begins: from the SYN, or because a header has been found. */
 	bool aligned;
 	bool pushes; /* it has set PSH before */
+	uint32_t records; /* how many it has been given, since any restart */
 	uint32_t last_size, largest_size; /* of its segments */
 	uint32_t next; /* the sequence number after its latest byte */
 	uint64_t number; /* of the latest record so far */
@@ -35,6 +36,11 @@ void framer_init(struct framer *framer);
 void framer_feed(struct flow *flow, struct framer *framer, const struct piece *piece);
 /* Settle the protocol by what has come so far. Returns false if no bytes were waiting for that. */
 bool framer_flush(struct flow *flow, struct framer *framer);
+/*
+ * Drop what @end has given so far, and take its next bytes as if the capture began with them.
+ * Returns false, and drops nothing, if it has completed a message.
+ */
+bool framer_restart(struct flow *flow, struct framer *framer, int end);
 /* The stream has no more bytes, and no hole. Complete its last messages, or record the cut. */
 void framer_finish(struct flow *flow, struct framer *framer);
 void framer_discard(struct flow *flow, struct framer *framer);

@@ -19,7 +19,7 @@ static void start(struct stream_end *e, uint32_t seq)
 void stream_start_at_syn(struct stream *s, int end, uint32_t seq)
 {
 	start(&s->ends[end], seq);
-	s->framer.ends[end].aligned = true;
+	s->ends[end].from_syn = s->framer.ends[end].aligned = true;
 }
 
 static void drop_early(struct stream *s, struct list *run)
@@ -70,7 +70,7 @@ static bool start_at_first_queued(struct stream *s, int end)
 	if (e->started || !e->reorder)
 		return false;
 	start(e, drop_stragglers(s, e));
-	if (!s->framer.ends[!end].aligned)
+	if (!s->ends[!end].started)
 		conversation_note(&s->flow, NOTE_MID_STREAM);
 	return true;
 }
@@ -107,7 +107,7 @@ static bool skip_if_old(struct stream *s, const struct piece *piece)
 {
 	const struct stream_end *e = &s->ends[piece->end];
 	uint32_t after = piece->seq + piece->bytes.size + !!(piece->flags & TH_FIN);
-	bool early = !s->framer.ends[piece->end].aligned && seq_ahead(after, e->first) <= 0;
+	bool early = !e->from_syn && seq_ahead(after, e->first) <= 0;
 
 	if (!e->finished && (!e->started || seq_ahead(after, e->next) > 0))
 		return false;
@@ -135,6 +135,7 @@ static void consume(struct stream *s, struct piece piece)
 	if (seq_ahead(e->acknowledged, e->next) < 0)
 		e->acknowledged = e->next;
 	e->finished = fin;
+	e->pushed |= piece.flags & TH_PUSH;
 	s->flow.closed |= fin && s->ends[!piece.end].finished;
 	framer_feed(&s->flow, &s->framer, &piece);
 }
@@ -235,10 +236,37 @@ void stream_check_gaps(struct stream *s)
 	}
 }
 
-/* Stop waiting for segments from before the first that was seen. Returns false if none did. */
+/* PSH may have ended a message, except in 9P, which the answer that waits for the gap may show. */
+static bool may_have_whole_message(const struct stream *s, int end)
+{
+	const struct held *answer = s->ends[!end].reorder;
+
+	return s->ends[end].pushed && s->flow.kind != KIND_9P &&
+	       !(answer && ninep_check(answer->piece.bytes) == NINEP_YES);
+}
+
+/*
+ * Part of the message in which a capture begins may have overtaken the first segments in the file.
+ * Its start is lost in any case, so a gap in it is no hole: begin after the gap instead.
+ */
+static bool start_after_gap(struct stream *s, int end)
+{
+	struct stream_end *e = &s->ends[end];
+	uint32_t missing = missing_bytes(s, end);
+
+	if (!missing || e->from_syn || may_have_whole_message(s, end) ||
+	    flow_has_stopped(&s->flow) || seq_ahead(e->acknowledged, e->next) <= 0 ||
+	    !framer_restart(&s->flow, &s->framer, end))
+		return false;
+	e->first = e->next += missing;
+	return true;
+}
+
+/* Stop waiting for segments from before the capture. Returns false if nothing did. */
 static bool start_anyway(struct stream *s)
 {
-	bool first = start_at_first_queued(s, 0), second = start_at_first_queued(s, 1);
+	bool first = start_at_first_queued(s, 0) || start_after_gap(s, 0);
+	bool second = start_at_first_queued(s, 1) || start_after_gap(s, 1);
 
 	drain(s);
 	return first || second;
@@ -260,7 +288,8 @@ static void finish(struct flow *flow)
 {
 	struct stream *s = stream_of(flow);
 
-	start_anyway(s);
+	while (start_anyway(s))
+		continue;
 	framer_flush(flow, &s->framer);
 	stream_check_gaps(s);
 	if (!flow->conversation || flow->conversation->ending == ENDING_CLEAN)

@@ -13,6 +13,8 @@
 
 struct stream_end {
 	bool started, finished;
+	bool from_syn; /* the file has its very start */
+	bool pushed; /* a segment with PSH has been passed on */
 	bool fin_seen; /* though perhaps not reached */
 	uint32_t first, next;
 	/*

@@ -25,7 +25,9 @@ static const struct capture_trailer *trailer_of(const struct packet *p)
 
 static bool is_continued(const struct packet *p)
 {
-	return trailer_of(p) && trailer_of(p)->flags & TRAILER_CONTINUED;
+	const struct capture_trailer *trailer = trailer_of(p);
+
+	return trailer && trailer->flags & TRAILER_CONTINUED;
 }
 
 static void read_trailer(struct stream *s, int end, const struct packet *p)
@@ -33,6 +35,8 @@ static void read_trailer(struct stream *s, int end, const struct packet *p)
 	const struct capture_trailer *trailer = trailer_of(p);
 	struct span rest = p->trailer;
 
+	if (!trailer)
+		return;
 	if (trailer->version != TRAILER_VERSION) {
 		s->flow.tracker->error = tool_error(
 			EINVAL,
@@ -81,8 +85,7 @@ static void synchronise(struct stream *s, int end, const struct packet *p)
 		stream_start_at_syn(s, !end, p->ack);
 	if (s->flow.client < 0)
 		s->flow.client = answer ? !end : end;
-	if (trailer_of(p))
-		read_trailer(s, end, p);
+	read_trailer(s, end, p);
 }
 
 /* Return whether @p belongs to a later connection between the same ports. */

@@ -20,7 +20,7 @@
 #ifndef RREPLAY_PLAN_H
 #define RREPLAY_PLAN_H
 
-#include "rreplay/script.h"
+#include "../script.h"
 
 struct field {
 	uint32_t next, region;
