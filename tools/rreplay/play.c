@@ -176,8 +176,10 @@ int play_script(struct player *p)
 	int err = 0;
 
 	p->pace = pace_start(p->options->speed, script->steps[FIRST_EVENT].event.time);
-	for (p->position = FIRST_EVENT; !err && p->position < script->count; p->position++)
+	for (p->position = FIRST_EVENT; !err && p->position < script->count; p->position++) {
+		script_pass(script, p->position);
 		err = play_step(p, &script->steps[p->position]);
+	}
 	return err ?: finish(p, &script->steps[script->count - 1]);
 }
 

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define MAX_STEPS (1U << 28)
+#define RESIDENT_BYTES (16 << 20)
 
 struct step_name step_name(const struct step *step)
 {
@@ -169,6 +170,7 @@ int script_add(struct script *script, struct spool *spool, const struct capture_
 
 void script_attach(struct script *script, const struct spool *spool)
 {
+	script->spool = spool;
 	for (uint32_t i = 0; i < script->count; i++) {
 		struct step *step = &script->steps[i];
 
@@ -179,6 +181,16 @@ void script_attach(struct script *script, const struct spool *spool)
 		else
 			step->event.data = (const uint8_t *)"";
 	}
+}
+
+/* The pages stay in the file, and come back if another walk needs them. */
+void script_pass(const struct script *script, uint32_t index)
+{
+	const struct step *step = &script->steps[index];
+
+	if (index > FIRST_EVENT &&
+	    step->spooled_at / RESIDENT_BYTES != step[-1].spooled_at / RESIDENT_BYTES)
+		madvise(script->spool->mapping, (size_t)script->spool->size, MADV_DONTNEED);
 }
 
 void script_free(struct script *script)

@@ -33,6 +33,7 @@ struct step {
 
 struct script {
 	const struct conversation *conversation;
+	const struct spool *spool;
 	struct step *steps;
 	uint32_t count, room;
 	uint64_t numbers[EVENT_TYPES];
@@ -72,6 +73,11 @@ int script_add(struct script *script, struct spool *spool, const struct capture_
 int spool_map(struct spool *spool);
 /* After that, make the steps' data readable. */
 void script_attach(struct script *script, const struct spool *spool);
+/*
+ * Call this for each step of a walk through @script, so that the pages of the spool that the walk
+ * has passed do not add up in the process's memory.
+ */
+void script_pass(const struct script *script, uint32_t index);
 void script_free(struct script *script);
 void spool_close(struct spool *spool);
 

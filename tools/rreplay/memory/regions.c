@@ -259,6 +259,7 @@ int plan_regions(struct plan *plan, struct script *script)
 	int err = sightings_init(&t.sightings, script);
 
 	for (uint32_t i = 0; !err && i < MIN(script->count, plan->obstacle); i++) {
+		script_pass(script, i);
 		if (script->steps[i].event.type == EVENT_SEND)
 			err = sightings_search(&t.sightings, script, i);
 		else if (is_access(&script->steps[i]))

@@ -97,6 +97,7 @@ static void find_overwritten(struct scheduler *s, const struct region *region, u
 		const struct capture_event *write = &steps[i].event;
 		uint32_t *last = entries_of(table, region, &steps[i]);
 
+		script_pass(s->script, i);
 		for (uint32_t at = 0; write->type == EVENT_WRITE && at < write->size; at++) {
 			uint64_t address = write->address + at;
 
@@ -140,6 +141,7 @@ static void schedule_access(struct scheduler *s, uint32_t index, uint32_t *users
 	struct step *step = &s->script->steps[index];
 	struct overlap overlap = take_bytes(s, index, users);
 
+	script_pass(s->script, index);
 	if (overlap.differs && overlap.over_by < index) {
 		struct step *message = &s->script->steps[overlap.over_by];
 

@@ -156,6 +156,11 @@ static bool choose_mention(const struct search *search, const struct used_key *k
 	return best != UINT64_MAX;
 }
 
+static bool may_be_base(const struct used_key *key, uint64_t value)
+{
+	return value <= key->highest && is_within_reach(value, MAX(key->lowest, value));
+}
+
 static int try_address(struct search *search, struct used_key *key, uint32_t at, bool big_endian)
 {
 	struct sightings *s = search->sightings;
@@ -168,11 +173,9 @@ static int try_address(struct search *search, struct used_key *key, uint32_t at,
 		.older = key->newest,
 		.region = NONE,
 	};
-	uint64_t nearest = MAX(key->lowest, sighting.address);
 
-	if (sighting.address > key->highest || !is_within_reach(sighting.address, nearest) ||
-	    s->count == search->limit || !choose_mention(search, key, &sighting) ||
-	    !sighting_covers(&sighting, nearest))
+	if (s->count == search->limit || !choose_mention(search, key, &sighting) ||
+	    !sighting_covers(&sighting, MAX(key->lowest, sighting.address)))
 		return 0;
 	grown = plan_grow(s->items, s->count, sizeof(*grown));
 	if (!grown)
@@ -195,8 +198,14 @@ static int find_addresses(struct search *search, const struct mention *mention)
 
 	if (key->searched_step == search->step)
 		at = MAX(at, key->searched_to);
-	for (; !err && at + ADDRESS_SIZE <= end; at++)
-		err = try_address(search, key, at, true) ?: try_address(search, key, at, false);
+	for (; !err && at + ADDRESS_SIZE <= end; at++) {
+		uint64_t value = get_be64(search->message->data + at);
+
+		if (may_be_base(key, value))
+			err = try_address(search, key, at, true);
+		if (!err && may_be_base(key, __builtin_bswap64(value)))
+			err = try_address(search, key, at, false);
+	}
 	key->searched_step = search->step;
 	key->searched_to = at;
 	return err;
