@@ -66,6 +66,7 @@ bin_rlink_SOURCES = \
 	tools/rlink/interfaces.c tools/rlink/interfaces.h \
 	tools/rlink/inventory.c tools/rlink/inventory.h \
 	tools/rlink/netlink.c tools/rlink/netlink.h \
+	tools/rlink/options.c tools/rlink/options.h \
 	tools/rlink/output.c tools/rlink/output.h
 
 # Bash looks for a file with the name of the command.

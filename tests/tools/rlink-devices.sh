@@ -64,6 +64,29 @@ test_devices_are_added_renamed_and_removed() {
 	with_spare add_rename_and_remove
 }
 
+use_the_words_of_rdma_link() {
+	local words
+
+	rlink link add new0 type rxe netdev spare
+	rdma link show new0/1 | grep 'netdev spare'
+	rlink list >all
+	for words in link show 'l ls'; do
+		# shellcheck disable=SC2086 # a list of words
+		rlink $words | diff all -
+	done
+	rlink list new0 --json -v >one
+	rlink -jpd link show new0/1 | diff one -
+	rlink link delete new0
+	has_one_device
+	rlink add new1 netdev spare type rxe
+	rlink delete new1/1
+	has_one_device
+}
+
+test_the_words_of_rdma_link() {
+	with_spare use_the_words_of_rdma_link
+}
+
 test_what_cannot_be_done_is_explained_in_one_line() {
 	local status words text
 
@@ -73,6 +96,7 @@ test_what_cannot_be_done_is_explained_in_one_line() {
 		expect_one_line rlink.err "$text"
 	done <<-'END'
 		19|rlink list none|no RDMA device 'none'
+		19|rlink link show rxe0/2|rxe0 has no port '2'
 		17|rlink add rxe0 --type rxe --netdev lo|already
 		19|rlink add x --type rxe --netdev none|no network interface 'none'
 		22|rlink add x --type mlx --netdev lo|rxe or siw

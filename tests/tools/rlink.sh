@@ -13,20 +13,29 @@ test_mistakes_on_the_command_line_are_named() {
 		expect_one_line usage.err "$text"
 	done <<-'END'
 		|a command is needed
-		show|unknown command 'show'
+		frob|unknown command 'frob'
+		link frob|unknown command 'frob'
+		link add|too few arguments
+		link add rxe0 type rxe|needs both
+		link add rxe0 type rxe netdev|'netdev' needs a value
+		link add type rxe netdev lo|'rxe' is out of place
+		add rxe0 --type siw type rxe netdev lo|the type is given twice, as siw and as rxe
+		link delete|too few arguments for del
 		del|too few arguments
 		list a b|too many arguments
 		add rxe0 --type rxe|needs both
 		check --json|--json is for list
 	END
 	rlink --help | grep netns-mode
+	rlink link help | grep netns-mode
 }
 
 test_a_kernel_without_rdma_is_named_in_one_line() {
 	local words
 
 	[[ ! -e /sys/class/infiniband ]] || skip "this kernel has RDMA"
-	for words in list 'add rxe0 --type rxe --netdev lo' 'del rxe0' netns-mode; do
+	for words in list 'add rxe0 --type rxe --netdev lo' 'del rxe0' netns-mode link show \
+		'link add rxe0 type rxe netdev lo' 'link delete rxe0' '-jp link show rxe0/1'; do
 		# shellcheck disable=SC2086 # a list of words
 		expect_status 93 rlink $words 2>rlink.err
 		expect_one_line rlink.err 'this kernel has no RDMA support'

@@ -61,7 +61,7 @@ int command_add(const struct invocation *in)
 	if (err)
 		return err;
 	if (strcmp(in->type, "rxe") != 0 && strcmp(in->type, "siw") != 0)
-		return tool_error(EINVAL, "--type is rxe or siw, not '%s'", in->type);
+		return tool_error(EINVAL, "the type is rxe or siw, not '%s'", in->type);
 	if (strlen(in->netdev) >= IF_NAMESIZE || !if_nametoindex(in->netdev))
 		return tool_error(ENODEV, "there is no network interface '%s'", in->netdev);
 	mnl_attr_put_strz(header, RDMA_NLDEV_ATTR_DEV_NAME, in->args[0]);

@@ -15,6 +15,7 @@ struct invocation {
 	int inventory_error; /* from inventory_load(); if it is set, no command but check is run */
 	/* Named by the first argument, for the commands that take a device. */
 	struct device *device;
+	const struct port *port; /* NULL unless that argument is NAME/PORT */
 };
 
 int command_list(const struct invocation *in);

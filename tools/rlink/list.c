@@ -91,7 +91,8 @@ static void put_device(struct output *out, const struct invocation *in, const st
 	put_guid(out, "sys_image_guid", device->system_guid);
 	output_open_list(out, "ports");
 	for (const struct port *port = device->ports; port; port = port->next)
-		put_port(out, port, &in->inventory);
+		if (!in->port || port == in->port)
+			put_port(out, port, &in->inventory);
 	output_close_list(out);
 	if (in->verbosity && device->has_limits)
 		put_limits(out, &device->limits);
