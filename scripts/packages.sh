@@ -30,6 +30,9 @@ package_table() {
 		test	abigail-tools		command -v abidiff
 		test	bsdutils		command -v script
 		test	netcat-openbsd		command -v nc
+		test	openssh-client		command -v ssh
+		test	openssh-server		command -v sshd
+		test	rsync			command -v rsync
 		guest	qemu-system-x86		command -v qemu-system-x86_64
 		guest	busybox-static		command -v busybox && ! ldd "$(command -v busybox)"
 		guest	cpio			command -v cpio
@@ -91,6 +94,15 @@ missing_packages() {
 	done | sort -u
 }
 
+# The tests start an sshd of their own. Installing the package must not open this host's port 22.
+keep_sshd_off() {
+	local flag=/etc/ssh/sshd_not_to_be_run root=()
+
+	((EUID == 0)) || root=(sudo)
+	say "creating $flag, so that the ssh service does not start"
+	"${root[@]}" install -D -m 644 /dev/null "$flag"
+}
+
 # need GROUP...: install what these groups lack. Where that cannot be done, name it and fail.
 need() (
 	local missing apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -y)
@@ -105,5 +117,6 @@ need() (
 		return 1
 	fi
 	say "installing ${missing[*]}"
+	[[ " ${missing[*]} " != *" openssh-server "* ]] || keep_sshd_off || return
 	"${apt[@]}" update >&2 && "${apt[@]}" install --no-install-recommends "${missing[@]}" >&2
 )

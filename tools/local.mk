@@ -17,13 +17,21 @@ bin_rcat_LDADD = $(TOOL_LIBS)
 bin_rcat_SOURCES = \
 	tools/rcat/main.c \
 	tools/rcat/client.c tools/rcat/server.c tools/rcat/roles.h \
+	tools/rcat/cleanup.c tools/rcat/cleanup.h \
+	tools/rcat/command.c tools/rcat/command.h \
+	tools/rcat/family.c tools/rcat/family.h \
+	tools/rcat/forward.c tools/rcat/forward.h \
 	tools/rcat/options.c tools/rcat/options.h \
 	tools/rcat/pool.c tools/rcat/pool.h \
 	tools/rcat/progress.c tools/rcat/progress.h \
 	tools/rcat/receiver.c tools/rcat/receiver.h \
 	tools/rcat/sender.c tools/rcat/sender.h \
 	tools/rcat/session.c tools/rcat/session.h \
+	tools/rcat/stats.c tools/rcat/stats.h \
 	tools/rcat/stream.c tools/rcat/stream.h \
+	tools/rcat/tcp.c tools/rcat/tcp.h \
+	tools/rcat/thread.h \
+	tools/rcat/transfer.c tools/rcat/transfer.h \
 	tools/rcat/wire.c tools/rcat/wire.h
 
 bin_PROGRAMS += bin/rperf

@@ -1,12 +1,22 @@
 RCAT_SUITES = \
+	tests/tools/rcat-exec.sh \
 	tests/tools/rcat-failures.sh \
+	tests/tools/rcat-forward.sh \
+	tests/tools/rcat-listen.sh \
 	tests/tools/rcat-multi.sh \
 	tests/tools/rcat-old-peer.sh \
+	tests/tools/rcat-programs.sh \
+	tests/tools/rcat-signals.sh \
 	tests/tools/rcat-transfer.sh \
 	tests/tools/rcat-wire.sh
 TESTS += $(RCAT_SUITES) tests/tools/rcat-options.sh
-GUEST_TESTS += $(RCAT_SUITES)
-EXTRA_DIST += $(RCAT_SUITES) tests/tools/rcat-options.sh tests/tools/rcat-lib.sh
+GUEST_TESTS += $(RCAT_SUITES) tests/tools/rcat-mount.sh
+EXTRA_DIST += $(RCAT_SUITES) tests/tools/rcat-options.sh tests/tools/rcat-mount.sh \
+	tests/tools/rcat-lib.sh
+
+TESTS += tests/tools/syntax.sh tests/tools/syntax-tools.sh
+GUEST_TESTS += tests/tools/syntax-tools.sh
+EXTRA_DIST += tests/tools/syntax.sh tests/tools/syntax-tools.sh
 
 TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 GUEST_TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
@@ -50,3 +60,12 @@ tests_bin_scripted_peer_SOURCES = tests/tools/scripted-peer.c
 tests_bin_scripted_peer_CPPFLAGS = $(PEER_CPPFLAGS)
 tests_bin_scripted_peer_LDADD = $(PEER_LIBS)
 tests_bin_scripted_peer_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/bin/parse
+tests_bin_parse_SOURCES = tests/tools/parse.c
+tests_bin_parse_CPPFLAGS = $(TOOL_CPPFLAGS)
+tests_bin_parse_LDADD = $(TOOL_LIBS)
+tests_bin_parse_LDFLAGS = -no-install
+
+check_PROGRAMS += tests/bin/tcp-peer
+tests_bin_tcp_peer_SOURCES = tests/tools/tcp-peer.c

@@ -5,10 +5,10 @@
 . "$(dirname "$0")/../harness/tap.sh"
 
 # shellcheck disable=SC2034 # for the suites
-readonly ENOMEM=12 EISDIR=21 EINVAL=22 ENOSPC=28 EPIPE=32 EPROTO=71 EILSEQ=84 EADDRINUSE=98 \
+readonly ENXIO=6 ECHILD=10 ENOMEM=12 EISDIR=21 EINVAL=22 ENOSPC=28 EPIPE=32 EPROTO=71 EILSEQ=84 EADDRINUSE=98 \
 	ECONNRESET=104 ETIMEDOUT=110 ECONNREFUSED=111 EREMOTEIO=121
 # shellcheck disable=SC2034 # start sets it
-client=''
+client='' entrance=''
 
 rcat_server() {
 	serve rcat -S "$address" -p 0 "$@"
@@ -16,6 +16,29 @@ rcat_server() {
 
 rcat_client() {
 	start client rcat -c "$address" -p "$port" "$@"
+}
+
+# listen_on_tcp NAME COMMAND...: like listen, for one that announces a TCP port.
+listen_on_tcp() {
+	start "$@"
+	wait_until listens_on_tcp_or_ended "$1"
+	[[ $(<"$1.err") =~ :([0-9]+)\ \(TCP\) ]] || fail "the $1 did not start"
+	port=${BASH_REMATCH[1]}
+}
+
+listens_on_tcp_or_ended() {
+	[[ $(<"$1.err") == *' (TCP)'* ]] || has_ended "${!1}"
+}
+
+# open_entrance OPTION...: forward a TCP port to the rcat on $port, which becomes that TCP port.
+open_entrance() {
+	listen_on_tcp entrance rcat "$address" "$port" --tcp-listen 0 "$@"
+}
+
+# forward_to_port OPTION...: the same for the TCP server on $port, through two rcats.
+forward_to_port() {
+	rcat_server --tcp-connect "127.0.0.1:$port" "$@"
+	open_entrance "$@"
 }
 
 # expect_exits SERVER-STATUS CLIENT-STATUS

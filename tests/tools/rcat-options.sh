@@ -23,8 +23,8 @@ test_help_and_version() {
 }
 
 test_unknown_options() {
-	refused "'-z'" -s -z
-	refused "'-z'" --server -zq
+	refused "'-y'" -s -y
+	refused "'-y'" --server -yq
 	refused "'--bogus'" -s --bogus
 	refused "'-p' needs a value" -s -p
 	refused "'--multi=1' takes no value" -s --multi=1
@@ -32,12 +32,22 @@ test_unknown_options() {
 }
 
 test_options_that_conflict() {
-	refused 'one of -c'
+	refused 'give HOST PORT'
 	refused '-c cannot' -c "$address" -s
 	refused '-m is for servers' -c "$address" -m
 	refused '-w is for clients' -s -w 1
 	refused '--send-only' -s --send-only --recv-only
 	refused '--send-only' -s --send-only -m
+	refused '-k is for servers' -k "$address"
+	refused '-z is for clients' -lz
+	refused '-4 cannot be used with -6' -l -46
+	refused '--tcp-listen is for clients' -l --tcp-listen 0
+	refused '--tcp-connect is for servers' "$address" --tcp-connect 1
+	refused 'only one --tcp-listen' "$address" --tcp-listen 0 --tcp-listen 1
+	refused '--exec cannot be used with forwarding' -l -e cat --tcp-connect 1
+	refused '-z moves no data' -z "$address" -e cat
+	refused '--exec cannot be used with --send-only' -l -e cat --recv-only
+	refused '-x cannot be used with forwarding' -lx --tcp-connect 1
 }
 
 test_bad_values() {
@@ -54,6 +64,9 @@ test_bad_values() {
 	done
 	refused 'time to wait' -c "$address" -w soon
 	refused 'address is empty' -c ''
+	refused 'command is empty' -l -e ''
+	refused 'port must be a number from 1' -l --tcp-connect 0
+	refused "port for 'host' is missing" -l --tcp-connect host
 }
 
 test_a_bad_provider() {

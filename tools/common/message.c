@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 
 static const char *tool_name;
 static bool tool_quiet;
+static atomic_bool tool_silent;
 
 /*
  * If stdin, stdout or stderr is closed, the next socket would get its descriptor number. Open
@@ -42,6 +44,11 @@ void tool_set_quiet(bool quiet)
 	tool_quiet = quiet;
 }
 
+void tool_silence(void)
+{
+	tool_silent = true;
+}
+
 char *tool_escape(char *out, size_t room, const void *bytes, size_t size)
 {
 	const unsigned char *in = bytes;
@@ -63,6 +70,8 @@ __attribute__((format(printf, 2, 0))) static void print_line(int err, const char
 {
 	char text[TOOL_MAX_LINE], escaped[4 * TOOL_MAX_LINE];
 
+	if (tool_silent)
+		return;
 	vsnprintf(text, sizeof(text), format, args);
 	tool_escape(escaped, sizeof(escaped), text, strlen(text));
 	fprintf(stderr, "%s: %s%s%s\n", tool_name, escaped, err ? ": " : "",

@@ -21,6 +21,9 @@ void tool_init(const char *name);
 
 void tool_set_quiet(bool quiet);
 
+/* Print nothing from now on, on any thread. This is for a process that is about to end. */
+void tool_silence(void);
+
 /* Print a message even under -q, such as one that the user asked for. */
 void tool_print(const char *format, ...) TOOL_PRINTF(1);
 

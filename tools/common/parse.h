@@ -92,4 +92,10 @@ bool tool_place_has_port(const struct tool_host_port *place);
  */
 void tool_place_finish(struct tool_host_port *place, char *default_node, char *default_port);
 
+/*
+ * Parse a place that is all in one @word, [HOST:]PORT, for an option that has a @default_node
+ * whether it @listens or connects. This sets all of @place.
+ */
+void tool_parse_place(struct tool_host_port *place, char *word, char *default_node, bool listens);
+
 #endif /* TOOLS_PARSE_H */

@@ -58,14 +58,17 @@ static struct parts split(char *word)
 
 /*
  * As with nc -l, a word that stands alone after -s is a port if it can be one. A name is a host,
- * though, if -p gives the port.
+ * though, if -p gives the port. Elsewhere the word should be a host, but a small number is a port
+ * whose host has been forgotten: the resolver would make the useless address 0.0.27.188 of 7100.
  */
 static bool is_lone_port(const struct tool_host_port *place)
 {
 	const char *word = place->words[0];
 
-	if (place->option != 's' || place->words[1])
+	if (!word || place->words[1])
 		return false;
+	if (place->option != 's')
+		return is_number(word) && word[0] != '0' && strlen(word) <= strlen("65535");
 	return is_number(word) || (!place->port_option && getservbyname(word, "tcp"));
 }
 
@@ -154,25 +157,30 @@ static void explain_last_group(const char *word, const char *default_port)
 	tool_note("%s", text);
 }
 
-static void set_node(struct tool_host_port *place, struct parts parts, char *default_node)
+static void set_node(struct tool_host_port *place, struct parts parts, char *default_node,
+		     bool listens)
 {
 	if (parts.host_length >= (int)sizeof(place->host))
 		tool_usage_error("the host name is too long");
 	snprintf(place->host, sizeof(place->host), "%.*s", parts.host_length, parts.host);
+	if (place->option == 'S' && is_lone_port(place))
+		tool_usage_error(
+			"-S needs an address before the port; -s listens on all addresses");
 	place->node = *place->host ? place->host : default_node;
 	/* This is how ss and netstat show a listener on all addresses. */
-	if (default_node && !strcmp(place->host, "*"))
+	if (listens && !strcmp(place->host, "*"))
 		place->node = "::";
 	if (!place->node)
 		tool_usage_error("the host to connect to is missing; write HOST:PORT");
 }
 
-void tool_place_finish(struct tool_host_port *place, char *default_node, char *default_port)
+static void finish(struct tool_host_port *place, char *default_node, char *default_port,
+		   bool listens)
 {
 	struct parts parts = first_word(place);
-	unsigned int min = default_node ? 0 : 1;
+	unsigned int min = listens ? 0 : 1;
 
-	set_node(place, parts, default_node);
+	set_node(place, parts, default_node, listens);
 	set_port(place, parts.port, min);
 	set_port(place, place->words[1], min);
 	set_port(place, place->port_option, min);
@@ -185,4 +193,15 @@ void tool_place_finish(struct tool_host_port *place, char *default_node, char *d
 	if (!default_port)
 		tool_usage_error("the port for '%s' is missing; write HOST:PORT", place->node);
 	place->port = default_port;
+}
+
+void tool_place_finish(struct tool_host_port *place, char *default_node, char *default_port)
+{
+	finish(place, default_node, default_port, default_node != NULL);
+}
+
+void tool_parse_place(struct tool_host_port *place, char *word, char *default_node, bool listens)
+{
+	*place = (struct tool_host_port){ .option = 's', .words = { word } };
+	finish(place, default_node, NULL, listens);
 }

@@ -9,6 +9,7 @@
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 struct tool_address tool_format_address(const struct sockaddr *address)
 {
@@ -55,6 +56,16 @@ struct tool_names tool_other_providers(msk_trans_t *trans, const char *before_ea
 int tool_library_error(int err)
 {
 	return err ? tool_error(err, "%s", msk_last_error()) : 0;
+}
+
+void tool_allow_many_files(void)
+{
+	struct rlimit files;
+
+	if (getrlimit(RLIMIT_NOFILE, &files))
+		return;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
 }
 
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr)

@@ -48,6 +48,9 @@ static inline bool tool_is_ending(const msk_trans_t *trans)
 	return __atomic_load_n(&trans->state, __ATOMIC_ACQUIRE) != MSK_CONNECTED;
 }
 
+/* Raise the limit on open files, because on tcp each connection takes a descriptor. */
+void tool_allow_many_files(void);
+
 /* Create a transport, with the options of route.h. */
 int tool_open(msk_trans_t **trans, msk_trans_attr_t *attr);
 

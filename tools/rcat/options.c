@@ -9,25 +9,44 @@
 #define MAX_BLOCK_SIZE (1U << 30)
 #define MAX_WINDOW 4096
 
+/* A connection needs seven of these blocks, which fit under the usual memlock limit of 8 MiB. */
+#define DEFAULT_BLOCK_SIZE (1U << 20)
+/* Where there may be hundreds of connections, or no data at all, the blocks are smaller. */
+#define SMALL_BLOCK_SIZE (32U << 10)
+
 enum {
 	OPT_SEND_ONLY = UCHAR_MAX + 1,
 	OPT_RECV_ONLY,
-	OPT_PROGRESS
+	OPT_PROGRESS,
+	OPT_TCP_LISTEN,
+	OPT_TCP_CONNECT
 };
 
 static const char help[] =
-	"usage: rcat {-c ADDR | -s | -S ADDR} [OPTION...]\n"
+	"usage: rcat [OPTION...] HOST [PORT]\n"
+	"       rcat -l [OPTION...] [HOST] [PORT]\n"
 	"Copy standard input to the peer, and the peer to standard output, over RDMA.\n"
+	"HOST PORT may also be written HOST:PORT or [IPV6]:PORT.\n"
 	"\n"
-	"  -c, --client ADDR      connect to ADDR\n"
-	"  -s, --server           listen on all addresses\n"
-	"  -S ADDR                listen on ADDR\n"
+	"  -c, --client HOST      connect to HOST\n"
+	"  -l, --listen           listen, by default on all addresses\n"
+	"  -s, --server           the same\n"
+	"  -S HOST                listen on HOST\n"
 	"  -p, --port PORT        the port (1235); with 0 a server picks one\n"
+	"  -4, --ipv4             use only IPv4\n"
+	"  -6, --ipv6             use only IPv6\n"
+	"  -k, --keep-open        go on listening after a client has left\n"
 	"  -m, --multi            receive from any number of clients, side by side\n"
-	"  -w, --wait SECONDS     keep trying to connect for this long\n"
+	"  -e, --exec COMMAND     run a shell command on each connection; with -k, side by side\n"
+	"      --tcp-listen [HOST:]PORT\n"
+	"                         as a client, forward this TCP port (on 127.0.0.1) to the server\n"
+	"      --tcp-connect [HOST:]PORT\n"
+	"                         as a server, forward each client to this TCP port (on localhost)\n"
+	"  -z, --probe            only find out whether the server is listening\n"
+	"  -w, --wait TIME        keep trying to connect for this long, such as 10s or 250ms\n"
 	"      --send-only        take no data from the peer\n"
 	"      --recv-only        leave standard input alone\n"
-	"  -b, --block-size SIZE  the most data in a message (1M); suffixes k, M, G\n"
+	"  -b, --block-size SIZE  the most data in a message (1MiB; 32KiB to forward, and for -k -e)\n"
 	"  -r, --recv-num N       blocks that the peer may have in flight (4)\n"
 	"  -x, --srq              share the server's receive buffers among its clients\n"
 	"      --provider LIST    auto, verbs, tcp, any, or several, as in tcp,verbs\n"
@@ -43,12 +62,20 @@ static const char help[] =
 	"\n"
 	"VAHANA_PROVIDER is the default for --provider. The exit status is 0 or an errno value.\n";
 
-static const char shorts[] = ":c:sS:p:mw:b:r:xdD:vqh@";
+static const char shorts[] = ":c:lsS:p:46kme:znNw:b:r:xdD:vqh@";
 
 static const struct option longs[] = {
 	{ "client", required_argument, NULL, 'c' },
 	{ "server", no_argument, NULL, 's' },
 	{ "port", required_argument, NULL, 'p' },
+	{ "listen", no_argument, NULL, 'l' },
+	{ "ipv4", no_argument, NULL, '4' },
+	{ "ipv6", no_argument, NULL, '6' },
+	{ "keep-open", no_argument, NULL, 'k' },
+	{ "exec", required_argument, NULL, 'e' },
+	{ "tcp-listen", required_argument, NULL, OPT_TCP_LISTEN },
+	{ "tcp-connect", required_argument, NULL, OPT_TCP_CONNECT },
+	{ "probe", no_argument, NULL, 'z' },
 	{ "multi", no_argument, NULL, 'm' },
 	{ "wait", required_argument, NULL, 'w' },
 	{ "send-only", no_argument, NULL, OPT_SEND_ONLY },
@@ -57,7 +84,8 @@ static const struct option longs[] = {
 	{ "recv-num", required_argument, NULL, 'r' },
 	{ "srq", no_argument, NULL, 'x' },
 	{ "progress", no_argument, NULL, OPT_PROGRESS },
-	/* Scripts may use these abbreviations, which --provider would make ambiguous. */
+	/* Scripts may use these abbreviations, which --provider and --probe would make ambiguous.
+	 */
 	{ "pr", no_argument, NULL, OPT_PROGRESS },
 	{ "pro", no_argument, NULL, OPT_PROGRESS },
 	{ "stats", required_argument, NULL, 'D' },
@@ -65,24 +93,78 @@ static const struct option longs[] = {
 	TOOL_COMMON_OPTIONS,
 };
 
-static void apply(struct options *o, int option, int argc, char **argv)
+static void set_role(struct options *o, int option, int argc, char **argv)
 {
-	char *value = optarg;
+	if (o->place.option && o->server != (option != 'c'))
+		tool_usage_error("-c cannot be used with -l, -s or -S");
+	o->server = option != 'c';
+	tool_place_option(&o->place, option == 'l' ? 's' : option, argc, argv);
+}
 
+static void set_family(struct options *o, int family)
+{
+	if (o->family != AF_UNSPEC && o->family != family)
+		tool_usage_error("-4 cannot be used with -6");
+	o->family = family;
+}
+
+/* A port alone is on this host, and is not opened to others. */
+static void set_tcp(struct options *o, int option, char *value)
+{
+	if (o->tcp.node)
+		tool_usage_error("give only one --tcp-listen or --tcp-connect");
+	if (option == OPT_TCP_LISTEN)
+		tool_parse_place(&o->tcp, value, "127.0.0.1", true);
+	else
+		tool_parse_place(&o->tcp, value, "localhost", false);
+}
+
+/* Apply an option that says where the connections go, and how many there are. */
+static bool apply_connection_option(struct options *o, int option, int argc, char **argv)
+{
 	switch (option) {
 	case 'c':
+	case 'l':
 	case 's':
 	case 'S':
-		if (o->place.option && o->server != (option != 'c'))
-			tool_usage_error("-c cannot be used with -s or -S");
-		o->server = option != 'c';
-		tool_place_option(&o->place, option, argc, argv);
+		set_role(o, option, argc, argv);
 		break;
 	case 'p':
 		tool_place_option(&o->place, option, argc, argv);
 		break;
+	case '4':
+	case '6':
+		set_family(o, option == '4' ? AF_INET : AF_INET6);
+		break;
+	case 'k':
+		o->keep_open = true;
+		break;
 	case 'm':
-		o->multi = true;
+		o->side_by_side = true;
+		break;
+	case 'z':
+		o->probe = true;
+		break;
+	case 'n':
+	case 'N':
+		/* These ask nc for what rcat always does: no names for addresses, and half-closes.
+		 */
+		break;
+	default:
+		return false;
+	}
+	return true;
+}
+
+static void apply(struct options *o, int option, char *value)
+{
+	switch (option) {
+	case 'e':
+		o->command = value;
+		break;
+	case OPT_TCP_LISTEN:
+	case OPT_TCP_CONNECT:
+		set_tcp(o, option, value);
 		break;
 	case 'w':
 		o->wait_seconds = tool_parse_seconds("the time to wait", value, 1, 0, INT_MAX);
@@ -117,31 +199,77 @@ static void apply(struct options *o, int option, int argc, char **argv)
 	}
 }
 
-static void check(const struct options *o)
+static void check_role(const struct options *o, bool listens_on_tcp)
 {
 	if (!o->place.option && !o->place.words[0])
-		tool_usage_error("one of -c ADDR, -s and -S ADDR is needed; try --help");
+		tool_usage_error("give HOST PORT to connect, or -l PORT to listen; try --help");
+	if (o->side_by_side && !o->server)
+		tool_usage_error("-m is for servers");
+	if (o->keep_open && !o->server && !listens_on_tcp)
+		tool_usage_error("-k is for servers");
+	if (o->tcp.node && !listens_on_tcp && !o->server)
+		tool_usage_error("--tcp-connect is for servers; a client takes --tcp-listen");
+	if (listens_on_tcp && o->server)
+		tool_usage_error("--tcp-listen is for clients; a server takes --tcp-connect");
+	if (o->wait_seconds > 0 && o->server)
+		tool_usage_error("-w is for clients");
+	if (o->probe && o->server)
+		tool_usage_error("-z is for clients");
+	tool_check_route(!o->server);
+}
+
+static void check_data(const struct options *o)
+{
+	const char *other_end = o->command ? "--exec" : o->tcp.node ? "forwarding" : NULL;
+
 	if (o->send_only && o->recv_only)
 		tool_usage_error("--send-only cannot be used with --recv-only");
-	if (o->multi && !o->server)
-		tool_usage_error("-m is for servers");
-	if (o->multi && o->send_only)
+	if (!other_end && o->side_by_side && o->send_only)
 		tool_usage_error("-m only receives, so it cannot be used with --send-only");
-	if (o->wait_seconds && o->server)
-		tool_usage_error("-w is for clients");
-	tool_check_route(!o->server);
+	if (!other_end)
+		return;
+	if (o->command && o->tcp.node)
+		tool_usage_error("--exec cannot be used with forwarding");
+	if (o->command && !*o->command)
+		tool_usage_error("the command is empty");
+	if (o->probe)
+		tool_usage_error("-z moves no data, so it cannot be used with %s", other_end);
+	if (o->send_only || o->recv_only)
+		tool_usage_error("%s cannot be used with --send-only or --recv-only", other_end);
+	if (o->srq && o->server)
+		tool_usage_error("-x cannot be used with %s: one slow reader would stall all",
+				 other_end);
+}
+
+/* Fill in what the options that were given imply. */
+static void complete(struct options *o)
+{
+	bool stdio = !o->command && !o->tcp.node;
+	bool small_blocks;
+
+	o->recv_only |= o->probe || (stdio && o->side_by_side);
+	o->send_only |= o->probe;
+	o->keep_open |= o->side_by_side || o->tcp.node;
+	o->side_by_side |= o->keep_open && !stdio;
+	small_blocks = o->probe || (o->keep_open && !stdio);
+	if (!o->block_size)
+		o->block_size = small_blocks ? SMALL_BLOCK_SIZE : DEFAULT_BLOCK_SIZE;
 }
 
 void options_parse(struct options *o, int argc, char **argv)
 {
+	bool listens_on_tcp = false;
 	int option;
 
-	/* The defaults need seven blocks, which fit under the usual memlock limit of 8 MiB. */
-	*o = (struct options){ .block_size = 1 << 20, .window = 4 };
-	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1)
-		apply(o, option, argc, argv);
+	*o = (struct options){ .family = AF_UNSPEC, .window = 4 };
+	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1) {
+		listens_on_tcp |= option == OPT_TCP_LISTEN;
+		if (!apply_connection_option(o, option, argc, argv))
+			apply(o, option, optarg);
+	}
 	tool_place_operands(&o->place, argc, argv);
-	check(o);
+	check_role(o, listens_on_tcp);
+	check_data(o);
 	tool_place_finish(&o->place, o->server ? "::" : NULL, "1235");
-	o->recv_only |= o->multi;
+	complete(o);
 }

@@ -4,7 +4,6 @@
 #include "common/transport.h"
 #include "progress.h"
 #include "sender.h"
-#include "stream.h"
 
 #include <errno.h>
 #include <string.h>
@@ -50,9 +49,9 @@ int receiver_init(struct session *s)
 	struct pool *shared = NULL;
 	int err;
 
-	s->rx.queued = output_may_stall();
+	s->rx.queued = output_may_stall(&s->stream);
 	s->rx.tail = &s->rx.head;
-	if (!s->options->srq || !s->options->multi)
+	if (!s->options->srq || !s->options->server || !s->options->keep_open)
 		return create_receives(s, &s->rx.pool);
 
 	/*
@@ -71,23 +70,36 @@ void receiver_fini(struct session *s)
 	pool_destroy(s->rx.pool);
 }
 
-/* Fail the session if @err, the result of an output call, is not 0. Returns true if it is 0. */
-static bool check_output(struct session *s, int err)
+void receiver_fail_output(struct session *s)
 {
-	if (err) {
-		s->rx.output_failed = true;
-		session_fail(s, err, "cannot write to standard output: %s", strerror(err));
-	}
-	return !err;
+	session_fail(s, s->rx.output_error, "cannot write to %s: %s", s->stream.output_name,
+		     strerror(s->rx.output_error));
 }
 
 /*
- * Close standard output now, not at exit: the program that reads it may wait for end of file before
- * it gives us any input. With -m, other sessions still need the output.
+ * Take note of @err, the result of an output call, and return true if it is 0. A command or a TCP
+ * server may give its answer and leave without reading everything. That answer must still reach the
+ * peer, so such a session fails only at the end of its input.
+ */
+static bool check_output(struct session *s, int err)
+{
+	if (!err)
+		return true;
+	s->rx.output_error = err;
+	if (s->stream.kind == STREAM_STDIO)
+		receiver_fail_output(s);
+	return false;
+}
+
+/*
+ * Close the output now, not at exit: the program that reads it may wait for end of file before it
+ * gives us any input. Standard output stays open if other sessions will need it.
  */
 static bool end_output(struct session *s)
 {
-	return s->options->multi || check_output(s, output_close());
+	if (s->stream.kind == STREAM_STDIO && s->options->keep_open)
+		return true;
+	return check_output(s, output_close(&s->stream));
 }
 
 void receiver_start(struct session *s)
@@ -98,12 +110,13 @@ void receiver_start(struct session *s)
 
 static bool write_message(struct session *s, const struct message *message)
 {
-	if (s->rx.output_failed)
+	if (s->rx.output_error)
 		return false;
 	if (message->type == MESSAGE_END)
 		return end_output(s);
 	progress_add_received(message->size);
-	return check_output(s, output_write(message->data, message->size));
+	return check_output(s,
+			    output_write(&s->stream, message->data, message->size, s->tx.wake_fd));
 }
 
 /*
@@ -138,7 +151,11 @@ void receiver_deliver(struct session *s, struct block *block)
 	bool written = write_message(s, &message);
 
 	repost(s, block);
-	if (written && message.type == MESSAGE_DATA)
+	/*
+	 * A session that outlives its output acknowledges what it throws away, because the program
+	 * behind the peer may not read until it can write. It never sends DONE for that.
+	 */
+	if (message.type == MESSAGE_DATA && (written || s->stream.kind != STREAM_STDIO))
 		acknowledge(s);
 	else if (written)
 		confirm(s, message.position);

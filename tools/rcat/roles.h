@@ -8,12 +8,12 @@
 
 #include "session.h"
 
-/* Connect to the server, and return the established session. */
-int client_connect(const struct options *options, struct session **session);
+/* Connect to the server, and return the established session. @pd is a domain to share, or NULL. */
+int client_connect(const struct options *options, struct msk_pd *pd, struct session **session);
 /* Listen, accept one client, and return the established session. */
 int server_accept(const struct options *options, struct session **session);
 
-/* For -m: run a session for every client, each on its own thread. Returns only on failure. */
-int server_run_multi(const struct options *options);
+/* Listen, and run a session for every client. Returns only on failure. */
+int server_run(const struct options *options);
 
 #endif /* RCAT_ROLES_H */

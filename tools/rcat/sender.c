@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The sending half of a session: the thread that reads standard input and posts it in blocks. */
+/* The sending half of a session: the thread that reads the input and posts it in blocks. */
 #include "sender.h"
 #include "progress.h"
-#include "stream.h"
+#include "thread.h"
 
 #include <errno.h>
 #include <string.h>
@@ -33,7 +33,7 @@ int sender_init(struct session *s)
 
 	if (!s->self.sends)
 		return 0;
-	tx->terminal = isatty(STDIN_FILENO);
+	tx->terminal = s->stream.kind == STREAM_STDIO && isatty(s->stream.input);
 	tx->wake_fd = eventfd(0, EFD_CLOEXEC);
 	if (tx->wake_fd < 0)
 		return tool_perror(errno, "cannot make an eventfd");
@@ -42,7 +42,6 @@ int sender_init(struct session *s)
 		return err;
 	for (unsigned int i = 0; i < tx->pool->count; i++)
 		push_free(tx, &tx->pool->blocks[i]);
-	input_grow_pipe(s->self.block_size);
 	return 0;
 }
 
@@ -120,13 +119,13 @@ static ssize_t read_for_legacy_peer(struct session *s, uint8_t *buffer, size_t s
 {
 	ssize_t count;
 
-	if (size > 2 && input_waiting() == size + 1)
+	if (size > 2 && input_waiting(&s->stream) == size + 1)
 		size--;
-	count = input_read(buffer, size, s->tx.wake_fd);
+	count = input_read(&s->stream, buffer, size, s->tx.wake_fd);
 	if (count < 0 || !is_legacy_ack(buffer, count))
 		return count;
 
-	count = size > 1 ? input_read(buffer + 1, size - 1, s->tx.wake_fd) : 0;
+	count = size > 1 ? input_read(&s->stream, buffer + 1, size - 1, s->tx.wake_fd) : 0;
 	if (count > 0)
 		return count + 1;
 	if (count < 0 && count != -EAGAIN)
@@ -153,8 +152,9 @@ static ssize_t fill(struct session *s, struct block *block)
 {
 	size_t size = MIN(s->self.block_size, s->peer.block_size);
 	uint8_t *buffer = block->data.data;
-	ssize_t count = s->peer.legacy ? read_for_legacy_peer(s, buffer, size)
-				       : input_read(buffer + HEADER_SIZE, size, s->tx.wake_fd);
+	ssize_t count = s->peer.legacy
+				? read_for_legacy_peer(s, buffer, size)
+				: input_read(&s->stream, buffer + HEADER_SIZE, size, s->tx.wake_fd);
 
 	/*
 	 * -EAGAIN means that we were told to stop waiting for input. That counts as a clean end of
@@ -164,7 +164,8 @@ static ssize_t fill(struct session *s, struct block *block)
 	if (count == -EAGAIN)
 		return ends_with_peer(s) || (s->peer.legacy && !s->tx.position) ? 0 : count;
 	if (count < 0)
-		session_fail(s, -count, "cannot read standard input: %s", strerror(-count));
+		session_fail(s, -count, "cannot read %s: %s", s->stream.input_name,
+			     strerror(-count));
 	return count;
 }
 
@@ -242,9 +243,10 @@ void sender_start(struct session *s)
 
 	if (!s->self.sends)
 		return;
+	input_grow_pipe(&s->stream, s->self.block_size);
 	if (!s->peer.sends)
 		sender_peer_ended(s);
-	err = pthread_create(&s->tx.thread, NULL, sender_main, s);
+	err = thread_start(&s->tx.thread, sender_main, s);
 	if (err)
 		session_fail(s, err, "cannot start a thread: %s", strerror(err));
 	s->tx.started = !err;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The sending half of a session, which copies standard input to the peer. */
+/* The sending half of a session, which copies the stream's input to the peer. */
 #ifndef RCAT_SENDER_H
 #define RCAT_SENDER_H
 

@@ -1,90 +1,124 @@
 /* SPDX-License-Identifier: MIT */
-/* rcat's server: accepting one client, or with -m any number of them. */
+/* rcat's server: accepting one client, one after another, or any number side by side. */
 #include "roles.h"
 #include "common/transport.h"
 #include "progress.h"
+#include "tcp.h"
+#include "thread.h"
+#include "transfer.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
-static int start_listening(const struct options *options, msk_trans_t **listener)
+struct listener {
+	const struct options *options;
+	msk_trans_t *trans;
+	struct cleanup cleanup;
+};
+
+static int start_listening(struct listener *listener, const struct options *options)
 {
 	msk_trans_attr_t attr = session_attributes(options);
+	int err = tool_listen(&listener->trans, &attr);
 
-	return tool_listen(listener, &attr);
+	listener->options = options;
+	if (!err)
+		cleanup_add_transport(&listener->cleanup, listener->trans);
+	return err;
+}
+
+static void stop_listening(struct listener *listener)
+{
+	cleanup_remove(&listener->cleanup);
+	msk_destroy_trans(&listener->trans);
+}
+
+static bool is_probe(msk_trans_t *child)
+{
+	struct hello hello;
+	size_t size;
+	const void *data = msk_get_private_data(child, &size);
+
+	return !hello_decode(&hello, data, size) && hello.probe;
+}
+
+static void on_probe_accepted(msk_trans_t *child, int err, void *unused)
+{
+	msk_destroy_trans(&child);
+}
+
+/* A probe is accepted and closed. It gets no session, so it uses up no input and starts nothing. */
+static void answer_probe(msk_trans_t *child)
+{
+	child->disconnect_callback = NULL;
+	if (msk_start_finalize(child, on_probe_accepted, NULL))
+		msk_destroy_trans(&child);
 }
 
 /* Wait for a connection request, and create a session for it. The handshake is still to do. */
-static int next_session(const struct options *options, msk_trans_t *listener,
-			struct session **session)
+static int next_session(struct listener *listener, struct session **session)
 {
-	msk_trans_t *child = msk_accept_one(listener);
+	int family = listener->options->family;
+	msk_trans_t *child;
 
-	if (!child)
-		return tool_library_error(errno);
-	return session_create_or_destroy(session, options, child);
+	while ((child = msk_accept_one(listener->trans))) {
+		/* A listener on "::" gets IPv4 clients too, which -6 has to refuse. */
+		if (family != AF_UNSPEC && msk_get_dst_addr(child)->sa_family != family)
+			msk_destroy_trans(&child);
+		else if (is_probe(child))
+			answer_probe(child);
+		else
+			return session_create_or_destroy(session, listener->options, child);
+	}
+	return tool_library_error(errno);
+}
+
+/* The TCP server is called first, so that the client is refused if that server refuses. */
+static int accept_or_destroy(struct session *s)
+{
+	int err = s->stream.kind == STREAM_SOCKET ? tcp_connect(&s->options->tcp, &s->stream) : 0;
+
+	if (!err)
+		err = session_accept(s);
+	if (err)
+		session_destroy(s);
+	return err;
 }
 
 int server_accept(const struct options *options, struct session **session)
 {
-	msk_trans_t *listener;
-	int err = start_listening(options, &listener);
+	struct listener listener;
+	int err = start_listening(&listener, options);
 
 	if (err)
 		return err;
-	err = next_session(options, listener, session);
+	err = next_session(&listener, session);
 	/* Stop listening, so that other clients are refused rather than left waiting. */
-	msk_destroy_trans(&listener);
-	if (err)
-		return err;
-	err = session_accept(*session);
-	if (err)
-		session_destroy(*session);
-	return err;
+	stop_listening(&listener);
+	return err ?: accept_or_destroy(*session);
 }
 
-/*
- * The thread of one session under -m. The handshake is done here, not in the accept loop, so that a
- * slow client holds up no other.
- */
+/* The handshake is done here, not in the accept loop, so that a slow client holds up no other. */
 static void *serve_and_destroy(void *session)
 {
-	struct session *s = session;
-
-	if (!session_accept(s)) {
-		int err;
-
-		tool_announce(s->trans);
-		session_run(s);
-		err = session_report(s);
-		/*
-		 * Other failures concern only this client, but without an output no client can be
-		 * served.
-		 */
-		if (s->rx.output_failed)
-			_Exit(err);
-	}
-	session_destroy(s);
+	if (!accept_or_destroy(session))
+		transfer_run_and_destroy(session);
 	return NULL;
 }
 
 static void start_thread_or_destroy(struct session *s)
 {
-	pthread_t thread;
-	int err = pthread_create(&thread, NULL, serve_and_destroy, s);
+	int err = thread_start(NULL, serve_and_destroy, s);
 
 	if (err) {
 		tool_perror(err, "cannot start a thread");
 		session_destroy(s);
-		return;
 	}
-	pthread_detach(thread);
 }
 
-int server_run_multi(const struct options *options)
+int server_run(const struct options *options)
 {
-	msk_trans_t *listener;
-	int err = start_listening(options, &listener);
+	struct listener listener;
+	int err = start_listening(&listener, options);
 
 	if (err)
 		return err;
@@ -93,11 +127,13 @@ int server_run_multi(const struct options *options)
 	while (!err) {
 		struct session *s = NULL;
 
-		if (!next_session(options, listener, &s))
+		if (next_session(&listener, &s))
+			err = msk_get_reason(listener.trans, NULL);
+		else if (options->side_by_side)
 			start_thread_or_destroy(s);
-		else if (msk_get_reason(listener, NULL))
-			err = msk_get_reason(listener, NULL);
+		else
+			serve_and_destroy(s);
 	}
-	msk_destroy_trans(&listener);
+	stop_listening(&listener);
 	return err;
 }

@@ -4,15 +4,23 @@
 #include "common/transport.h"
 #include "receiver.h"
 #include "sender.h"
-#include "stream.h"
 
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
-#define LISTEN_BACKLOG 128
+/* The clients of a forwarded port may come in a burst, and one that finds no room is refused. */
+#define LISTEN_BACKLOG 4096
+
+/* A command or a socket that does not read must not keep a session that has failed alive. */
+static void interrupt_output(struct session *s)
+{
+	if (s->stream.kind != STREAM_STDIO)
+		eventfd_write(s->tx.wake_fd, 1);
+}
 
 static void on_disconnect(msk_trans_t *trans)
 {
@@ -21,6 +29,9 @@ static void on_disconnect(msk_trans_t *trans)
 	pthread_mutex_lock(&s->lock);
 	s->closed = true;
 	s->stats = trans->stats;
+	/* If all of the peer's data has arrived, it is written out, however long that takes. */
+	if (!s->rx.ended && !s->peer.legacy)
+		interrupt_output(s);
 	pthread_cond_signal(&s->changed);
 	pthread_cond_signal(&s->tx.changed);
 	pthread_mutex_unlock(&s->lock);
@@ -35,10 +46,17 @@ msk_trans_attr_t session_attributes(const struct options *o)
 		.sq_depth = sender_depth(o) + CONTROL_COUNT,
 		.rq_depth = receiver_depth(o),
 		.use_srq = o->srq,
-		.node = o->place.node,
+		.node = o->nodes[0],
 		.port = o->place.port,
 		.stats_prefix = o->stats_prefix,
 	};
+}
+
+static enum stream_kind stream_kind(const struct options *o)
+{
+	if (o->command)
+		return STREAM_PIPES;
+	return o->tcp.node ? STREAM_SOCKET : STREAM_STDIO;
 }
 
 int session_create_or_destroy(struct session **session, const struct options *o, msk_trans_t *trans)
@@ -53,15 +71,18 @@ int session_create_or_destroy(struct session **session, const struct options *o,
 	*s = (struct session){
 		.options = o,
 		.trans = trans,
-		.self.sends = !o->recv_only && !input_is_empty(),
 		.self.receives = !o->send_only,
+		.self.probe = o->probe,
 		.self.block_size = o->block_size,
 		.self.window = o->window,
 		.tx = { .wake_fd = -1, .changed = PTHREAD_COND_INITIALIZER },
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
+	stream_init(&s->stream, stream_kind(o));
+	s->self.sends = !o->recv_only && !input_is_empty(&s->stream);
 	trans->private_data = s;
+	cleanup_add_transport(&s->cleanup, trans);
 
 	err = pool_create(&s->control, trans, CONTROL_COUNT, 0);
 	if (!err)
@@ -83,6 +104,9 @@ static void close_transport(struct session *s)
 {
 	msk_trans_t *trans = s->trans;
 
+	if (!trans)
+		return;
+	cleanup_remove(&s->cleanup);
 	msk_destroy_trans(&trans);
 	s->trans = NULL;
 }
@@ -93,6 +117,7 @@ void session_destroy(struct session *s)
 	receiver_fini(s);
 	sender_fini(s);
 	pool_destroy(s->control);
+	stream_fini(&s->stream);
 	free(s);
 }
 
@@ -147,7 +172,8 @@ int session_connect(struct session *s, bool *reported)
 	pthread_mutex_lock(&s->lock);
 	err = msk_finalize_connect(s->trans);
 	*reported = !err;
-	if (!err)
+	/* For a probe, any server will do. */
+	if (!err && !s->self.probe)
 		err = read_hello(s);
 	pthread_mutex_unlock(&s->lock);
 	return err;
@@ -174,6 +200,7 @@ void session_fail(struct session *s, int err, const char *format, ...)
 		s->error = err;
 		vsnprintf(s->error_text, sizeof(s->error_text), format, args);
 	}
+	interrupt_output(s);
 	pthread_cond_signal(&s->changed);
 	pthread_cond_signal(&s->tx.changed);
 	pthread_mutex_unlock(&s->lock);
@@ -232,7 +259,7 @@ static void wait_for_end(struct session *s)
 			pthread_mutex_unlock(&s->lock);
 			receiver_deliver(s, block);
 			pthread_mutex_lock(&s->lock);
-		} else if (s->error || s->closed || is_complete(s)) {
+		} else if (s->error || s->closed || is_complete(s) || session_was_abandoned(s)) {
 			break;
 		} else {
 			pthread_cond_wait(&s->changed, &s->lock);
@@ -266,6 +293,8 @@ void session_run(struct session *s)
 	sender_start(s);
 	wait_for_end(s);
 	sender_stop(s);
+	if (session_was_abandoned(s))
+		receiver_fail_output(s);
 	check_outcome(s);
 	/* Destroying the transport lets a DONE that we have posted go out before the close. */
 	close_transport(s);

@@ -12,9 +12,13 @@
 #ifndef RCAT_SESSION_H
 #define RCAT_SESSION_H
 
+#include <errno.h>
+
+#include "cleanup.h"
 #include "common/message.h"
 #include "options.h"
 #include "pool.h"
+#include "stream.h"
 
 /*
  * Each control message has its own buffer, which is written once, so that no buffer changes while
@@ -31,8 +35,12 @@ struct sender {
 	struct pool *pool;
 	pthread_t thread;
 	bool started;
-	bool terminal; /* standard input is a terminal */
-	int wake_fd; /* an eventfd that tells the sender thread to stop waiting for input */
+	bool terminal; /* the input is a terminal */
+	/*
+	 * An eventfd that tells the sender thread to stop waiting for input, and the session's
+	 * thread to stop waiting for a command or a socket to take the output.
+	 */
+	int wake_fd;
 
 	/* The session's lock guards the remaining members. */
 	pthread_cond_t changed;
@@ -49,7 +57,7 @@ struct receiver {
 
 	/* Only the thread that writes the output uses these two. */
 	uint32_t unacked;
-	bool output_failed;
+	int output_error; /* once it is set, the data that arrives is thrown away */
 
 	/* The session's lock guards the remaining members. */
 	struct block *head, **tail;
@@ -65,6 +73,9 @@ struct session {
 	struct hello self, peer;
 	struct pool *control;
 
+	/* A command or a socket is attached to the stream before session_run(). */
+	struct stream stream;
+	struct cleanup cleanup;
 	struct sender tx;
 	struct receiver rx;
 
@@ -104,6 +115,16 @@ void session_run(struct session *s);
 
 /* After session_run(), print the counters if -d was given, and the failure if there was one. */
 int session_report(const struct session *s);
+
+/*
+ * Return whether the session's command or socket has stopped taking output, and all of its input
+ * has been passed on. Only the session's thread may ask: with the lock, or after session_run().
+ */
+static inline bool session_was_abandoned(const struct session *s)
+{
+	return s->stream.kind != STREAM_STDIO && s->rx.output_error &&
+	       s->rx.output_error != ECANCELED && (s->tx.ended || s->tx.done);
+}
 
 void session_destroy(struct session *s);
 

@@ -1,18 +1,47 @@
 /* SPDX-License-Identifier: MIT */
-/* Reading standard input and writing standard output, whatever kind of file they are. */
+/* Reading a session's input and writing its output, whatever kind of file they are. */
 #include "stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <pthread.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* The default of fs.pipe-max-size, the largest pipe that an ordinary user may ask for. */
 #define MAX_PIPE_SIZE (1U << 20)
+
+void stream_init(struct stream *stream, enum stream_kind kind)
+{
+	*stream = (struct stream){
+		.kind = kind,
+		.input = kind == STREAM_STDIO ? STDIN_FILENO : -1,
+		.output = kind == STREAM_STDIO ? STDOUT_FILENO : -1,
+		.input_name = "standard input",
+		.output_name = "standard output",
+		.reset_lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+}
+
+void stream_attach(struct stream *stream, int input, int output, const char *name)
+{
+	stream->input = input;
+	stream->output = output;
+	snprintf(stream->input_name, sizeof(stream->input_name), "from %s", name);
+	snprintf(stream->output_name, sizeof(stream->output_name), "%s", name);
+}
+
+void stream_fini(struct stream *stream)
+{
+	if (stream->kind != STREAM_STDIO && stream->input >= 0)
+		close(stream->input);
+	if (stream->kind == STREAM_PIPES && stream->output >= 0)
+		close(stream->output);
+}
 
 static bool is_null_device(const struct stat *file)
 {
@@ -21,71 +50,99 @@ static bool is_null_device(const struct stat *file)
 	return S_ISCHR(file->st_mode) && !stat("/dev/null", &null) && file->st_rdev == null.st_rdev;
 }
 
-bool input_is_empty(void)
+bool input_is_empty(const struct stream *stream)
 {
-	off_t offset = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	struct stat file;
+	off_t offset;
 	char byte;
 
-	if (fstat(STDIN_FILENO, &file))
+	if (stream->kind != STREAM_STDIO || fstat(stream->input, &file))
 		return false;
 	if (!S_ISREG(file.st_mode))
 		return is_null_device(&file);
+	offset = lseek(stream->input, 0, SEEK_CUR);
 	/* The size alone is not enough, because files in /proc report a size of 0. */
-	return offset >= file.st_size && pread(STDIN_FILENO, &byte, 1, offset) == 0;
+	return offset >= file.st_size && pread(stream->input, &byte, 1, offset) == 0;
 }
 
-void input_grow_pipe(size_t size)
+void input_grow_pipe(const struct stream *stream, size_t size)
 {
-	int wanted = MIN(size, MAX_PIPE_SIZE), present = fcntl(STDIN_FILENO, F_GETPIPE_SZ);
+	int wanted = MIN(size, MAX_PIPE_SIZE), present = fcntl(stream->input, F_GETPIPE_SZ);
 
 	if (present > 0 && present < wanted)
-		fcntl(STDIN_FILENO, F_SETPIPE_SZ, wanted);
+		fcntl(stream->input, F_SETPIPE_SZ, wanted);
 }
 
-size_t input_waiting(void)
+size_t input_waiting(const struct stream *stream)
 {
 	int count;
 
-	return ioctl(STDIN_FILENO, FIONREAD, &count) || count < 0 ? 0 : count;
+	return ioctl(stream->input, FIONREAD, &count) || count < 0 ? 0 : count;
 }
 
-ssize_t input_read(void *buffer, size_t size, int wake_fd)
+static bool was_reset(struct stream *stream)
 {
-	struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { wake_fd, POLLIN, 0 } };
+	bool reset;
+
+	pthread_mutex_lock(&stream->reset_lock);
+	reset = stream->reset;
+	pthread_mutex_unlock(&stream->reset_lock);
+	return reset;
+}
+
+ssize_t input_read(struct stream *stream, void *buffer, size_t size, int wake_fd)
+{
+	struct pollfd fds[] = { { stream->input, POLLIN, 0 }, { wake_fd, POLLIN, 0 } };
 	ssize_t count;
 
 	do {
 		if (poll(fds, 2, -1) < 0)
 			count = -1;
 		else if (fds[0].revents)
-			count = read(STDIN_FILENO, buffer, size);
+			count = read(stream->input, buffer, size);
 		else
 			return -EAGAIN;
 	} while (count < 0 && (errno == EINTR || errno == EAGAIN));
-	return count < 0 ? -errno : count;
+	if (count < 0)
+		return -errno;
+	return !count && was_reset(stream) ? -ECONNRESET : count;
 }
 
-bool output_may_stall(void)
+bool output_may_stall(const struct stream *stream)
 {
 	struct stat file;
 
-	return fstat(STDOUT_FILENO, &file) ||
+	return stream->kind != STREAM_STDIO || fstat(stream->output, &file) ||
 	       !(S_ISREG(file.st_mode) || S_ISBLK(file.st_mode) || is_null_device(&file));
 }
 
-static int write_all(const char *bytes, size_t size)
+/* Like write(). After a reset has been reported here, a read sees only an end of file. */
+static ssize_t write_some(struct stream *stream, const char *bytes, size_t size)
 {
-	struct pollfd out = { STDOUT_FILENO, POLLOUT, 0 };
+	ssize_t count;
+
+	if (stream->kind != STREAM_SOCKET)
+		return write(stream->output, bytes, size);
+	pthread_mutex_lock(&stream->reset_lock);
+	count = write(stream->output, bytes, size);
+	stream->reset |= count < 0 && errno == ECONNRESET;
+	pthread_mutex_unlock(&stream->reset_lock);
+	return count;
+}
+
+static int write_all(struct stream *stream, const char *bytes, size_t size, int wake_fd)
+{
+	struct pollfd fds[] = { { stream->output, POLLOUT, 0 }, { wake_fd, POLLIN, 0 } };
 
 	while (size) {
-		ssize_t count = write(STDOUT_FILENO, bytes, size);
+		ssize_t count = write_some(stream, bytes, size);
 
 		if (count >= 0) {
 			bytes += count;
 			size -= count;
 		} else if (errno == EAGAIN) {
-			poll(&out, 1, -1);
+			if (poll(fds, 2, -1) > 0 && !fds[0].revents)
+				return ECANCELED;
 		} else if (errno != EINTR) {
 			return errno;
 		}
@@ -93,14 +150,16 @@ static int write_all(const char *bytes, size_t size)
 	return 0;
 }
 
-int output_write(const void *buffer, size_t size)
+int output_write(struct stream *stream, const void *buffer, size_t size, int wake_fd)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static pthread_mutex_t stdout_lock = PTHREAD_MUTEX_INITIALIZER;
 	int err;
 
-	pthread_mutex_lock(&lock);
-	err = write_all(buffer, size);
-	pthread_mutex_unlock(&lock);
+	if (stream->kind != STREAM_STDIO)
+		return write_all(stream, buffer, size, wake_fd);
+	pthread_mutex_lock(&stdout_lock);
+	err = write_all(stream, buffer, size, -1);
+	pthread_mutex_unlock(&stdout_lock);
 	return err;
 }
 
@@ -108,7 +167,7 @@ int output_write(const void *buffer, size_t size)
  * Replace standard output with /dev/null, so that its descriptor number cannot be reused. dup2()
  * would hide a write error that the file system reports only at close, so close a duplicate first.
  */
-int output_close(void)
+static int close_stdout(void)
 {
 	int copy = dup(STDOUT_FILENO), null, err;
 
@@ -120,4 +179,15 @@ int output_close(void)
 	err = dup2(null, STDOUT_FILENO) < 0 ? errno : 0;
 	close(null);
 	return err;
+}
+
+int output_close(struct stream *stream)
+{
+	if (stream->kind == STREAM_STDIO)
+		return close_stdout();
+	if (stream->kind == STREAM_SOCKET)
+		return shutdown(stream->output, SHUT_WR) ? errno : 0;
+	close(stream->output);
+	stream->output = -1;
+	return 0;
 }

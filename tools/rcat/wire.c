@@ -9,6 +9,7 @@
 #define PROTOCOL_VERSION 1
 #define FLAG_SENDS 0x01
 #define FLAG_RECEIVES 0x02
+#define FLAG_PROBE 0x04
 
 /* Numbers are big-endian. Reserved bytes are sent as zeros and ignored. */
 struct wire_hello {
@@ -33,7 +34,8 @@ void hello_encode(uint8_t *out, const struct hello *hello)
 {
 	struct wire_hello wire = {
 		.version = PROTOCOL_VERSION,
-		.flags = (hello->sends ? FLAG_SENDS : 0) | (hello->receives ? FLAG_RECEIVES : 0),
+		.flags = (hello->sends ? FLAG_SENDS : 0) | (hello->receives ? FLAG_RECEIVES : 0) |
+			 (hello->probe ? FLAG_PROBE : 0),
 		.block_size = htobe32(hello->block_size),
 		.window = htobe32(hello->window),
 	};
@@ -68,6 +70,7 @@ const char *hello_decode(struct hello *hello, const uint8_t *in, size_t size)
 	*hello = (struct hello){
 		.sends = wire.flags & FLAG_SENDS,
 		.receives = wire.flags & FLAG_RECEIVES,
+		.probe = wire.flags & FLAG_PROBE,
 		.block_size = be32toh(wire.block_size),
 		.window = be32toh(wire.window),
 	};

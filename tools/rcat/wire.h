@@ -16,6 +16,7 @@ struct hello {
 	bool legacy;
 	bool sends;
 	bool receives;
+	bool probe; /* the client only wants to know whether the server is listening */
 	uint32_t block_size; /* the most data that the side accepts in one message */
 	uint32_t window; /* the most unacknowledged blocks that the side accepts */
 };

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* rperf: measure latency, message rate and bandwidth. This file runs the sweep of tests. */
 #include "common/message.h"
+#include "common/transport.h"
 #include "roles.h"
-
-#include <sys/resource.h>
 
 #define STREAM_DEPTH 50
 
@@ -57,23 +56,12 @@ static int sweep(const struct options *o)
 	return err;
 }
 
-/* Raise the limit on open files, because on tcp each connection takes a descriptor. */
-static void allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (getrlimit(RLIMIT_NOFILE, &files))
-		return;
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
-}
-
 int main(int argc, char **argv)
 {
 	static struct options options;
 
 	tool_init("rperf");
 	options_parse(&options, argc, argv);
-	allow_many_files();
+	tool_allow_many_files();
 	return options.server ? server_run(&options) : sweep(&options);
 }

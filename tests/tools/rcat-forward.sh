@@ -1,0 +1,155 @@
+#!/bin/bash
+# rcat --tcp-listen and --tcp-connect. tcp-peer.c explains the steps.
+
+# shellcheck source=tests/tools/rcat-lib.sh
+. "$(dirname "$0")/rcat-lib.sh"
+
+backend=''
+
+# forward COUNT STEP...: put two rcats before a TCP server that takes COUNT connections.
+forward() {
+	listen_on_tcp backend tcp-peer 0 "$@"
+	forward_to_port
+}
+
+# start_holder STEP...: a TCP client that runs up to its step "hold", which lasts until release.
+start_holder() {
+	open_idle_pipe
+	start client tcp-peer "$port" 1 "$@" <idle 3>&-
+	wait_until holds_or_ended
+	expect_text client.err holding
+}
+
+holds_or_ended() {
+	[[ -s client.err ]] || has_ended "$client"
+}
+
+release() {
+	exec 3>&-
+	expect_exit 0 "$client"
+}
+
+# Each session has an eventfd. So do the library's threads, which are counted before.
+count_eventfds() {
+	find "/proc/$server/fd" "/proc/$entrance/fd" -lname '*eventfd*' 2>/dev/null | wc -l
+}
+
+eventfds_at_most() {
+	(($(count_eventfds) <= $1))
+}
+
+# status_field PID NAME
+status_field() {
+	awk -v name="$2:" '$1 == name { print $2 }' "/proc/$1/status"
+}
+
+test_the_client_closes_first() {
+	forward 1 expect=300000 eof send=300000
+	expect_text entrance.err 'listening on 127\.0\.0\.1:'
+	tcp-peer "$port" 1 send=300000 shut expect=300000 eof
+	expect_exit 0 "$backend"
+}
+
+test_the_server_speaks_and_closes_first() {
+	forward 1 send=300000 shut expect=300000 eof
+	tcp-peer "$port" 1 expect=300000 eof send=300000
+	expect_exit 0 "$backend"
+}
+
+test_an_address_to_listen_on() {
+	listen_on_tcp entrance rcat --tcp-listen 127.0.0.2:0 "$address" 1
+	expect_text entrance.err 'listening on 127\.0\.0\.2:'
+	expect_status $EADDRINUSE rcat "$address" 1 --tcp-listen "127.0.0.2:$port" 2>second.err
+	expect_one_line second.err 'cannot listen on 127.0.0.2 TCP port'
+}
+
+test_plain_rcat_reaches_a_tcp_server_on_localhost() {
+	random_file up 1MB
+	listen_on_tcp backend tcp-peer 0 1 echo
+	rcat_server --tcp-connect "$port"
+	rcat "$address" "$port" <up >copy
+	cmp up copy
+}
+
+test_250_connections_at_once() {
+	local before pid
+
+	forward 251 echo
+	tcp-peer "$port" 1 send=1 expect=1
+	before=$(count_eventfds)
+	open_idle_pipe
+	start client tcp-peer "$port" 250 send=5000 expect=5000 meet hold send=100 shut expect=100 eof \
+		<idle 3>&-
+	wait_until holds_or_ended
+	for pid in "$server" "$entrance"; do
+		note "resident $(status_field "$pid" VmRSS) KiB, pinned $(status_field "$pid" VmPin) KiB"
+		(($(status_field "$pid" VmPin) < 250 * 300))
+	done
+	release
+	expect_exit 0 "$backend"
+	wait_until eventfds_at_most "$before"
+	! grep -Ev 'listening on|connected to' server.err entrance.err || fail "there were errors"
+}
+
+test_a_client_that_does_not_read_is_held_back_alone() {
+	forward 2 echo
+	start_holder flood hold shut catch-up eof
+	tcp-peer "$port" 1 send=50000 shut expect=50000 eof
+	release
+}
+
+# Both directions are full, so neither rcat can go on unless it throws data away.
+test_a_stalled_client_that_resets_leaves_nothing_behind() {
+	local before
+
+	forward 3 echo
+	tcp-peer "$port" 1 send=1 expect=1
+	before=$(count_eventfds)
+	tcp-peer "$port" 1 flood reset
+	tcp-peer "$port" 1 send=50000 shut expect=50000 eof
+	expect_exit 0 "$backend"
+	wait_until eventfds_at_most "$before"
+}
+
+test_a_reset_by_the_client_is_passed_on() {
+	forward 1 send=1 broken
+	tcp-peer "$port" 1 expect=1 reset
+	expect_exit 0 "$backend"
+}
+
+test_a_reset_by_the_server_is_passed_on() {
+	forward 1 expect=1 reset
+	tcp-peer "$port" 1 send=1 broken
+	expect_text server.err 'cannot read from the TCP peer at 127.0.0.1:[0-9]+: Connection reset'
+}
+
+test_an_rcat_that_dies_resets_both_sides() {
+	forward 1 send=1 broken
+	start_holder expect=1 hold broken
+	kill -KILL "$entrance"
+	release
+	expect_exit 0 "$backend"
+}
+
+test_a_refusal_reaches_the_client_and_both_rcats_go_on() {
+	forward 1 eof
+	tcp-peer "$port" 1 shut eof
+	expect_exit 0 "$backend"
+	tcp-peer "$port" 1 broken
+	tcp-peer "$port" 1 broken
+	(($(grep -c 'cannot connect to 127.0.0.1 TCP port .*refused' server.err) == 2))
+	(($(grep -c refused entrance.err) == 2))
+}
+
+# The answer is too long for the client's socket, so some is still in rcat's when the session fails.
+test_an_answer_is_not_cut_short_by_input_that_nobody_takes() {
+	listen_on_tcp backend tcp-peer 0 1 send=400000
+	cat <"/dev/tcp/127.0.0.1/$port" >answer
+	rcat_server -e 'head -c 1 >/dev/null; exec <&-; cat answer'
+	open_entrance -b 64k -r 16
+	start_holder send=200000 hold expect=400000
+	wait_until grep -q 'before all input was confirmed' entrance.err
+	release
+}
+
+run_tests "$@"
