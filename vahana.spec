@@ -69,3 +69,4 @@ rm -f %{buildroot}%{_libdir}/*.la
 %{_bindir}/*
 %{_datadir}/bash-completion/completions/*
 %{_mandir}/man1/*
+%{_mandir}/man7/vahana-tools.7*

@@ -10,6 +10,8 @@ tools_libcommon_la_SOURCES = \
 	tools/common/route.c tools/common/route.h \
 	tools/common/transport.c tools/common/transport.h
 
+dist_man_MANS += docs/man/vahana-tools.7
+
 bin_PROGRAMS += bin/rcat
 dist_man_MANS += docs/man/rcat.1
 bin_rcat_CPPFLAGS = $(TOOL_CPPFLAGS)

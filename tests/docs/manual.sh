@@ -32,9 +32,9 @@ test_every_reference_leads_somewhere() {
 	local page
 
 	for page in "$pages"/*.[137]; do
-		sed -n "/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z_]*\).*/\1 ${page##*.}/p" "$page"
+		sed -n "/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z_-]*\).*/\1 ${page##*.}/p" "$page"
 	done | sort >names
-	sed -En 's/.*Xr ((msk_|rcat|rlink|rmitm|rperf|rreplay|vahana)[a-z_]* [0-9]).*/\1/p' "$pages"/*.[137] | sort -u >references
+	sed -En 's/.*Xr ((msk_|rcat|rlink|rmitm|rperf|rreplay|vahana)[a-z_-]* [0-9]).*/\1/p' "$pages"/*.[137] | sort -u >references
 	[[ -s references ]]
 	comm -13 names references | diff - /dev/null
 }
@@ -60,6 +60,10 @@ test_completion() {
 	[[ $(offers rperf -o '') == 'send write read' ]]
 	[[ $(offers rlink ne) == 'netns netns-mode' ]]
 	[[ $(offers rlink add x --type r) == rxe ]]
+	[[ $(offers rlink link sh) == show ]]
+	[[ $(offers rlink link add x '') == 'type netdev' ]]
+	[[ $(offers rlink link add x type s) == siw ]]
+	[[ $(offers rcat --tcp) == '--tcp-connect --tcp-listen' ]]
 }
 
 run_tests "$@"

@@ -124,11 +124,8 @@ test_waiting_finds_a_late_server() {
 	cmp up up.copy
 }
 
-# Only a device pins memory. Root is exempt from the limit until it gives up CAP_IPC_LOCK.
+# Only a device pins memory.
 if [[ $VAHANA_PROVIDER == verbs ]]; then
-	limited=(prlimit --memlock=$((8 << 20)))
-	((EUID)) || limited+=(setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock)
-
 	test_the_defaults_fit_the_usual_memlock_limit() {
 		random_file up 2MB
 		random_file down 2MB

@@ -152,4 +152,17 @@ test_an_answer_is_not_cut_short_by_input_that_nobody_takes() {
 	release
 }
 
+# Only a device pins memory.
+if [[ $VAHANA_PROVIDER == verbs ]]; then
+	test_a_connection_beyond_the_memlock_limit_fails_alone() {
+		listen_on_tcp backend tcp-peer 0 2 echo
+		serve "${limited[@]}" rcat -l "$address" 0 --tcp-connect "$port" -b 700k
+		open_entrance
+		start_holder send=1 expect=1 hold send=1 expect=1
+		tcp-peer "$port" 1 broken
+		expect_text server.err 'the memlock limit'
+		release
+	}
+fi
+
 run_tests "$@"

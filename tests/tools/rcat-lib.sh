@@ -10,6 +10,10 @@ readonly ENXIO=6 ECHILD=10 ENOMEM=12 EISDIR=21 EINVAL=22 ENOSPC=28 EPIPE=32 EPRO
 # shellcheck disable=SC2034 # start sets it
 client='' entrance=''
 
+# This runs a command under the usual memlock limit. Root is exempt until it gives up CAP_IPC_LOCK.
+limited=(prlimit --memlock=$((8 << 20)))
+((EUID)) || limited+=(setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock)
+
 rcat_server() {
 	serve rcat -S "$address" -p 0 "$@"
 }
@@ -36,6 +40,7 @@ open_entrance() {
 }
 
 # forward_to_port OPTION...: the same for the TCP server on $port, through two rcats.
+# shellcheck disable=SC2120 # the options may be left out
 forward_to_port() {
 	rcat_server --tcp-connect "127.0.0.1:$port" "$@"
 	open_entrance "$@"

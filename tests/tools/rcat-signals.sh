@@ -40,6 +40,22 @@ test_with_an_output_that_nobody_reads() {
 	has_sockets 0
 }
 
+test_with_a_log_that_nobody_reads() {
+	open_idle_pipe
+	mkfifo log
+	exec 4<>log
+	rcat_server
+	rcat -vvv "$address" "$port" -D stats. <&3 2>log &
+	client=$!
+	wait_until grep -q 'connected to' server.err
+	# dd fails once the pipe is full. Single bytes fill what room whole pages leave.
+	expect_status 1 dd if=/dev/zero of=log bs=4k oflag=nonblock
+	expect_status 1 dd if=/dev/zero of=log bs=1 oflag=nonblock
+	kill "$client"
+	expect_exit 143 "$client"
+	has_sockets 0
+}
+
 test_while_connections_are_being_made() {
 	listen_on_tcp client tcp-peer 0 60 echo
 	forward_to_port -D stats.

@@ -6,7 +6,11 @@
 #include "thread.h"
 
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
+
+/* How long a signal waits for the handlers. */
+#define GRACE_SECONDS 3
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* The head of a circular list. */
@@ -63,13 +67,36 @@ void cleanup_run(void)
 	stats_remove_sockets();
 }
 
+static void *run_and_return(void *unused)
+{
+	cleanup_run();
+	return NULL;
+}
+
+/*
+ * Disconnecting takes a lock of the library, whose holder may be stuck, for instance in writing its
+ * log to a pipe that nobody reads. The signal must end the process all the same.
+ */
+static void run_for_a_limited_time(void)
+{
+	struct timespec deadline;
+	pthread_t thread;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += GRACE_SECONDS;
+	if (thread_start(&thread, run_and_return, NULL))
+		cleanup_run();
+	else if (pthread_timedjoin_np(thread, NULL, &deadline))
+		stats_remove_sockets();
+}
+
 /* Die of the signal itself afterwards, so that the parent sees what it would without this. */
 static void *await_signal(void *unused)
 {
 	int number;
 
 	sigwait(&signals, &number);
-	cleanup_run();
+	run_for_a_limited_time();
 	sigemptyset(&signals);
 	sigaddset(&signals, number);
 	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);

@@ -12,10 +12,10 @@
 #define RETRY_PAUSE_US 100000
 /* This is the library's default limit for a step of connecting. */
 #define MAX_PROBE_SECONDS 30
-#define TRY_AGAIN (-1)
+#define RETRY (-1)
 
 /*
- * Return TRY_AGAIN if @err may only mean that the server is not up yet, and @deadline has not
+ * Return RETRY if @err may only mean that the server is not up yet, and @deadline has not
  * passed. Otherwise print the failure, and return @err.
  */
 static int give_up_or_retry(int err, double deadline)
@@ -23,7 +23,7 @@ static int give_up_or_retry(int err, double deadline)
 	bool absent = err == ECONNREFUSED || err == ETIMEDOUT || err == EHOSTUNREACH ||
 		      err == ENETUNREACH;
 
-	return absent && tool_now() < deadline ? TRY_AGAIN : tool_library_error(err);
+	return absent && tool_now() < deadline ? RETRY : tool_library_error(err);
 }
 
 static int try_to_connect(const struct options *options, msk_trans_attr_t *attr, double deadline,
@@ -59,9 +59,9 @@ static int try_to_connect(const struct options *options, msk_trans_attr_t *attr,
 static int try_each_node(const struct options *options, msk_trans_attr_t *attr, double deadline,
 			 struct session **session)
 {
-	int err = TRY_AGAIN;
+	int err = RETRY;
 
-	for (char *const *node = options->nodes; *node && err == TRY_AGAIN; node++) {
+	for (char *const *node = options->nodes; *node && err == RETRY; node++) {
 		attr->node = *node;
 		err = try_to_connect(options, attr, node[1] ? INFINITY : deadline, session);
 	}
@@ -78,7 +78,7 @@ int client_connect(const struct options *options, struct msk_pd *pd, struct sess
 	/* As with nc -z -w, a host that is silent is not waited for much longer than -w says. */
 	if (options->probe && options->wait_seconds > 0)
 		attr.timeout = (long)(1000 * MIN(options->wait_seconds, MAX_PROBE_SECONDS)) + 1;
-	while ((err = try_each_node(options, &attr, deadline, session)) == TRY_AGAIN)
+	while ((err = try_each_node(options, &attr, deadline, session)) == RETRY)
 		usleep(RETRY_PAUSE_US);
 	return err;
 }

@@ -54,8 +54,8 @@ static void answer_probe(msk_trans_t *child)
 		msk_destroy_trans(&child);
 }
 
-/* Wait for a connection request, and create a session for it. The handshake is still to do. */
-static int next_session(struct listener *listener, struct session **session)
+/* Wait for a connection request that needs a session. Returns NULL, with errno set, on failure. */
+static msk_trans_t *next_child(const struct listener *listener)
 {
 	int family = listener->options->family;
 	msk_trans_t *child;
@@ -67,9 +67,9 @@ static int next_session(struct listener *listener, struct session **session)
 		else if (is_probe(child))
 			answer_probe(child);
 		else
-			return session_create_or_destroy(session, listener->options, child);
+			break;
 	}
-	return tool_library_error(errno);
+	return child;
 }
 
 /* The TCP server is called first, so that the client is refused if that server refuses. */
@@ -87,11 +87,14 @@ static int accept_or_destroy(struct session *s)
 int server_accept(const struct options *options, struct session **session)
 {
 	struct listener listener;
+	msk_trans_t *child;
 	int err = start_listening(&listener, options);
 
 	if (err)
 		return err;
-	err = next_session(&listener, session);
+	child = next_child(&listener);
+	err = child ? session_create_or_destroy(session, options, child)
+		    : tool_library_error(errno);
 	/* Stop listening, so that other clients are refused rather than left waiting. */
 	stop_listening(&listener);
 	return err ?: accept_or_destroy(*session);
@@ -105,10 +108,19 @@ static void *serve_and_destroy(void *session)
 	return NULL;
 }
 
-static void start_thread_or_destroy(struct session *s)
+/* Serve @child on this thread or, if clients are served side by side, on one of its own. */
+static void serve_child(const struct options *options, msk_trans_t *child)
 {
-	int err = thread_start(NULL, serve_and_destroy, s);
+	struct session *s;
+	int err;
 
+	if (session_create_or_destroy(&s, options, child))
+		return;
+	if (!options->side_by_side) {
+		serve_and_destroy(s);
+		return;
+	}
+	err = thread_start(NULL, serve_and_destroy, s);
 	if (err) {
 		tool_perror(err, "cannot start a thread");
 		session_destroy(s);
@@ -125,14 +137,14 @@ int server_run(const struct options *options)
 	if (options->progress)
 		err = progress_start();
 	while (!err) {
-		struct session *s = NULL;
+		msk_trans_t *child = next_child(&listener);
 
-		if (next_session(&listener, &s))
+		if (child) {
+			serve_child(options, child);
+		} else {
+			tool_library_error(errno);
 			err = msk_get_reason(listener.trans, NULL);
-		else if (options->side_by_side)
-			start_thread_or_destroy(s);
-		else
-			serve_and_destroy(s);
+		}
 	}
 	stop_listening(&listener);
 	return err;

@@ -43,10 +43,6 @@ static void parse_options(struct invocation *in, int argc, char **argv)
 		{ "netdev", required_argument, NULL, 'n' },
 		{ "details", no_argument, NULL, 'v' },
 		{ "pretty", no_argument, NULL, 'p' },
-		/* Scripts may use these abbreviations of --provider, which --pretty would make
-		   ambiguous. */
-		{ "p", required_argument, NULL, TOOL_OPTION_PROVIDER },
-		{ "pr", required_argument, NULL, TOOL_OPTION_PROVIDER },
 		TOOL_PROVIDER_OPTION,
 		TOOL_COMMON_OPTIONS,
 	};

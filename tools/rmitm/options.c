@@ -121,7 +121,21 @@ static void assign_port(struct options *o, char *port)
 	(listener_has ? &o->target : &o->listen)->port_option = port;
 }
 
-/* There are two places, so a -p belongs to the one before it, if that one needs a port. */
+/*
+ * There are two places, so a -p belongs to the @place before it, if there is one that needs a port.
+ * Otherwise it is kept as the @spare, until the whole command line is known.
+ */
+static void take_port(struct tool_host_port *place, char **spare, char *port)
+{
+	if (place && !tool_place_has_port(place))
+		place->port_option = port;
+	else if (!*spare)
+		*spare = port;
+	else
+		tool_usage_error("it is unclear where -p %s and -p %s belong; write HOST:PORT",
+				 *spare, port);
+}
+
 static void parse_arguments(struct options *o, int argc, char **argv)
 {
 	struct tool_host_port *place = NULL;
@@ -133,16 +147,10 @@ static void parse_arguments(struct options *o, int argc, char **argv)
 		if (option == 's' || option == 'S' || option == 'c') {
 			place = option == 'c' ? &o->target : &o->listen;
 			tool_place_option(place, option, argc, argv);
-		} else if (option != 'p') {
-			apply_option(o, option);
-		} else if (place && !tool_place_has_port(place)) {
-			tool_place_option(place, option, argc, argv);
-		} else if (spare_port) {
-			tool_usage_error(
-				"it is unclear where -p %s and -p %s belong; write HOST:PORT",
-				spare_port, optarg);
+		} else if (option == 'p') {
+			take_port(place, &spare_port, optarg);
 		} else {
-			spare_port = optarg;
+			apply_option(o, option);
 		}
 	}
 	if (!o->listen.option || !o->target.option)
