@@ -69,6 +69,7 @@ test_plain_rcat_reaches_a_tcp_server_on_localhost() {
 	rcat_server --tcp-connect "$port"
 	rcat "$address" "$port" <up >copy
 	cmp up copy
+	expect_exit 0 "$backend"
 }
 
 test_250_connections_at_once() {
@@ -96,6 +97,7 @@ test_a_client_that_does_not_read_is_held_back_alone() {
 	start_holder flood hold shut catch-up eof
 	tcp-peer "$port" 1 send=50000 shut expect=50000 eof
 	release
+	expect_exit 0 "$backend"
 }
 
 # Both directions are full, so neither rcat can go on unless it throws data away.
@@ -145,11 +147,13 @@ test_a_refusal_reaches_the_client_and_both_rcats_go_on() {
 test_an_answer_is_not_cut_short_by_input_that_nobody_takes() {
 	listen_on_tcp backend tcp-peer 0 1 send=400000
 	cat <"/dev/tcp/127.0.0.1/$port" >answer
+	expect_exit 0 "$backend"
 	rcat_server -e 'head -c 1 >/dev/null; exec <&-; cat answer'
 	open_entrance -b 64k -r 16
 	start_holder send=200000 hold expect=400000
 	wait_until grep -q 'before all input was confirmed' entrance.err
 	release
+	expect_exit $EPIPE "$server"
 }
 
 # Only a device pins memory.

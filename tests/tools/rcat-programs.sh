@@ -42,6 +42,8 @@ test_ssh_with_a_proxy_command() {
 	set_up_ssh
 	random_file up 300001
 	rcat_server -k -e "${sshd[*]} -i"
+	# ssh sends its proxy SIGHUP at the end, which would break a search for leaks off with a report.
+	export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 	expect_status 7 ssh -F ssh_config -o 'ProxyCommand rcat -q %h %p' -p "$port" "$address" \
 		'cat; exit 7' <up >copy
 	cmp up copy

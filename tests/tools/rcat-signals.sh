@@ -38,6 +38,7 @@ test_with_an_output_that_nobody_reads() {
 	kill "$server"
 	expect_exit 143 "$server"
 	has_sockets 0
+	wait_until has_ended "$client"
 }
 
 test_with_a_log_that_nobody_reads() {
@@ -54,17 +55,21 @@ test_with_a_log_that_nobody_reads() {
 	kill "$client"
 	expect_exit 143 "$client"
 	has_sockets 0
+	wait_until has_ended "$server"
 }
 
 test_while_connections_are_being_made() {
-	listen_on_tcp client tcp-peer 0 60 echo
-	forward_to_port -D stats.
-	tcp-peer "$port" 60 eof &
+	open_idle_pipe
+	rcat_server -m -b 4k -D stats. 3>&-
+	open_entrance -D stats. 3>&-
+	start client tcp-peer "$port" 60 eof hold <idle 3>&-
 	wait_until grep -q 'connected to' entrance.err
 	kill "$server" "$entrance"
 	expect_exit 143 "$server"
 	expect_exit 143 "$entrance"
 	has_sockets 0
+	exec 3>&-
+	wait_until has_ended "$client"
 }
 
 # One socket has a name like the server's own, as that of a process in another container may have.
@@ -94,7 +99,7 @@ test_a_full_output_leaves_none_either() {
 	rcat_client <&3
 	wait_until has_sockets 1
 	echo hello >&3
-	expect_exit $ENOSPC "$server"
+	expect_exits $ENOSPC $ECONNRESET
 	has_sockets 0
 }
 
