@@ -9,7 +9,7 @@ backend=''
 # forward COUNT STEP...: put two rcats before a TCP server that takes COUNT connections.
 forward() {
 	listen_on_tcp backend tcp-peer 0 "$@"
-	forward_to_port
+	forward_to_port -D stats.
 }
 
 # start_holder STEP...: a TCP client that runs up to its step "hold", which lasts until release.
@@ -29,13 +29,11 @@ release() {
 	expect_exit 0 "$client"
 }
 
-# Each session has an eventfd. So do the library's threads, which are counted before.
-count_eventfds() {
-	find "/proc/$server/fd" "/proc/$entrance/fd" -lname '*eventfd*' 2>/dev/null | wc -l
-}
+# descriptors_below COUNT: of both rcats together.
+descriptors_below() {
+	local all=(/proc/{"$server","$entrance"}/fd/*)
 
-eventfds_at_most() {
-	(($(count_eventfds) <= $1))
+	((${#all[@]} < $1))
 }
 
 # status_field PID NAME
@@ -73,22 +71,21 @@ test_plain_rcat_reaches_a_tcp_server_on_localhost() {
 }
 
 test_250_connections_at_once() {
-	local before pid
+	local pid
 
-	forward 251 echo
-	tcp-peer "$port" 1 send=1 expect=1
-	before=$(count_eventfds)
+	forward 250 echo
 	open_idle_pipe
 	start client tcp-peer "$port" 250 send=5000 expect=5000 meet hold send=100 shut expect=100 eof \
 		<idle 3>&-
 	wait_until holds_or_ended
+	has_sockets 500
 	for pid in "$server" "$entrance"; do
 		note "resident $(status_field "$pid" VmRSS) KiB, pinned $(status_field "$pid" VmPin) KiB"
 		(($(status_field "$pid" VmPin) < 250 * 300))
 	done
 	release
 	expect_exit 0 "$backend"
-	wait_until eventfds_at_most "$before"
+	wait_until descriptors_below 100
 	! grep -Ev 'listening on|connected to' server.err entrance.err || fail "there were errors"
 }
 
@@ -102,15 +99,11 @@ test_a_client_that_does_not_read_is_held_back_alone() {
 
 # Both directions are full, so neither rcat can go on unless it throws data away.
 test_a_stalled_client_that_resets_leaves_nothing_behind() {
-	local before
-
-	forward 3 echo
-	tcp-peer "$port" 1 send=1 expect=1
-	before=$(count_eventfds)
+	forward 2 echo
 	tcp-peer "$port" 1 flood reset
 	tcp-peer "$port" 1 send=50000 shut expect=50000 eof
 	expect_exit 0 "$backend"
-	wait_until eventfds_at_most "$before"
+	wait_until has_sockets 0
 }
 
 test_a_reset_by_the_client_is_passed_on() {
@@ -141,6 +134,15 @@ test_a_refusal_reaches_the_client_and_both_rcats_go_on() {
 	tcp-peer "$port" 1 broken
 	(($(grep -c 'cannot connect to 127.0.0.1 TCP port .*refused' server.err) == 2))
 	(($(grep -c refused entrance.err) == 2))
+}
+
+# The session ends while the end of the answer is still in rcat's socket.
+test_a_slow_reader_gets_everything() {
+	forward 1 eof send=400000
+	start_holder shut hold expect=400000 eof
+	expect_exit 0 "$backend"
+	wait_until has_sockets 0
+	release
 }
 
 # The answer is too long for the client's socket, so some is still in rcat's when the session fails.

@@ -46,6 +46,14 @@ forward_to_port() {
 	open_entrance "$@"
 }
 
+# has_sockets COUNT: so many connections with "-D stats." are open.
+has_sockets() {
+	local sockets=(stats.*)
+
+	[[ -S ${sockets[0]} ]] || sockets=()
+	((${#sockets[@]} == $1))
+}
+
 # expect_exits SERVER-STATUS CLIENT-STATUS
 expect_exits() {
 	expect_exit "$2" "$client"

@@ -4,14 +4,6 @@
 # shellcheck source=tests/tools/rcat-lib.sh
 . "$(dirname "$0")/rcat-lib.sh"
 
-# has_sockets COUNT
-has_sockets() {
-	local sockets=(stats.*)
-
-	[[ -S ${sockets[0]} ]] || sockets=()
-	((${#sockets[@]} == $1))
-}
-
 # A shell has its background jobs ignore SIGINT, which env undoes.
 test_each_signal_at_a_client() {
 	local signal
@@ -97,8 +89,9 @@ test_a_full_output_leaves_none_either() {
 	rcat_server -m -D stats. >/dev/full
 	open_idle_pipe
 	rcat_client <&3
-	wait_until has_sockets 1
-	echo hello >&3
+	wait_until grep -q 'connected to' client.err
+	has_sockets 1
+	expect_status $ECONNRESET rcat "$address" "$port" <<<hello
 	expect_exits $ENOSPC $ECONNRESET
 	has_sockets 0
 }

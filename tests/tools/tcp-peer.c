@@ -5,7 +5,7 @@
  *
  * usage: tcp-peer PORT COUNT STEP...
  * With PORT 0 it picks a port and accepts COUNT connections; otherwise it makes COUNT at once.
- *   send=N, expect=N   write or read N bytes of a pattern; each client has a pattern of its own
+ *   send=N, expect=N   write or read N bytes of a pattern; each connection has a pattern of its own
  *   echo               send back what comes, until its end
  *   flood              write until the other end takes no more, which must be well before 256 MiB
  *   catch-up           read back all that has been written

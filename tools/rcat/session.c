@@ -259,8 +259,12 @@ static void wait_for_end(struct session *s)
 			pthread_mutex_unlock(&s->lock);
 			receiver_deliver(s, block);
 			pthread_mutex_lock(&s->lock);
-		} else if (s->error || s->closed || is_complete(s) || session_was_abandoned(s)) {
+		} else if (s->error || s->closed || is_complete(s)) {
 			break;
+		} else if (session_was_abandoned(s)) {
+			pthread_mutex_unlock(&s->lock);
+			receiver_fail_output(s);
+			pthread_mutex_lock(&s->lock);
 		} else {
 			pthread_cond_wait(&s->changed, &s->lock);
 		}
@@ -293,11 +297,12 @@ void session_run(struct session *s)
 	sender_start(s);
 	wait_for_end(s);
 	sender_stop(s);
-	if (session_was_abandoned(s))
-		receiver_fail_output(s);
 	check_outcome(s);
 	/* Destroying the transport lets a DONE that we have posted go out before the close. */
 	close_transport(s);
+	/* A legacy peer's disconnect is no failure in itself, but losing its data is. */
+	if (s->rx.output_error)
+		receiver_fail_output(s);
 }
 
 int session_report(const struct session *s)
