@@ -72,7 +72,7 @@ test_a_command_inherits_nothing_of_rcat_or_of_other_connections() {
 	rcat_client <idle >first 3>&-
 	wait_until test -s first
 	rcat "$address" "$port" </dev/null >second
-	sh -c "$look" </dev/null >expected 3>&- &
+	env --default-signal=PIPE,TERM sh -c "$look" </dev/null >expected 3>&- &
 	wait $!
 	# Only the first 31 signals count. The C library ignores two of its own in posix_spawn().
 	diff <(sed -E 's/\t.{9}/ /' expected) <(sed -E 's/\t.{9}/ /' second)

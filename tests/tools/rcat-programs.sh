@@ -7,6 +7,8 @@
 set_up_ssh() {
 	need ssh
 	need sshd
+	[[ $(getent passwd $EUID) == *sh && $(getent shadow "$(id -un)") != *:!* ]] ||
+		skip "sshd would refuse this user, who has no shell or is locked"
 	# Root's sshd needs this empty directory, which the system's service would make.
 	((EUID)) || mkdir -p /run/sshd
 	ssh-keygen -q -t ed25519 -N '' -f key

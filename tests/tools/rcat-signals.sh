@@ -11,7 +11,7 @@ test_each_signal_at_a_client() {
 	open_idle_pipe
 	rcat_server -m
 	for signal in HUP INT TERM; do
-		start client env --default-signal=INT rcat "$address" "$port" -D "$PWD/stats." <&3
+		start client env --default-signal=$signal rcat "$address" "$port" -D "$PWD/stats." <&3
 		wait_until grep -q 'connected to' client.err
 		has_sockets 1
 		kill -$signal "$client"

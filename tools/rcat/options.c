@@ -84,7 +84,8 @@ static const struct option longs[] = {
 	{ "recv-num", required_argument, NULL, 'r' },
 	{ "srq", no_argument, NULL, 'x' },
 	{ "progress", no_argument, NULL, OPT_PROGRESS },
-	/* Scripts may use these abbreviations, which --provider and --probe would make ambiguous.
+	/*
+	 * Scripts may use these abbreviations, which --provider and --probe would make ambiguous.
 	 */
 	{ "pr", no_argument, NULL, OPT_PROGRESS },
 	{ "pro", no_argument, NULL, OPT_PROGRESS },
@@ -147,7 +148,8 @@ static bool apply_connection_option(struct options *o, int option, int argc, cha
 		break;
 	case 'n':
 	case 'N':
-		/* These ask nc for what rcat always does: no names for addresses, and half-closes.
+		/*
+		 * These ask nc for what rcat always does: no names for addresses, and half-closes.
 		 */
 		break;
 	default:

@@ -14,7 +14,8 @@ struct options {
 	struct tool_host_port place;
 	int family; /* AF_INET for -4, AF_INET6 for -6, or AF_UNSPEC */
 	char *nodes[MAX_NODES + 1]; /* what to try for the place's host; see family.h */
-	/* A client listens here, and a server connects to it. Without forwarding, its node is NULL.
+	/*
+	 * A client listens here, and a server connects to it. Without forwarding, its node is NULL.
 	 */
 	struct tool_host_port tcp;
 	char *command;

@@ -23,7 +23,8 @@ struct stream {
 	int input, output; /* -1 if not open; a socket is both */
 	char input_name[STREAM_NAME_SIZE], output_name[STREAM_NAME_SIZE]; /* for messages */
 
-	/* The kernel reports a reset only once, and the writer may get it in place of the reader.
+	/*
+	 * The kernel reports a reset only once, and the writer may get it in place of the reader.
 	 */
 	pthread_mutex_t reset_lock;
 	bool reset;

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
@@ -136,7 +135,7 @@ void tcp_flush(const struct stream *stream)
 	double deadline = 0;
 	char discarded[16384];
 
-	while (is_connected(fd) && !ioctl(fd, SIOCOUTQ, &unsent) && unsent) {
+	while (is_connected(fd) && !ioctl(fd, TIOCOUTQ, &unsent) && unsent) {
 		if (unsent != before)
 			deadline = tool_now() + FLUSH_SECONDS;
 		else if (tool_now() > deadline)

@@ -25,7 +25,8 @@ static int run_with_stdio_and_destroy(struct session *s)
 {
 	int err = run(s);
 
-	/* Other failures concern only this client, but without an output no client can be served.
+	/*
+	 * Other failures concern only this client, but without an output no client can be served.
 	 */
 	if (s->options->keep_open && s->rx.output_error) {
 		cleanup_run();
