@@ -10,6 +10,8 @@ tools_libcommon_la_SOURCES = \
 	tools/common/route.c tools/common/route.h \
 	tools/common/transport.c tools/common/transport.h
 
+dist_man_MANS += docs/man/vahana-tools.7
+
 bin_PROGRAMS += bin/rcat
 dist_man_MANS += docs/man/rcat.1
 bin_rcat_CPPFLAGS = $(TOOL_CPPFLAGS)
@@ -17,13 +19,21 @@ bin_rcat_LDADD = $(TOOL_LIBS)
 bin_rcat_SOURCES = \
 	tools/rcat/main.c \
 	tools/rcat/client.c tools/rcat/server.c tools/rcat/roles.h \
+	tools/rcat/cleanup.c tools/rcat/cleanup.h \
+	tools/rcat/command.c tools/rcat/command.h \
+	tools/rcat/family.c tools/rcat/family.h \
+	tools/rcat/forward.c tools/rcat/forward.h \
 	tools/rcat/options.c tools/rcat/options.h \
 	tools/rcat/pool.c tools/rcat/pool.h \
 	tools/rcat/progress.c tools/rcat/progress.h \
 	tools/rcat/receiver.c tools/rcat/receiver.h \
 	tools/rcat/sender.c tools/rcat/sender.h \
 	tools/rcat/session.c tools/rcat/session.h \
+	tools/rcat/stats.c tools/rcat/stats.h \
 	tools/rcat/stream.c tools/rcat/stream.h \
+	tools/rcat/tcp.c tools/rcat/tcp.h \
+	tools/rcat/thread.h \
+	tools/rcat/transfer.c tools/rcat/transfer.h \
 	tools/rcat/wire.c tools/rcat/wire.h
 
 bin_PROGRAMS += bin/rperf
@@ -66,6 +76,7 @@ bin_rlink_SOURCES = \
 	tools/rlink/interfaces.c tools/rlink/interfaces.h \
 	tools/rlink/inventory.c tools/rlink/inventory.h \
 	tools/rlink/netlink.c tools/rlink/netlink.h \
+	tools/rlink/options.c tools/rlink/options.h \
 	tools/rlink/output.c tools/rlink/output.h
 
 # Bash looks for a file with the name of the command.
