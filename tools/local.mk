@@ -5,7 +5,9 @@ TOOL_LIBS = tools/libcommon.la libvahana.la
 noinst_LTLIBRARIES = tools/libcommon.la
 tools_libcommon_la_SOURCES = \
 	tools/common/clock.h \
+	tools/common/histogram.c tools/common/histogram.h \
 	tools/common/message.c tools/common/message.h \
+	tools/common/output.c tools/common/output.h \
 	tools/common/parse.c tools/common/place.c tools/common/units.c tools/common/parse.h \
 	tools/common/route.c tools/common/route.h \
 	tools/common/transport.c tools/common/transport.h
@@ -44,7 +46,6 @@ bin_rperf_SOURCES = \
 	tools/rperf/main.c \
 	tools/rperf/client.c tools/rperf/server.c tools/rperf/report.c tools/rperf/roles.h \
 	tools/rperf/buffers.c tools/rperf/buffers.h \
-	tools/rperf/histogram.c tools/rperf/histogram.h \
 	tools/rperf/load.c tools/rperf/load.h \
 	tools/rperf/options.c tools/rperf/options.h \
 	tools/rperf/protocol.c tools/rperf/protocol.h
@@ -76,8 +77,7 @@ bin_rlink_SOURCES = \
 	tools/rlink/interfaces.c tools/rlink/interfaces.h \
 	tools/rlink/inventory.c tools/rlink/inventory.h \
 	tools/rlink/netlink.c tools/rlink/netlink.h \
-	tools/rlink/options.c tools/rlink/options.h \
-	tools/rlink/output.c tools/rlink/output.h
+	tools/rlink/options.c tools/rlink/options.h
 
 # Bash looks for a file with the name of the command.
 completiondir = $(datadir)/bash-completion/completions

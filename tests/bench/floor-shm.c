@@ -22,7 +22,7 @@
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/parse.h"
-#include "rperf/histogram.h"
+#include "common/histogram.h"
 
 #define MIB (1 << 20)
 /* To read the clock takes as long as a trip does, so that is done for many at once. */

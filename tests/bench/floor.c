@@ -18,7 +18,7 @@
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/parse.h"
-#include "rperf/histogram.h"
+#include "common/histogram.h"
 
 static uint8_t *buffer;
 static size_t size;

@@ -2,13 +2,13 @@
 EXTRA_DIST += $(srcdir)/tests/bench/*.py
 
 check_PROGRAMS += tests/bin/floor
-tests_bin_floor_SOURCES = tests/bench/floor.c tools/rperf/histogram.c
+tests_bin_floor_SOURCES = tests/bench/floor.c tools/common/histogram.c
 tests_bin_floor_CPPFLAGS = $(TOOL_CPPFLAGS)
 tests_bin_floor_LDADD = $(TOOL_LIBS)
 tests_bin_floor_LDFLAGS = -no-install
 
 check_PROGRAMS += tests/bin/floor-shm
-tests_bin_floor_shm_SOURCES = tests/bench/floor-shm.c tools/rperf/histogram.c
+tests_bin_floor_shm_SOURCES = tests/bench/floor-shm.c tools/common/histogram.c
 tests_bin_floor_shm_CPPFLAGS = $(TOOL_CPPFLAGS)
 tests_bin_floor_shm_LDADD = $(TOOL_LIBS)
 tests_bin_floor_shm_LDFLAGS = -no-install

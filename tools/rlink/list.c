@@ -3,7 +3,7 @@
 #include "commands.h"
 #include "common/message.h"
 #include "interfaces.h"
-#include "output.h"
+#include "common/output.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 #include "buffers.h"
-#include "histogram.h"
+#include "common/histogram.h"
 
 /* The state that all the connections of a run share. */
 struct run {

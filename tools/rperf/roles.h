@@ -6,7 +6,7 @@
 #ifndef RPERF_ROLES_H
 #define RPERF_ROLES_H
 
-#include "histogram.h"
+#include "common/histogram.h"
 #include "options.h"
 
 struct result {

@@ -2,7 +2,7 @@
 /* The output of --list, for people and for programs. */
 #include "listing.h"
 #include "common/message.h"
-#include "rlink/output.h"
+#include "common/output.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -5,7 +5,6 @@ endif
 bin_rreplay_CPPFLAGS = $(CAPTURE_CPPFLAGS)
 bin_rreplay_LDADD = $(CAPTURE_LIBS)
 bin_rreplay_SOURCES = \
-	tools/rlink/output.c tools/rperf/histogram.c \
 	tools/rreplay/expect.c \
 	tools/rreplay/link.c tools/rreplay/link.h \
 	tools/rreplay/listing.c tools/rreplay/listing.h \

@@ -3,7 +3,7 @@
 #include "tally.h"
 #include "capture/ninep.h"
 #include "common/message.h"
-#include "rlink/output.h"
+#include "common/output.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
 #define RREPLAY_TALLY_H
 
 #include "capture/findings.h"
-#include "rperf/histogram.h"
+#include "common/histogram.h"
 
 struct tally {
 	uint64_t connections, failures;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A histogram of times in nanoseconds. It has a fixed size, and is accurate to 0.2%. */
-#ifndef RPERF_HISTOGRAM_H
-#define RPERF_HISTOGRAM_H
+#ifndef TOOLS_HISTOGRAM_H
+#define TOOLS_HISTOGRAM_H
 
 #include <stdint.h>
 
@@ -18,4 +18,4 @@ void histogram_merge(struct histogram *into, const struct histogram *from);
 /* Return the time that the given @fraction of the samples do not exceed. */
 double histogram_quantile(const struct histogram *histogram, double fraction);
 
-#endif /* RPERF_HISTOGRAM_H */
+#endif /* TOOLS_HISTOGRAM_H */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Printing nested records and lists on stdout, as indented text or as JSON. */
-#ifndef RLINK_OUTPUT_H
-#define RLINK_OUTPUT_H
+#ifndef TOOLS_OUTPUT_H
+#define TOOLS_OUTPUT_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,4 +25,4 @@ void output_close_record(struct output *out);
 void output_string(struct output *out, const char *key, const char *label, const char *value);
 void output_number(struct output *out, const char *key, uint64_t value);
 
-#endif /* RLINK_OUTPUT_H */
+#endif /* TOOLS_OUTPUT_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A log-linear histogram of times, from which rperf takes its percentiles. */
+/* A log-linear histogram of times, from which the tools take their percentiles. */
 #include "histogram.h"
 
 #define STEPS (1U << HISTOGRAM_BITS)

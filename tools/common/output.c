@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Formatting nested records as indented text or as JSON. */
 #include "output.h"
-#include "common/message.h"
+#include "message.h"
 
 #include <inttypes.h>
 #include <stdio.h>
