@@ -48,7 +48,8 @@ soak_tools() {
 
 soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions \
-		tests/bin/{memory,embedding,addresses,providers} tests/interop/siw.sh
+		tests/bin/{memory,embedding,addresses,providers} tests/interop/siw.sh \
+		tests/tools/rreplay-memory.sh
 }
 
 (($#)) || set -- chaos fuzz scale faults tools siw

@@ -8,7 +8,8 @@ fetch_root() {
 	local apt=(apt-get -qq -y -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD/cache"
 		-o Dir::State::Status=/dev/null -o APT::Architecture="$1" -o APT::Architectures="$1"
 		-o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=1) package
-	local wanted=(lib{ibverbs,rdmacm,mnl,cmocka,uv1,pcap0.8}-dev) libraries=$PWD/root/usr/lib/$2
+	local wanted=(lib{ibverbs,rdmacm,mnl,cmocka,uv1,pcap0.8,archive}-dev)
+	local libraries=$PWD/root/usr/lib/$2
 
 	mkdir -p lists/partial cache/archives/partial
 	"${apt[@]}" update || echo "not every source has $1"
@@ -41,9 +42,9 @@ make_musl_root() {
 	local name
 
 	mkdir -p root/include root/lib
-	ln -s /usr/include/{linux,asm-generic,infiniband,rdma,libmnl,pcap} \
+	ln -s /usr/include/{linux,asm-generic,infiniband,rdma,libmnl,pcap,archive.h,archive_entry.h} \
 		"/usr/include/$(cc -print-multiarch)/asm" root/include
-	for name in ibverbs rdmacm mnl pcap; do
+	for name in ibverbs rdmacm mnl pcap archive; do
 		stand_in $name
 	done
 	export PKG_CONFIG_LIBDIR=/nonexistent CPPFLAGS="-isystem $PWD/root/include"

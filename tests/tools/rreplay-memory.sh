@@ -73,7 +73,7 @@ test_nvme_discovery_plays_against_linux_up_to_an_invalidation() {
 	local root=/sys/kernel/config/nvmet
 
 	[[ -v VAHANA_TEST_GUEST && $VAHANA_PROVIDER == verbs ]] || skip "this needs the guest's kernel"
-	[[ ${VAHANA_GUEST_DEVICE:-rxe} == rxe ]] || skip "siw reports an invalidation as a reset"
+	[[ ${VAHANA_GUEST_DEVICE:-rxe} == rxe ]] || skip "siw lets the key go, and fails one step later"
 	[[ -d $root ]] || mount -t configfs none /sys/kernel/config
 	trap stop_nvme_target EXIT
 	mkdir $root/ports/1 $root/subsystems/nqn.2026-12.example:disk

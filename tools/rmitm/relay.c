@@ -150,18 +150,21 @@ static void report_end(struct relay *r)
 }
 
 /*
- * Soft-RoCE reports no illegal access, but only stops the queue pair, and then nothing but the
- * library's sentence sets that apart from a close. On iWARP devices every close looks like that.
+ * Not every device reports an illegal access as one. siw calls it an invalid request. Soft-RoCE
+ * only stops the queue pair, which nothing but the library's sentence sets apart from a close; on
+ * iWARP devices, though, every close has that sentence.
  */
 static bool has_refused_access(msk_trans_t *trans)
 {
 	const char *why;
-	int reason = msk_get_reason(trans, &why);
 
-	if (reason != ECONNRESET || tool_option(trans, MSK_OPT_PATH) != MSK_PATH_VERBS)
-		return reason == EACCES;
-	return trans->pd->context->device->transport_type == IBV_TRANSPORT_IB &&
-	       strstr(why, "broke its rules");
+	if (msk_get_reason(trans, &why) == EACCES)
+		return true;
+	if (tool_option(trans, MSK_OPT_PATH) != MSK_PATH_VERBS)
+		return false;
+	return strstr(why, trans->pd->context->device->transport_type == IBV_TRANSPORT_IB
+				   ? "broke its rules"
+				   : "invalid request");
 }
 
 /*

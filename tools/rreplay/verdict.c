@@ -144,7 +144,7 @@ static struct description describe(struct span message)
 	snprintf(d.text, sizeof(d.text), "%s", ninep_name(ninep_type(header)));
 	if (ninep_type(header) == NINEP_RLERROR && body.stored >= 4)
 		snprintf(d.text, sizeof(d.text), "Rlerror %u (%s)", get_le32(body.data),
-			 strerror_r((int)get_le32(body.data), quoted, sizeof(quoted)));
+			 strerror((int)get_le32(body.data)));
 	if (ninep_type(header) == NINEP_RERROR && body.stored >= 2)
 		snprintf(d.text, sizeof(d.text), "Rerror '%s'",
 			 tool_escape(quoted, sizeof(quoted), body.data + 2,
