@@ -46,7 +46,7 @@ test_tshark_reads_the_forms_alike() {
 	write_forms roce-rping
 	# It cannot read the first two, cannot guess at the next two, and cannot merge the rest.
 	rm forms/{pcap-joined,infiniband,mpls-ethernet,mpls-control-word,erf-*,pcapng-*}
-	rm forms/every-frame-twice
+	rm forms/{every-frame-twice,fragments-stale}
 	mergecap -a -w all.pcapng forms/*
 	tshark -r all.pcapng -d udp.port==8472,vxlan \
 		-Y 'infiniband.bth.opcode == 12' -T fields -e frame.number >reads

@@ -59,11 +59,11 @@ class Roce:
         return pcap(RAW_IP, self.packets)
 
 
-def like_nfs(spoil: str = "") -> bytes:
+def like_nfs(spoil: str = "", heap: int = HEAP) -> bytes:
     """A key for each request, two under way, split transfers, and replies that quote the chunk."""
     c = Roce()
     for first in range(0, 8, 2):
-        chunks = {n: (0x1200 + n, HEAP + n % 3 * 0x8000) for n in (first, first + 1)}
+        chunks = {n: (0x1200 + n, heap + n % 3 * 0x8000) for n in (first, first + 1)}
         for n, (key, address) in chunks.items():
             c.send(CLIENT, struct.pack(">IIIQ", n, key, 9000, address) + noise(30, n))
         for n, (key, address) in reversed(chunks.items()):
@@ -78,13 +78,15 @@ def like_nfs(spoil: str = "") -> bytes:
 
 
 def like_nvme() -> bytes:
-    """One key for all memory, at an odd offset, and more buffers than are needed at a time."""
+    """One key for all memory, at an odd offset, for many buffers; and one that is lent all along."""
     c = Roce()
+    c.send(CLIENT, struct.pack("<QI", HEAP, 0x300))
     for n in range(48):
         address = 0xFFFF_8880_0000_0000 + (n * 7 % 48 << 24)
         c.send(CLIENT, struct.pack("<24xQ3sIB24x", address, b"\0\0\1", 0x200, 0x40))
         (c.read if n % 2 else c.write)(SERVER, 0x200, address, noise(65536, n))
         c.send(SERVER, struct.pack("<QQ", 0, n))
+    c.read(SERVER, 0x300, HEAP, noise(65536, 99))
     return c.file()
 
 
@@ -103,14 +105,14 @@ def odd_announcements() -> bytes:
     return c.file()
 
 
-def deep_queue() -> bytes:
-    """Three requests at a time are for one and the same buffer."""
+def deep_queue(depth: int) -> bytes:
+    """Several requests at a time are for one and the same buffer."""
     c = Roce()
     for n in range(12):
         if n < 9:
             c.send(CLIENT, struct.pack(">QI", HEAP, 0x777))
-        if 2 <= n < 11:
-            c.read(SERVER, 0x777, HEAP, noise(100))
+        if 0 <= n - depth + 1 < 9:
+            c.write(SERVER, 0x777, HEAP, noise(100))
             c.send(SERVER, b"ok")
     return c.file()
 
@@ -125,9 +127,11 @@ def announced() -> Roce:
 def memory_scenes() -> Iterator[Scene]:
     for spoil in ("", "read", "write", "omission"):
         yield "nfs" + "-" * bool(spoil) + spoil, like_nfs(spoil)
+    yield "nfs-elsewhere", like_nfs(heap=2 * HEAP)
     yield "nvme", like_nvme()
     yield "odd", odd_announcements()
-    yield "deep", deep_queue()
+    yield "deep", deep_queue(3)
+    yield "shallow", deep_queue(1)
     accesses: dict[str, list[tuple[str, int, int, bytes]]] = {
         "last-read": [("read", 0x4242, HEAP, b"abcd")],
         "last-write": [("write", 0x4242, HEAP, b"abcd")],
@@ -142,6 +146,8 @@ def memory_scenes() -> Iterator[Scene]:
         for kind, *arguments in steps:
             getattr(c, kind)(SERVER, *arguments)
         yield name, c.file()
+        if name == "last-read":
+            yield "late-read", timed_pcap(RAW_IP, zip((0, 0, 0, 0, 0.3, 0.3), c.packets))
     c = announced()
     c.packet(SERVER, 20, c.psns[SERVER], struct.pack(">QIQQ", HEAP, 0x4242, 1, 0))
     yield "atomic", c.file()

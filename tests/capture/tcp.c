@@ -249,6 +249,16 @@ static void ninep_is_found_in_mid_message(void **state)
 	assert_int_equal(outcome.census.skipped[SKIP_EARLY], 1);
 }
 
+static void a_straggler_from_before_the_capture_is_no_hole(void **state)
+{
+	begin(LINK_RAW);
+	say(C, "new");
+	tcp_at(C, craft.seq[C] - 100, PUSH, BYTES("sent again"));
+	say(S, "ok");
+	expect("tcp/push", ">new<ok");
+	assert_int_equal(outcome.census.skipped[SKIP_EARLY], 1);
+}
+
 static void a_loss_on_the_network_is_no_hole(void **state)
 {
 	uint32_t lost;
@@ -365,6 +375,7 @@ int main(void)
 		cmocka_unit_test(a_header_alone_does_not_make_9p),
 		cmocka_unit_test(ninep_is_found_in_mid_message),
 		cmocka_unit_test(a_loss_on_the_network_is_no_hole),
+		cmocka_unit_test(a_straggler_from_before_the_capture_is_no_hole),
 		cmocka_unit_test(a_refusal_is_listed),
 		cmocka_unit_test(ports_used_again),
 		cmocka_unit_test(a_port_scan_displaces_nothing),

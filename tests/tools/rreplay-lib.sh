@@ -22,10 +22,9 @@ duet() {
 }
 
 run_with_scenes() {
-	local status=0
-
 	scenes=$(mktemp -d)
-	/usr/bin/python3 -B "$(dirname "$0")/../capture/scenes.py" "$scenes" && (run_tests "$@") || status=$?
-	rm -rf "$scenes"
-	return $status
+	trap 'rm -rf "$scenes"' EXIT
+	/usr/bin/python3 -B "$(dirname "$0")/../capture/scenes.py" "$scenes" || exit
+	# The subshell has an exit trap of its own. As part of a condition, it would lose set -e.
+	(run_tests "$@")
 }

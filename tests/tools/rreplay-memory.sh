@@ -101,9 +101,13 @@ test_the_samples_play_against_themselves() {
 test_announcements_of_every_shape() {
 	local scene
 
-	for scene in nfs nvme odd deep; do
+	for scene in nvme odd deep; do
 		duet 0 $scene 0 $scene
 	done
+	# The two files differ in their addresses, so none of those may reach the other side.
+	duet 0 nfs 0 nfs-elsewhere
+	# This server takes each request as it comes, and so uses the address in each.
+	duet 0 shallow 0 deep
 }
 
 test_what_the_peer_reads_and_writes_is_checked() {
@@ -118,7 +122,7 @@ test_what_the_peer_reads_and_writes_is_checked() {
 }
 
 test_the_last_access_is_waited_for() {
-	duet 0 last-read 0 last-read
+	duet 0 'late-read --speed 1' 0 last-read
 	duet 0 last-write 0 last-write
 	duet 0 'no-access --no-check' $ECONNRESET last-write
 	expect_text client.err 'ended while waiting for write 1'

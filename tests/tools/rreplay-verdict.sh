@@ -117,4 +117,18 @@ test_rmitms_rotated_files_are_one_conversation() {
 	expect_text list.err 'began before the capture'
 }
 
+# rmitm keeps only two files, so a link saves the first before the second rotation replaces it.
+test_a_file_that_is_missing_from_rmitms_set_is_a_hole() {
+	local long
+
+	printf -v long '0a%.0s' {1..250}
+	touch talk
+	ln talk first
+	record_script '' "$(printf "$long %.0s" {1..8}) ." -f talk --rotate 1k
+	rreplay --list -f first talk.1 talk >list
+	expect_text list '^1 +rmitm .* 8 +2000 +0 +0$'
+	rreplay --list -f first talk >list
+	expect_text list 'a file of the rotated set is missing'
+}
+
 run_with_scenes "$@"
