@@ -117,7 +117,7 @@ def network_forms(frames: list[bytes]) -> Iterator[Form]:
     # A datagram that is never completed leaves a fragment, whose ID the next one has too.
     yield "fragments-stale", pcap(RAW_IP, (
         part for n, f in enumerate(frames)
-        for part in (ipv4(f[23], b"stale" * 16, f[26:34], n, 1 << 13), *fragment4(f[14:], n)[::-1])))
+        for part in (ipv4(f[23], b"stale", f[26:34], n, 1), *fragment4(f[14:], n)[::-1])))
     yield "fragments-twice", pcap(RAW_IP, (part for n, piece in enumerate(pieces)
                                            for part in fragment6(piece + bytes(200), n)))
     yield "nflog-big", timed_pcap(239, ((0, nflog(">", f[14:])) for f in frames), ">")

@@ -105,14 +105,14 @@ def odd_announcements() -> bytes:
     return c.file()
 
 
-def deep_queue(depth: int) -> bytes:
-    """Several requests at a time are for one and the same buffer."""
+def deep_queue(stride: int) -> bytes:
+    """Three requests at a time. Without a stride they are for one and the same buffer."""
     c = Roce()
-    for n in range(12):
+    for n in range(11):
         if n < 9:
-            c.send(CLIENT, struct.pack(">QI", HEAP, 0x777))
-        if 0 <= n - depth + 1 < 9:
-            c.write(SERVER, 0x777, HEAP, noise(100))
+            c.send(CLIENT, struct.pack(">QI", HEAP + n * stride, 0x777))
+        if n >= 2:
+            c.write(SERVER, 0x777, HEAP + (n - 2) * stride, noise(100))
             c.send(SERVER, b"ok")
     return c.file()
 
@@ -130,8 +130,8 @@ def memory_scenes() -> Iterator[Scene]:
     yield "nfs-elsewhere", like_nfs(heap=2 * HEAP)
     yield "nvme", like_nvme()
     yield "odd", odd_announcements()
-    yield "deep", deep_queue(3)
-    yield "shallow", deep_queue(1)
+    yield "deep", deep_queue(0)
+    yield "deep-apart", deep_queue(4096)
     accesses: dict[str, list[tuple[str, int, int, bytes]]] = {
         "last-read": [("read", 0x4242, HEAP, b"abcd")],
         "last-write": [("write", 0x4242, HEAP, b"abcd")],

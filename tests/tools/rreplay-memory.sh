@@ -106,8 +106,8 @@ test_announcements_of_every_shape() {
 	done
 	# The two files differ in their addresses, so none of those may reach the other side.
 	duet 0 nfs 0 nfs-elsewhere
-	# This server takes each request as it comes, and so uses the address in each.
-	duet 0 shallow 0 deep
+	# This server writes to the address of the oldest request, as a real one would.
+	duet 0 deep-apart 0 deep
 }
 
 test_what_the_peer_reads_and_writes_is_checked() {

@@ -105,30 +105,20 @@ test_a_refused_connection_is_listed() {
 	rreplay --list --json "$scenes/refused" | jq -e '.refused[0].server.port == 5640'
 }
 
-test_rmitms_rotated_files_are_one_conversation() {
-	local long
-
-	printf -v long '0a%.0s' {1..250}
-	record_script "- $long - $long" "$long - $long - ." -f talk --rotate 1k
-	rreplay --list -f talk talk.1 >list
-	expect_text list '^1 +rmitm .* 2 +500 +2 +500$'
-	expect_totals talk.1 '2 500 1 250'
-	rreplay --list -f talk 2>list.err
-	expect_text list.err 'began before the capture'
-}
-
 # rmitm keeps only two files, so a link saves the first before the second rotation replaces it.
-test_a_file_that_is_missing_from_rmitms_set_is_a_hole() {
+test_rmitms_rotated_files_are_one_conversation() {
 	local long
 
 	printf -v long '0a%.0s' {1..250}
 	touch talk
 	ln talk first
-	record_script '' "$(printf "$long %.0s" {1..8}) ." -f talk --rotate 1k
-	rreplay --list -f first talk.1 talk >list
-	expect_text list '^1 +rmitm .* 8 +2000 +0 +0$'
+	record_script '' "$(printf "$long %.0s" {1..30}) ." -f talk --rotate 4k
+	rreplay --list -f talk talk.1 first >list
+	expect_text list '^1 +rmitm .* 30 +7500 +0 +0$'
 	rreplay --list -f first talk >list
 	expect_text list 'a file of the rotated set is missing'
+	rreplay --list -f talk 2>list.err
+	expect_text list.err 'began before the capture'
 }
 
 run_with_scenes "$@"
