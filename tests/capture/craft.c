@@ -192,6 +192,7 @@ static void read_all(const char *path)
 		transcribe(&m);
 	while (reader_conversation(reader, outcome.listed + 1))
 		outcome.listed++;
+	outcome.first_notes = outcome.listed ? reader_conversation(reader, 1)->notes : 0;
 	chosen = reader_conversation(reader, craft.options.stream ?: 1);
 	outcome.chosen = chosen ? *chosen : (struct conversation){ 0 };
 	for (enum side side = 0; side < SIDES; side++) {

@@ -48,7 +48,7 @@ extern struct outcome {
 	 */
 	char messages[1024];
 	uint64_t count;
-	unsigned int listed;
+	unsigned int listed, first_notes;
 	struct conversation chosen;
 	char private_data[SIDES][CAPTURE_MAX_PRIVATE_DATA + 1];
 	char cut[256];

@@ -135,6 +135,7 @@ def roce_forms(frames: list[bytes]) -> Iterator[Form]:
         source = 0xFFFF if frame[42] == 0x64 and frame[29] == 2 else frame[29]
         return infiniband(source, frame[33], frame[42:], grh)
 
+    yield "reply-first", pcap(ETHERNET, [frames[1], frames[0], *frames[2:]])
     yield "roce-v1", pcap(ETHERNET, (ethernet(0x8915, grh_of(f) + f[42:]) for f in frames))
     yield "infiniband", pcap(247, map(local, frames))
     yield "erf-infiniband", pcap(197, (erf(21, local(f)) for f in frames))
@@ -183,7 +184,7 @@ def with_markers(frames: list[bytes]) -> Iterator[bytes]:
             marked, data = data[:16] + bytes([data[16] | 0x80]) + data[17:], b""
         for byte in data:
             if position.setdefault(ours, 0) % 512 == 0:
-                marked += len(marked).to_bytes(4, "big")
+                marked += (len(marked) - 4 * (marked[:2] == bytes(2))).to_bytes(4, "big")
                 position[ours] += 4
             marked += bytes([byte])
             position[ours] += 1

@@ -37,6 +37,19 @@ test_iwarp_in_every_form() {
 	expect_same_events siw-rping forms/*
 }
 
+test_markers_are_found_in_a_capture_that_begins_late() {
+	local cut
+
+	command -v editcap >/dev/null || skip "EDITCAP IS NOT INSTALLED"
+	write_forms siw-rping
+	for cut in 7 12 25; do
+		editcap "$samples/siw-rping.pcap" plain "1-$cut"
+		editcap forms/markers marked "1-$cut"
+		capture-dump plain events >expected
+		capture-dump marked events | cmp - expected
+	done
+}
+
 # The forms are written by us too, so another reader must vouch for them.
 test_tshark_reads_the_forms_alike() {
 	local form
@@ -90,6 +103,14 @@ test_several_files_are_one_capture_in_any_order() {
 	rreplay --list -f part* | cmp - list
 	rreplay --list -f "$1" "$3" "$4" >list
 	expect_text list 'a hole'
+}
+
+# One direction of this sample has a clock that counts from boot, and begins the second file.
+test_a_second_clock_does_not_reorder_a_set() {
+	command -v editcap >/dev/null || skip "EDITCAP IS NOT INSTALLED"
+	editcap -F pcap -c 20 "$samples/roce-rping.pcap" part
+	rreplay --list -f "$samples/roce-rping.pcap" >expected
+	rreplay --list -f part* | cmp - expected
 }
 
 test_every_packet_is_accounted_for() {

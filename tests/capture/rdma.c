@@ -337,6 +337,11 @@ static void roce_queue_pairs_used_again(void **state)
 	roce(C, ONLY, 0xd00000, BYTES("c"));
 	craft.options.stream = 3;
 	expect("roce", ">c");
+	/* And this time the PSN is the same as well, but the bytes are not. */
+	roce(C, ONLY, 0xd00000, BYTES("c"));
+	roce(C, ONLY, 0xd00000, BYTES("d"));
+	craft.options.stream = 4;
+	expect("roce", ">d");
 }
 
 int main(void)

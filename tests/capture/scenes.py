@@ -117,6 +117,29 @@ def deep_queue(stride: int) -> bytes:
     return c.file()
 
 
+def old_flag(flag: int) -> bytes:
+    """A word that is announced once, and written after thousands of buffers with its key."""
+    c = Roce()
+    c.send(CLIENT, struct.pack(">QI", flag, 0x888))
+    for n in range(60):
+        buffers = [HEAP + (n * 50 + i << 12) for i in range(50)]
+        c.send(CLIENT, b"".join(struct.pack(">QI", address, 0x888) for address in buffers))
+    c.write(SERVER, 0x888, HEAP, b"data")
+    c.write(SERVER, 0x888, flag, b"flag")
+    c.send(SERVER, b"done")
+    return c.file()
+
+
+def from_zero(layout: str, address: int) -> bytes:
+    """Zeros abound beside this address of 0. Only a replay from another address shows the place."""
+    c = Roce()
+    fields = (0xA1B2C3D4, 4096, address) if layout[0] == ">" else (address, 0xA1B2C3D4, 0x10000)
+    c.send(CLIENT, b"head" + struct.pack(layout, *fields))
+    c.write(SERVER, 0xA1B2C3D4, address + 0x800, b"data")
+    c.send(SERVER, b"done")
+    return c.file()
+
+
 def announced() -> Roce:
     c = Roce()
     c.send(CLIENT, struct.pack(">QII", HEAP, 0x4242, 4096))
@@ -130,11 +153,17 @@ def memory_scenes() -> Iterator[Scene]:
     yield "nfs-elsewhere", like_nfs(heap=2 * HEAP)
     yield "nvme", like_nvme()
     yield "odd", odd_announcements()
+    yield "flag-above", old_flag(HEAP + (1 << 30))
+    yield "flag-below", old_flag(HEAP - (1 << 30))
+    for name, layout in (("big", ">IIQ8x"), ("little", "<QII12x")):
+        yield "zero-" + name, from_zero(layout, 0)
+        yield "high-" + name, from_zero(layout, HEAP)
     yield "deep", deep_queue(0)
     yield "deep-apart", deep_queue(4096)
     accesses: dict[str, list[tuple[str, int, int, bytes]]] = {
         "last-read": [("read", 0x4242, HEAP, b"abcd")],
         "last-write": [("write", 0x4242, HEAP, b"abcd")],
+        "long-write": [("write", 0x4242, HEAP, b"abcd" * 1000)],
         "overwritten": [("write", 0x4242, HEAP, data) for data in (b"abcd", b"efgh")],
         "unknown-key": [("write", 0x9999, HEAP, b"abcd")],
         "unknown-address": [("read", 0x4242, HEAP - 1, b"abcd")],
@@ -147,7 +176,10 @@ def memory_scenes() -> Iterator[Scene]:
             getattr(c, kind)(SERVER, *arguments)
         yield name, c.file()
         if name == "last-read":
-            yield "late-read", timed_pcap(RAW_IP, zip((0, 0, 0, 0, 0.3, 0.3), c.packets))
+            # The response has the timestamp of another clock.
+            yield "late-read", timed_pcap(RAW_IP, zip((0, 0, 0, 0, 0.3, -1e9), c.packets))
+        c.send(SERVER, b"done")
+        yield name + "-done", c.file()
     c = announced()
     c.packet(SERVER, 20, c.psns[SERVER], struct.pack(">QIQQ", HEAP, 0x4242, 1, 0))
     yield "atomic", c.file()

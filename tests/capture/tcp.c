@@ -259,6 +259,22 @@ static void a_straggler_from_before_the_capture_is_no_hole(void **state)
 	assert_int_equal(outcome.census.skipped[SKIP_EARLY], 1);
 }
 
+/* The capture has the first 23 bytes of a Twrite of 33. */
+static void a_gap_is_a_hole_once_it_goes_beyond_the_first_message(void **state)
+{
+	for (uint32_t gap = 10; gap <= 11; gap++) {
+		begin(LINK_RAW);
+		tcp(C, TH_ACK, BYTES("\x21\0\0\0\x76\1\0fid1offset..\x0a\0\0\0"));
+		craft.seq[C] += gap;
+		tcp(C, PUSH, BYTES(TCLUNK));
+		tcp(S, PUSH, BYTES(RCLUNK));
+		if (gap == 10)
+			expect("tcp/9p", ">....x..fid1<....y..");
+		else
+			expect_flaw("", "a hole in the client's stream");
+	}
+}
+
 static void a_loss_on_the_network_is_no_hole(void **state)
 {
 	uint32_t lost;
@@ -327,6 +343,8 @@ static void more_conversations_than_are_listed(void **state)
 	craft.options.stream = 19999;
 	expect("tcp/push", ">19999");
 	assert_int_equal(outcome.listed, CAPTURE_MAX_LISTED);
+	assert_false(noted(NOTE_EVICTED));
+	assert_true(outcome.first_notes & 1U << NOTE_EVICTED);
 }
 
 static void many_segments_backwards(void **state)
@@ -376,6 +394,7 @@ int main(void)
 		cmocka_unit_test(ninep_is_found_in_mid_message),
 		cmocka_unit_test(a_loss_on_the_network_is_no_hole),
 		cmocka_unit_test(a_straggler_from_before_the_capture_is_no_hole),
+		cmocka_unit_test(a_gap_is_a_hole_once_it_goes_beyond_the_first_message),
 		cmocka_unit_test(a_refusal_is_listed),
 		cmocka_unit_test(ports_used_again),
 		cmocka_unit_test(a_port_scan_displaces_nothing),

@@ -19,20 +19,14 @@ static void check_event(const struct capture_event *e)
 		assert(memchr(e->data, e->data[e->stored - 1], e->stored));
 }
 
-/* Stand-ins are laid out only if they are small, since the fuzzer limits even untouched memory. */
 static void plan(struct script *script, struct spool *spool, enum side side)
 {
 	struct plan plan = { .obstacle = NONE };
 
 	assert(!spool_map(spool));
 	script_attach(script, spool);
-	if (script->count && !plan_regions(&plan, script) && plan.obstacle == NONE) {
-		for (uint32_t i = 0; i < plan.region_count; i++)
-			if (plan.regions[i].high - plan.regions[i].low > 1 << 20)
-				plan.obstacle = 0;
-		if (plan.obstacle == NONE)
-			assert(!plan_stand_ins(&plan, script, side));
-	}
+	if (script->count && !plan_regions(&plan, script) && plan.obstacle == NONE)
+		assert(!plan_stand_ins(&plan, script, side));
 	for (uint32_t i = 0; i < script->count; i++)
 		for (uint32_t f = script->steps[i].first_field; f != NONE; f = plan.fields[f].next)
 			assert(plan.fields[f].offset + plan.fields[f].size <=

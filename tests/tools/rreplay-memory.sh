@@ -108,6 +108,9 @@ test_announcements_of_every_shape() {
 	duet 0 nfs 0 nfs-elsewhere
 	# This server writes to the address of the oldest request, as a real one would.
 	duet 0 deep-apart 0 deep
+	duet 0 flag-above 0 flag-below
+	duet 0 high-big 0 zero-big
+	duet 0 high-little 0 zero-little
 }
 
 test_what_the_peer_reads_and_writes_is_checked() {
@@ -116,7 +119,10 @@ test_what_the_peer_reads_and_writes_is_checked() {
 	duet - nfs-write $EBADMSG nfs
 	expect_text client.err 'write 8 differs at offset 500'
 	duet - nfs-omission $EBADMSG nfs
-	expect_text client.err 'write 8 differs at offset 0'
+	expect_text client.err 'write 8 differs: expected 4500 bytes, and none were written'
+	duet - long-write-done $EBADMSG last-write-done
+	expect_text client.err 'write 1 differs: expected 4 bytes, and more were written'
+	duet 0 long-write-done 0 'last-write-done --mask write:4-'
 	duet 0 nfs-write 0 'nfs --mask write:500+6'
 	duet 0 nfs-write 0 'nfs --no-check'
 }
@@ -127,7 +133,7 @@ test_the_last_access_is_waited_for() {
 	duet 0 'no-access --no-check' $ECONNRESET last-write
 	expect_text client.err 'ended while waiting for write 1'
 	duet 0 overwritten 0 overwritten
-	expect_text client.err 'overwritten before they could be checked: 1$'
+	expect_text client.err 'writes that cannot be checked, .*: 1$'
 }
 
 # refuses SCENE TEXT

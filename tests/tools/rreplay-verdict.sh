@@ -96,6 +96,8 @@ test_pauses_are_kept_after_a_bad_timestamp() {
 		duet 0 $scene 0 "$scene --speed 1 --json"
 		jq -e '.nanoseconds >= 1e9' client.out
 	done
+	duet 0 'late-read --speed 1 --json' 0 late-read
+	jq -e '.nanoseconds >= 2.9e8' server.out
 }
 
 test_a_refused_connection_is_listed() {

@@ -7,6 +7,7 @@ const struct wording note_wordings[NOTES] = {
 	[NOTE_PAIRING_GUESSED] = { "pairing_unsure",
 				   "the pairing of its two directions is unsure" },
 	[NOTE_UNPAIRED] = { "unpaired", "unpaired: the other direction is absent, or unsure" },
+	[NOTE_EVICTED] = { "evicted", "not followed to its end: over 8192 connections were open" },
 	[NOTE_MID_STREAM] = { "mid_stream", "began before the capture did" },
 	[NOTE_ROLES_GUESSED] = { "roles_guessed",
 				 "the roles were taken from who spoke first; see --banner" },

@@ -43,6 +43,7 @@ enum event_type {
 enum note {
 	NOTE_PAIRING_GUESSED,
 	NOTE_UNPAIRED,
+	NOTE_EVICTED,
 	NOTE_MID_STREAM,
 	NOTE_ROLES_GUESSED,
 	NOTE_PARTIAL_START,
@@ -121,7 +122,8 @@ struct capture_event {
 	uint32_t size;
 	uint32_t stored; /* less than size if the capture lacks the rest */
 	const uint8_t *data;
-	double time; /* the timestamp of its last packet, in seconds */
+	double time; /* the timestamp of its last packet, or for a read of its request, in seconds
+		      */
 	uint64_t address; /* this and the key locate the other side's memory, except for a Send */
 	uint32_t key;
 	uint32_t immediate;

@@ -46,6 +46,7 @@ tools_libcapture_la_SOURCES = \
 	tools/capture/tcp/detect.c \
 	tools/capture/tcp/framing.c tools/capture/tcp/framing.h \
 	tools/capture/tcp/iwarp.c tools/capture/tcp/iwarp.h \
+	tools/capture/tcp/markers.c \
 	tools/capture/tcp/mooshika.c \
 	tools/capture/tcp/rdmap.c \
 	tools/capture/tcp/stream.c tools/capture/tcp/stream.h \

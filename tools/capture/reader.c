@@ -162,6 +162,8 @@ static bool advance(struct reader *r)
 	struct flow *flow = flows_next_to_evict(t, ended);
 
 	if (flow) {
+		if (!ended && !flow->closed)
+			conversation_note(flow, NOTE_EVICTED);
 		flow_retire(flow);
 	} else if (t->held_bytes > MAX_HELD_BYTES) {
 		flow = list_first(&t->waiting, struct flow, by_wait);

@@ -1,17 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Waiting for what the peer does in the file, and having it judged. */
+/* Waiting for each message that the peer has in the file, and having it judged. */
 #include "capture/ninep.h"
 #include "player.h"
 
 #include <string.h>
-
-/*
- * A message that follows a write in the file normally follows it in the replay too. But a peer with
- * several requests under way may serve them in another order, so it gets this many seconds more.
- */
-#define GRACE 2.0
-#define FIRST_POLL 20e-6
-#define LONGEST_POLL 2e-3
 
 static int learn(struct player *p, const struct step *step, const uint8_t *bytes, uint32_t size)
 {
@@ -165,68 +157,5 @@ int expect_message(struct player *p, const struct step *step)
 		err = compare(p, step, entry);
 	err = err ?: learn(p, step, entry->data, entry->size);
 	link_entry_free(&p->link, entry);
-	return err;
-}
-
-/* Return whether the peer's @write has come, and as far as that is asked, has the right bytes. */
-static bool write_is_good(struct player *p, const struct step *write)
-{
-	bool landed = live_has_landed(&p->live, write);
-
-	if (!landed || p->options->comparison == COMPARE_NONE)
-		return landed;
-	live_copy_out(&p->live, write, p->scratch);
-	return judge_agrees(&p->judge, write, write->event.data, p->scratch, write->event.size);
-}
-
-/*
- * Nothing signals a write, so watch its memory. If it is @confirmed by a later message, and its
- * last byte has changed, there is no more to wait for. Returns 0, or why the wait has ended.
- */
-static int await_write(struct player *p, const struct step *write, bool confirmed)
-{
-	double limit = confirmed ? MIN(p->options->timeout, GRACE) : p->options->timeout;
-	double deadline = tool_now() + limit, pause = FIRST_POLL;
-	int err = 0;
-
-	while (!err && !(confirmed && live_has_landed(&p->live, write)) &&
-	       !write_is_good(p, write)) {
-		err = tool_now() < deadline ? link_pause(&p->link, tool_now() + pause) : ETIMEDOUT;
-		pause = MIN(2 * pause, LONGEST_POLL);
-	}
-	return err;
-}
-
-static int expect_write(struct player *p, const struct step *write, bool confirmed)
-{
-	bool checks = p->options->comparison != COMPARE_NONE;
-	int err;
-
-	if (write->overwritten || (confirmed && !checks)) {
-		p->judge.tally.overwritten += checks;
-		return 0;
-	}
-	if (!player_scratch(p, write->event.stored))
-		return ENOMEM;
-	err = await_write(p, write, confirmed);
-	if (err && !confirmed && !live_has_landed(&p->live, write))
-		return player_link_error(p, err, "waiting for", write);
-	if (!checks)
-		return 0;
-	live_copy_out(&p->live, write, p->scratch);
-	return judge_bytes(&p->judge, write, write->event.data, p->scratch, write->event.size);
-}
-
-int expect_writes(struct player *p)
-{
-	int err = 0;
-
-	for (; !err && p->first_unchecked < p->position; p->first_unchecked++) {
-		const struct step *step = &p->part->script.steps[p->first_unchecked];
-
-		if (is_access(step) && step->event.type == EVENT_WRITE &&
-		    step->event.from != p->options->side)
-			err = expect_write(p, step, p->last_heard >= p->first_unchecked);
-	}
 	return err;
 }

@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 /* These notes put a conversation's very content in doubt, so they go into its row. */
-#define ROW_NOTES (1U << NOTE_PAIRING_GUESSED | 1U << NOTE_UNPAIRED)
+#define ROW_NOTES (1U << NOTE_PAIRING_GUESSED | 1U << NOTE_UNPAIRED | 1U << NOTE_EVICTED)
 #define MAX_NAMED 10
 
 struct address_text {

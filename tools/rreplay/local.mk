@@ -20,6 +20,8 @@ bin_rreplay_SOURCES = \
 	tools/rreplay/tags.c tools/rreplay/tags.h \
 	tools/rreplay/tally.c tools/rreplay/tally.h \
 	tools/rreplay/verdict.c tools/rreplay/verdict.h \
+	tools/rreplay/writes.c \
+	tools/rreplay/memory/arena.c \
 	tools/rreplay/memory/live.c tools/rreplay/memory/live.h \
 	tools/rreplay/memory/plan.c tools/rreplay/memory/plan.h \
 	tools/rreplay/memory/regions.c \

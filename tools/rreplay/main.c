@@ -83,9 +83,11 @@ static int launch(struct replay *r, struct performer *performer, const struct pa
 			tool_perror(err, "cannot start a thread");
 	}
 	performer->running = !err;
-	if (err)
+	if (err) {
 		play_close(p);
-	return performer->result = err;
+		performer->result = err;
+	}
+	return err;
 }
 
 /*

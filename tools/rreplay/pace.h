@@ -9,6 +9,8 @@
 
 /* No pause before one event is longer than this many seconds. */
 #define LONGEST_PAUSE 5.0
+/* Two timestamps that are a month apart are from different clocks, or one of them is wrong. */
+#define WILD_GAP (30 * 86400.0)
 
 /*
  * Each pause is the difference from the previous timestamp, so a wild one, or a clock that steps
@@ -41,7 +43,7 @@ static inline void pace_keep(struct pace *pace, double timestamp)
 {
 	if (!(pace->speed > 0))
 		return;
-	if (timestamp > pace->captured)
+	if (timestamp > pace->captured && timestamp - pace->captured < WILD_GAP)
 		pace->due += MIN((timestamp - pace->captured) / pace->speed,
 				 LONGEST_PAUSE * MAX(pace->events, 1));
 	pace->captured = timestamp;

@@ -29,12 +29,13 @@ struct player {
 	uint32_t first_unchecked; /* no write of the peer's before this is left to check */
 	uint32_t last_heard; /* the peer's latest message */
 	uint32_t last_read; /* the peer's latest read */
+	bool grace_used; /* a write has been waited for in vain */
 };
 
-/* expect.c: the steps of the peer. */
+/* expect.c: the peer's messages. */
 int expect_private_data(struct player *p, const struct step *step);
 int expect_message(struct player *p, const struct step *step);
-/* Wait for the writes that the peer has made before the current position, and check them. */
+/* writes.c: wait for the peer's writes before the current position, and check them. */
 int expect_writes(struct player *p);
 
 /* Report @err, which has come from the link while @doing something with @step. */

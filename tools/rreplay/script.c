@@ -184,13 +184,19 @@ void script_attach(struct script *script, const struct spool *spool)
 }
 
 /* The pages stay in the file, and come back if another walk needs them. */
+void script_release(const struct script *script)
+{
+	if (script->spool->mapping)
+		madvise(script->spool->mapping, (size_t)script->spool->size, MADV_DONTNEED);
+}
+
 void script_pass(const struct script *script, uint32_t index)
 {
 	const struct step *step = &script->steps[index];
 
 	if (index > FIRST_EVENT &&
 	    step->spooled_at / RESIDENT_BYTES != step[-1].spooled_at / RESIDENT_BYTES)
-		madvise(script->spool->mapping, (size_t)script->spool->size, MADV_DONTNEED);
+		script_release(script);
 }
 
 void script_free(struct script *script)

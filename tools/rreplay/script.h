@@ -28,7 +28,10 @@ struct step {
 	uint32_t first_chore, next_chore;
 	uint32_t first_opening;
 	bool opens; /* it touches bytes that no earlier access to its region has touched */
-	bool overwritten; /* it is a write that cannot be checked */
+	/* For a write of the peer's: */
+	bool overwritten; /* another changes its bytes before they can be checked */
+	bool primed; /* all its bytes are set to something else beforehand */
+	bool repeats; /* its bytes are there already, so nothing shows whether it has come */
 };
 
 struct script {
@@ -78,6 +81,8 @@ void script_attach(struct script *script, const struct spool *spool);
  * has passed do not add up in the process's memory.
  */
 void script_pass(const struct script *script, uint32_t index);
+/* Let go of all those pages now, as a walk in no order must do from time to time. */
+void script_release(const struct script *script);
 void script_free(struct script *script);
 void spool_close(struct spool *spool);
 

@@ -30,7 +30,7 @@ void tally_add(struct tally *sum, const struct tally *part)
 	sum->received += part->received;
 	sum->bytes += part->bytes;
 	sum->compared += part->compared;
-	sum->overwritten += part->overwritten;
+	sum->unchecked += part->unchecked;
 	sum->unasked += part->unasked;
 	sum->new_errors += part->new_errors;
 	for (enum event_type type = 0; type < EVENT_TYPES; type++) {
@@ -112,9 +112,11 @@ void tally_print(const struct tally *t)
 	print_totals(t);
 	if (t->latency.count)
 		print_latency(t);
-	if (t->overwritten)
-		tool_note("writes that were overwritten before they could be checked: %" PRIu64,
-			  t->overwritten);
+	if (t->unchecked)
+		tool_note(
+			"writes that cannot be checked, as they are overwritten at once or change "
+			"nothing: %" PRIu64,
+			t->unchecked);
 	if (t->unasked)
 		tool_note("replies not waited for, since the file lacks their requests: %" PRIu64,
 			  t->unasked);
@@ -140,7 +142,7 @@ static void put_differences(struct output *out, const struct tally *t)
 		if (t->ninep_differences[type])
 			output_number(out, ninep_name(type), t->ninep_differences[type]);
 	output_close_record(out);
-	output_number(out, "unchecked_writes", t->overwritten);
+	output_number(out, "unchecked_writes", t->unchecked);
 }
 
 void tally_print_json(const struct tally *t)

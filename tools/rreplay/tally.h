@@ -12,7 +12,7 @@ struct tally {
 	uint64_t counts[EVENT_TYPES], bytes; /* of both sides */
 	uint64_t compared, differences[EVENT_TYPES];
 	uint64_t ninep_differences[UINT8_MAX + 1]; /* those of messages, by the captured 9P type */
-	uint64_t overwritten; /* writes that could not be checked */
+	uint64_t unchecked; /* writes that are overwritten too soon, or change nothing */
 	uint64_t unasked; /* 9P replies whose requests are not in the file */
 	uint64_t new_errors; /* 9P errors that came in place of other replies, and were let pass */
 	struct histogram latency;

@@ -9,6 +9,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define DATING_RECORDS 64
+/* The year 1990. */
+#define EARLIEST_DATE 631152000.0
+
 void source_open(struct source *s, const char *const *paths, unsigned int count)
 {
 	*s = (struct source){ .paths = paths, .count = count, .parser.input = &s->input };
@@ -68,6 +72,7 @@ static int begin_member(struct source *s)
 		return pass_over_member(s);
 	p->interface_count = 0;
 	s->records = 0;
+	s->member_dated = false;
 	s->captures++;
 	return s->parse == erf_parse ? 0 : read_header(s);
 }
@@ -101,6 +106,19 @@ static void note_cut(struct source *s)
 		snprintf(s->cut, sizeof(s->cut), "%s ends inside a record", name);
 }
 
+/* The members of an archive can only be read as they are stored. */
+static void check_member_order(struct source *s, double time)
+{
+	if (!s->input.member || s->member_dated || time < EARLIEST_DATE)
+		return;
+	if (time < s->member_time)
+		tool_note("%s in %s is older than the member before it; unpack them to have them "
+			  "read in order",
+			  s->input.member, s->input.name);
+	s->member_dated = true;
+	s->member_time = time;
+}
+
 /* Parse one item of the current member. That need not be a record. */
 static int parse_item(struct source *s, struct record *record)
 {
@@ -111,6 +129,7 @@ static int parse_item(struct source *s, struct record *record)
 
 	if (result == PARSED_RECORD) {
 		s->records++;
+		check_member_order(s, record->time);
 		return 0;
 	}
 	*record = (struct record){ 0 };
@@ -171,19 +190,40 @@ static int by_time(const void *left, const void *right)
 	return a->place < b->place ? -1 : 1;
 }
 
-/* A file without records goes last. */
-static int first_time(const char *path, double *time)
+static int by_value(const void *left, const void *right)
 {
+	const double *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+/*
+ * Date a file by the median of its first timestamps, so that a wild one does no harm. Those from a
+ * clock that counts from boot, as Soft-RoCE gives to one direction, count only if there is no
+ * other. A file without records goes last.
+ */
+static int date_file(const char *path, double *time)
+{
+	double times[DATING_RECORDS];
 	struct source source;
-	struct record record = { 0 };
+	struct record record;
+	size_t count = 0, undated = 0;
 	struct stat st;
 	int err = 0;
 
+	*time = __builtin_inf();
+	if (!stat(path, &st) && !st.st_size)
+		return 0;
 	source_open(&source, &path, 1);
-	if (stat(path, &st) || st.st_size)
-		err = source_next(&source, &record);
-	*time = record.bytes.data ? record.time : __builtin_inf();
+	while (count < DATING_RECORDS && !(err = source_next(&source, &record)) &&
+	       record.bytes.data) {
+		times[count++] = record.time;
+		undated += record.time < EARLIEST_DATE;
+	}
 	source_close(&source);
+	qsort(times, count, sizeof(*times), by_value);
+	if (count)
+		*time = times[undated < count ? (undated + count) / 2 : count / 2];
 	return err;
 }
 
@@ -200,7 +240,10 @@ int source_sort(const char **paths, unsigned int count)
 		return tool_perror(ENOMEM, "cannot sort the files");
 	for (unsigned int i = 0; !err && i < count; i++) {
 		dated[i] = (struct dated_path){ .path = paths[i], .place = i };
-		err = first_time(paths[i], &dated[i].time);
+		err = date_file(paths[i], &dated[i].time);
+		/* Among files with dates, one without can only stay behind its predecessor. */
+		if (i && dated[i].time < EARLIEST_DATE && dated[i - 1].time >= EARLIEST_DATE)
+			dated[i].time = dated[i - 1].time;
 	}
 	if (!err)
 		qsort(dated, count, sizeof(*dated), by_time);

@@ -48,16 +48,47 @@ static void take_private_data(struct flow *flow, int end, const uint8_t *cm, uin
 		add_private_data(flow, end, span_of(cm + offset, size));
 }
 
-/* Give @end the queue pair that it has announced, which ends any earlier use of that. */
-static void take_queue_pair(struct flow *flow, int end, struct key key)
+/* Have the packets to the queue pair of @end find the connection, which ends any earlier use of it.
+ */
+static void claim_queue_pair(struct connection *c, int end)
 {
+	struct key key = { c->hosts[!end], c->hosts[end], KEY_QUEUE_PAIR,
+			   c->flow.ends[end].queue_pair };
 	int alias;
-	struct flow *old = flow_find(flow->tracker, key, &alias);
+	struct flow *old = flow_find(c->flow.tracker, key, &alias);
 
-	if (old && old != flow)
+	if (old && old != &c->flow)
 		flow_retire(old);
-	flow_set_key(flow, !end, key);
-	flow->ends[end].queue_pair = key.id;
+	flow_set_key(&c->flow, !end, key);
+}
+
+/*
+ * Take what the request or the reply says of its sender, @end. Either may be missing, and in a
+ * merged capture the reply may come first. Only a destination is sure to be right, so a source
+ * counts only until the other message has come.
+ */
+static void take_announcement(struct connection *c, int end, const struct packet *p,
+			      const struct ib_packet *ib)
+{
+	bool other_known = end ? c->has_request : c->has_reply;
+	struct requester *peer = &c->ends[!end];
+
+	*(end ? &c->has_reply : &c->has_request) = true;
+	c->hosts[!end] = p->to;
+	if (!other_known)
+		c->hosts[end] = p->from;
+	if (c->flow.ends[!end].is_lid)
+		c->flow.ends[!end].address = p->to;
+	c->flow.ends[end].queue_pair = cm_queue_pair(ib);
+	claim_queue_pair(c, end);
+	if (other_known)
+		claim_queue_pair(c, !end);
+	/* Each side announces the first PSN that it expects, not the first that it sends. */
+	if (!peer->started) {
+		sequence_start(peer, get_be24(ib->payload.data + (end ? 20 : 44)));
+		peer->aligned = true;
+	}
+	conversation_update(&c->flow);
 }
 
 /* People know their hosts by IP address, so on InfiniBand those are shown in place of the LIDs. */
@@ -78,6 +109,23 @@ static void take_ip_header(struct flow *flow, const uint8_t *cm)
 	}
 }
 
+/* Begin a connection for the request with @id, at a packet from its client or to it. */
+static struct flow *create(struct tracker *t, const struct packet *p, bool from_client, uint32_t id)
+{
+	struct packet request = *p;
+	struct connection *c;
+
+	request.from = from_client ? p->from : p->to;
+	request.to = from_client ? p->to : p->from;
+	c = connection_create(t, &request);
+	if (!c)
+		return NULL;
+	c->flow.client = 0;
+	conversation_note(&c->flow, NOTE_MID_STREAM);
+	flow_set_key(&c->flow, ALIAS_CM_REQUEST, request_key(p, from_client, id));
+	return &c->flow;
+}
+
 static struct flow *take_request(struct tracker *t, const struct packet *p,
 				 const struct ib_packet *ib)
 {
@@ -85,79 +133,36 @@ static struct flow *take_request(struct tracker *t, const struct packet *p,
 	bool ip_cm = !memcmp(cm + 8, IP_CM_SERVICE, sizeof(IP_CM_SERVICE) - 1);
 	struct flow *flow = find_by_request(t, p, true, cm);
 	uint32_t mtu_code = cm[50] >> 4;
-	struct connection *c;
 
-	/* A request is sent again if its answer is slow to come. */
-	if (flow && !flow->closed && flow->ends[0].queue_pair == cm_queue_pair(ib))
-		return flow;
-	c = connection_create(t, p);
-	if (!c)
+	if (flow && connection_of(flow)->has_request) {
+		/* A request is sent again if its answer is slow to come. */
+		if (!flow->closed && flow->ends[0].queue_pair == cm_queue_pair(ib))
+			return flow;
+		flow = NULL;
+	}
+	flow = flow && !flow->closed ? flow : create(t, p, true, get_be32(cm));
+	if (!flow)
 		return NULL;
-	flow = &c->flow;
-	flow->client = 0;
-	c->has_request = true;
-	c->mtu = mtu_code >= 1 && mtu_code <= 5 ? MIN_MTU << (mtu_code - 1) : 0;
+	flow->notes &= ~(1U << NOTE_MID_STREAM);
+	connection_of(flow)->mtu = mtu_code >= 1 && mtu_code <= 5 ? MIN_MTU << (mtu_code - 1) : 0;
 	if (ip_cm)
 		take_ip_header(flow, cm);
-	/* Each side announces the first PSN that it expects, not the first that it sends. */
-	sequence_start(&c->ends[1], get_be24(cm + 44));
-	c->ends[1].aligned = true;
 	take_private_data(flow, 0, cm, REQ_PRIVATE_DATA + (ip_cm ? IP_CM_HEADER_SIZE : 0));
-	take_queue_pair(flow, 0, key_reverse(p, KEY_QUEUE_PAIR, cm_queue_pair(ib)));
-	flow_set_key(flow, ALIAS_CM_REQUEST, request_key(p, true, get_be32(cm)));
+	take_announcement(connection_of(flow), 0, p, ib);
 	return flow;
-}
-
-/* A reply whose request came before the capture still tells the roles. */
-static struct flow *create_for_reply(struct tracker *t, const struct packet *p, const uint8_t *cm)
-{
-	struct packet request = *p;
-	struct connection *c;
-
-	request.from = p->to;
-	request.to = p->from;
-	c = connection_create(t, &request);
-	if (!c)
-		return NULL;
-	c->flow.client = 0;
-	conversation_note(&c->flow, NOTE_MID_STREAM);
-	flow_set_key(&c->flow, ALIAS_CM_REQUEST, request_key(p, false, get_be32(cm + 4)));
-	return &c->flow;
-}
-
-/* Only destinations are sure to be right, so the hosts come from those of request and reply. */
-static void take_queue_pairs(struct flow *flow, const struct packet *p, const struct ib_packet *ib)
-{
-	struct key answers = flow->aliases[1].key;
-	struct key requests = key_reverse(p, KEY_QUEUE_PAIR, cm_queue_pair(ib));
-
-	if (connection_of(flow)->has_request) {
-		requests.to = answers.from;
-		answers.to = p->to;
-		take_queue_pair(flow, 0, answers);
-	}
-	if (flow->ends[0].is_lid)
-		flow->ends[0].address = p->to;
-	take_queue_pair(flow, 1, requests);
 }
 
 static struct flow *take_reply(struct tracker *t, const struct packet *p,
 			       const struct ib_packet *ib)
 {
 	const uint8_t *cm = ib->payload.data;
-	struct flow *flow = find_by_request(t, p, false, cm) ?: create_for_reply(t, p, cm);
-	struct connection *c = flow ? connection_of(flow) : NULL;
+	struct flow *flow =
+		find_by_request(t, p, false, cm) ?: create(t, p, false, get_be32(cm + 4));
 
-	if (!c || c->has_reply)
-		return flow;
-	c->has_reply = true;
-	if (!c->ends[0].started) {
-		sequence_start(&c->ends[0], get_be24(cm + 20));
-		c->ends[0].aligned = true;
+	if (flow && !connection_of(flow)->has_reply) {
+		take_private_data(flow, 1, cm, REP_PRIVATE_DATA);
+		take_announcement(connection_of(flow), 1, p, ib);
 	}
-	take_private_data(flow, 1, cm, REP_PRIVATE_DATA);
-	take_queue_pairs(flow, p, ib);
-	conversation_update(flow);
 	return flow;
 }
 

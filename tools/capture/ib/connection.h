@@ -11,6 +11,7 @@
 struct requester {
 	bool started;
 	uint32_t next; /* the PSN that is due */
+	uint32_t first_crc; /* of the first packet that was passed on */
 	uint64_t done; /* how many PSNs have been passed on */
 	uint32_t reach; /* the highest PSN that its requests may have used so far */
 	bool has_ack;
@@ -29,6 +30,8 @@ struct connection {
 	struct requester ends[2];
 	struct list held; /* all that is in the two reorder queues, in the order of the file */
 	bool has_request, has_reply; /* of the CM */
+	struct in6_addr
+		hosts[2]; /* the addresses that those have, which its other packets have too */
 	uint32_t mtu; /* 0 if unknown */
 };
 

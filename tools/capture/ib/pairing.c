@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_DIRECTIONS 8192
+#define MAX_DIRECTIONS 16384
 /* A response may answer a request from just before the capture, or from just after its end. */
 #define SLACK 256
 /* A PSN this far from the others is not of the same connection. */

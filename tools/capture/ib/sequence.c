@@ -8,6 +8,7 @@
  * all that its sender had acknowledged: an answer must never come before its cause.
  */
 #include "connection.h"
+#include "iwarp/codec.h"
 
 /* A PSN that is further off than this belongs to another use of the same queue pair. */
 #define PLAUSIBLE_WINDOW (1 << 20)
@@ -43,6 +44,20 @@ void sequence_start(struct requester *e, uint32_t psn)
 	e->next = e->reach = psn;
 }
 
+static uint32_t crc_of(const struct ib_packet *ib)
+{
+	return crc32c(ib->key ^ (uint32_t)ib->address, ib->payload.data, ib->payload.stored);
+}
+
+/* Many programs always begin with the same PSN. But a packet that is sent again is the same. */
+static bool begins_again(const struct connection *c, const struct requester *e,
+			 const struct ib_packet *ib)
+{
+	return !c->has_request && e->done && e->done == (uint64_t)psn_ahead(e->next, ib->psn) &&
+	       ib->traits & IB_FIRST && ib->payload.stored == ib->payload.size &&
+	       crc_of(ib) != e->first_crc;
+}
+
 bool sequence_is_foreign(const struct connection *c, int end, const struct ib_packet *ib)
 {
 	const struct requester *e = &c->ends[end];
@@ -50,7 +65,8 @@ bool sequence_is_foreign(const struct connection *c, int end, const struct ib_pa
 
 	if (!e->started || ib->traits & IB_RESPONSE || flow_has_stopped(&c->flow))
 		return false;
-	return behind > (int64_t)MIN(e->done + MAX_GOING_BACK, PLAUSIBLE_WINDOW) ||
+	return begins_again(c, e, ib) ||
+	       behind > (int64_t)MIN(e->done + MAX_GOING_BACK, PLAUSIBLE_WINDOW) ||
 	       (behind < 0 && psn_ahead(ib->psn, e->reach) > PLAUSIBLE_WINDOW);
 }
 
@@ -89,11 +105,13 @@ static void consume(struct connection *c, const struct piece *piece)
 		return;
 	}
 	/* A packet that overtook others was of no use until they had come, so their time stands. */
-	if (piece->number > e->number) {
+	if (piece->number > e->number && !is_response(piece)) {
 		e->number = piece->number;
 		e->time = piece->time;
 	}
 	ib_decode(&ib, piece->bytes);
+	if (!e->done && !is_response(piece))
+		e->first_crc = crc_of(&ib);
 	if (!(ib.traits & IB_READ)) {
 		e->next = (e->next + 1) & PSN_MASK;
 		e->done++;
@@ -249,7 +267,7 @@ static void finish(struct flow *flow)
 		if (!is_reading(&c->ends[end]) || c->ends[end].length)
 			assembly_check_closed(flow, &c->ends[end].operation);
 	}
-	if (!is_paired(flow) && !c->has_request && !c->has_reply)
+	if (!is_paired(flow))
 		conversation_note(flow, NOTE_UNPAIRED);
 }
 

@@ -112,8 +112,11 @@ void detect_roles(struct flow *flow, const struct piece *first)
 
 static bool has_header(enum kind kind, struct span bytes, bool starts_segment)
 {
+	uint32_t marker;
+
 	if (kind == KIND_IWARP)
-		return iwarp_has_frames(bytes, !starts_segment);
+		return iwarp_has_frames(bytes, !starts_segment) ||
+		       (starts_segment && find_markers(bytes, &marker));
 	return ninep_check(bytes) == NINEP_YES || (starts_segment && ninep_is_message(bytes));
 }
 

@@ -219,7 +219,7 @@ static void drop_from_opening(struct flow *flow, struct framer *framer, int end)
 	}
 }
 
-bool framer_restart(struct flow *flow, struct framer *framer, int end)
+bool framer_restart(struct flow *flow, struct framer *framer, int end, uint32_t missing)
 {
 	struct framed_end *e = &framer->ends[end];
 	const struct conversation *c = flow->conversation;
@@ -227,6 +227,8 @@ bool framer_restart(struct flow *flow, struct framer *framer, int end)
 	/* iWARP's frames are more than messages, so it is restarted only before its first. */
 	if (flow->kind == KIND_IWARP ? e->aligned
 				     : c && c->parties[side_of(flow, end)].counts[EVENT_SEND])
+		return false;
+	if (flow->kind == KIND_9P && e->aligned && missing > e->left)
 		return false;
 	drop_from_opening(flow, framer, end);
 	flow_skip(flow, SKIP_EARLY, e->records);

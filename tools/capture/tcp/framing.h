@@ -37,10 +37,10 @@ void framer_feed(struct flow *flow, struct framer *framer, const struct piece *p
 /* Settle the protocol by what has come so far. Returns false if no bytes were waiting for that. */
 bool framer_flush(struct flow *flow, struct framer *framer);
 /*
- * Drop what @end has given so far, and take its next bytes as if the capture began with them.
- * Returns false, and drops nothing, if it has completed a message.
+ * Drop what @end has given so far, and take what follows a gap of @missing bytes as if the capture
+ * began there. Returns false, and drops nothing, if that would lose a whole message.
  */
-bool framer_restart(struct flow *flow, struct framer *framer, int end);
+bool framer_restart(struct flow *flow, struct framer *framer, int end, uint32_t missing);
 /* The stream has no more bytes, and no hole. Complete its last messages, or record the cut. */
 void framer_finish(struct flow *flow, struct framer *framer);
 void framer_discard(struct flow *flow, struct framer *framer);

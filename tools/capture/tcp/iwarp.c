@@ -5,8 +5,6 @@
  */
 #include "iwarp.h"
 
-#define MARKER_SIZE 4
-#define MARKER_DISTANCE 512
 #define RESERVED_CONTROL_BITS 0x3c30
 
 _Static_assert(MPA_HEADER_SIZE <= MAX_HEADER_SIZE, "a start-up frame's header must fit");
@@ -52,6 +50,7 @@ void iwarp_join(struct iwarp *iwarp, int end)
 {
 	iwarp->ends[end].part = PART_HEADER;
 	iwarp->ends[end].mid_stream = true;
+	iwarp->ends[end].unsure = MARKER_DISTANCE;
 }
 
 /* Move bytes to @to until that has @size. Returns true once it has. */
@@ -237,8 +236,22 @@ static void feed_marked(struct flow *flow, struct iwarp *iwarp, int end, struct 
 		feed_part(flow, iwarp, end, &run, time);
 }
 
+static void watch_for_markers(struct iwarp_end *e, struct span bytes)
+{
+	uint32_t first;
+
+	if (e->markers != MARKERS_ON && e->part == PART_HEADER && !e->have &&
+	    find_markers(bytes, &first)) {
+		e->markers = MARKERS_ON;
+		e->position = (MARKER_DISTANCE - first) % MARKER_DISTANCE;
+	}
+	e->unsure -= MIN(e->unsure, bytes.size);
+}
+
 void iwarp_feed(struct flow *flow, struct iwarp *iwarp, int end, struct span bytes, double time)
 {
+	if (iwarp->ends[end].unsure)
+		watch_for_markers(&iwarp->ends[end], bytes);
 	while (bytes.size && !flow_has_stopped(flow) && !flow->tracker->error) {
 		if (iwarp->ends[end].markers == MARKERS_ON)
 			feed_marked(flow, iwarp, end, &bytes, time);

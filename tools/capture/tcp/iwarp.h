@@ -6,6 +6,9 @@
 #include "capture/flow/assembly.h"
 #include "iwarp/codec.h"
 
+#define MARKER_SIZE 4
+#define MARKER_DISTANCE 512
+
 /* What the bytes that come next in a direction are. */
 enum iwarp_part {
 	PART_GREETING, /* the header of the MPA start-up frame */
@@ -25,6 +28,7 @@ enum markers {
 struct pending_read {
 	struct pending_read *next;
 	struct read_request request;
+	double time;
 };
 
 struct iwarp_end {
@@ -37,6 +41,8 @@ struct iwarp_end {
 	struct assembly *target; /* where the payload goes, if it is data */
 	enum markers markers;
 	uint32_t position; /* modulo the distance between markers */
+	uint32_t
+		unsure; /* in a capture that began late, a marker may yet come in this many bytes */
 	bool mid_stream; /* no Send has been seen from its start yet */
 	bool framed; /* it has sent an FPDU */
 	/* A tagged and an untagged message may interleave, so each needs its own assembly. */
@@ -63,6 +69,12 @@ void iwarp_join(struct iwarp *iwarp, int end);
 void iwarp_feed(struct flow *flow, struct iwarp *iwarp, int end, struct span bytes, double time);
 void iwarp_finish(struct flow *flow, struct iwarp *iwarp);
 void iwarp_discard(struct iwarp *iwarp);
+
+/*
+ * markers.c: return whether @bytes, which begin with a frame, make sense only with markers. If so,
+ * *@first is the offset of the first.
+ */
+bool find_markers(struct span bytes, uint32_t *first);
 
 /* rdmap.c: what the frames mean. iwarp.c calls these for each frame, around its payload. */
 void rdmap_begin_frame(struct flow *flow, struct iwarp *iwarp, int end);

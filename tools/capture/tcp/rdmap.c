@@ -101,7 +101,7 @@ void rdmap_begin_frame(struct flow *flow, struct iwarp *iwarp, int end)
 		begin_send(flow, e, end);
 }
 
-static void take_read_request(struct flow *flow, struct iwarp_end *e, int end)
+static void take_read_request(struct flow *flow, struct iwarp_end *e, int end, double time)
 {
 	struct pending_read *read;
 
@@ -116,6 +116,7 @@ static void take_read_request(struct flow *flow, struct iwarp_end *e, int end)
 		return;
 	}
 	read_request_decode(e->control, &read->request);
+	read->time = time;
 	*(e->reads ? &e->last_read->next : &e->reads) = read;
 	e->last_read = read;
 	e->read_count++;
@@ -156,7 +157,7 @@ static void take_control(struct flow *flow, struct iwarp_end *e, int end, double
 	switch (e->segment.opcode) {
 	case RDMAP_READ_REQUEST:
 		if (has_control(flow, e, end, READ_REQUEST_SIZE))
-			take_read_request(flow, e, end);
+			take_read_request(flow, e, end, time);
 		break;
 	case RDMAP_IMMEDIATE:
 	case RDMAP_IMMEDIATE_SOLICITED:
@@ -185,9 +186,10 @@ void rdmap_end_frame(struct flow *flow, struct iwarp *iwarp, int end, double tim
 
 	if (!e->target) {
 		take_control(flow, e, end, time);
+	} else if (e->segment.last && e->segment.opcode == RDMAP_READ_RESPONSE) {
+		assembly_finish(flow, e->target, iwarp->ends[!end].reads->time);
+		rdmap_drop_read(&iwarp->ends[!end]);
 	} else if (e->segment.last) {
 		assembly_finish(flow, e->target, time);
-		if (e->segment.opcode == RDMAP_READ_RESPONSE)
-			rdmap_drop_read(&iwarp->ends[!end]);
 	}
 }

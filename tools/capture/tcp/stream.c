@@ -256,7 +256,7 @@ static bool start_after_gap(struct stream *s, int end)
 
 	if (!missing || e->from_syn || may_have_whole_message(s, end) ||
 	    flow_has_stopped(&s->flow) || seq_ahead(e->acknowledged, e->next) <= 0 ||
-	    !framer_restart(&s->flow, &s->framer, end))
+	    !framer_restart(&s->flow, &s->framer, end, missing))
 		return false;
 	e->first = e->next += missing;
 	return true;

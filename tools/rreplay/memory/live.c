@@ -74,7 +74,21 @@ static uint8_t *stand_in(const struct live *live, const struct step *access)
 	       (access->event.address - region->address - region->low);
 }
 
-/* For a write, every byte is made to differ from what is due, so that none is right by chance. */
+/*
+ * Before a write, every byte is made to differ from what is due, so that none is right by chance.
+ * The difference varies, or a peer that wrote zeros for ones would seem to have written nothing.
+ */
+static uint8_t primer(uint8_t due, uint32_t offset)
+{
+	return due ^ (uint8_t)(0x5b + 0x9e * offset);
+}
+
+static void set_guard(struct live *live, const struct region *region)
+{
+	for (uint32_t i = 0; i < GUARD_SIZE; i++)
+		live->arena[region->arena_offset + region->high - region->low + i] = primer(0, i);
+}
+
 static void set_for(struct live *live, const struct step *access)
 {
 	const struct capture_event *event = &access->event;
@@ -84,7 +98,7 @@ static void set_for(struct live *live, const struct step *access)
 		memcpy(to, event->data, event->stored);
 	else
 		for (uint32_t i = 0; i < event->stored; i++)
-			to[i] = ~event->data[i];
+			to[i] = primer(event->data[i], i);
 }
 
 /* Where accesses overlap, the first must find its bytes. So they are set from the last to the
@@ -96,6 +110,8 @@ static void open_region(struct live *live, const struct region *region)
 	for (uint32_t i = region->last_access; i != NONE; i = steps[i].previous_access)
 		if (steps[i].opens)
 			set_for(live, &steps[i]);
+	if (region->written)
+		set_guard(live, region);
 }
 
 void live_prepare(struct live *live, const struct step *message)
@@ -178,19 +194,30 @@ msk_rloc_t live_target(const struct live *live, const struct step *access)
  */
 #define WATCHES_REMOTE_WRITES __attribute__((no_sanitize("thread")))
 
-WATCHES_REMOTE_WRITES bool live_has_landed(const struct live *live, const struct step *write)
+WATCHES_REMOTE_WRITES uint32_t live_fetch(const struct live *live, const struct step *write,
+					  uint8_t *to)
 {
 	const volatile uint8_t *bytes = stand_in(live, write);
-	uint32_t stored = write->event.stored;
+	uint32_t changed = 0;
 
-	return !stored || (bytes[stored - 1] ^ write->event.data[stored - 1]) != UINT8_MAX;
+	for (uint32_t i = 0; i < write->event.stored; i++) {
+		to[i] = bytes[i];
+		changed += to[i] != primer(write->event.data[i], i);
+	}
+	return changed;
 }
 
-WATCHES_REMOTE_WRITES void live_copy_out(const struct live *live, const struct step *write,
-					 uint8_t *to)
+WATCHES_REMOTE_WRITES bool live_take_overrun(struct live *live, const struct step *write)
 {
-	const volatile uint8_t *bytes = stand_in(live, write);
+	const struct region *region = &live->plan->regions[write->region];
+	const volatile uint8_t *guard = stand_in(live, write) + write->event.size;
+	bool overrun = false;
 
-	for (uint32_t i = 0; i < write->event.stored; i++)
-		to[i] = bytes[i];
+	if (write->event.address + write->event.size != region->address + region->high)
+		return false;
+	for (uint32_t i = 0; i < GUARD_SIZE; i++)
+		overrun |= guard[i] != primer(0, i);
+	if (overrun)
+		set_guard(live, region);
+	return overrun;
 }

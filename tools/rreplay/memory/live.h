@@ -40,9 +40,12 @@ void live_expect(const struct live *live, const struct step *message, uint8_t *e
 
 /* Return where our @access goes. */
 msk_rloc_t live_target(const struct live *live, const struct step *access);
-/* Return whether the last byte of the peer's @write is no longer what was put there beforehand. */
-bool live_has_landed(const struct live *live, const struct step *write);
-/* Copy the stored part of the peer's @write from its stand-in. */
-void live_copy_out(const struct live *live, const struct step *write, uint8_t *to);
+/*
+ * Copy the stored part of the peer's @write from its stand-in. Returns how many of its bytes are
+ * not what priming puts there.
+ */
+uint32_t live_fetch(const struct live *live, const struct step *write, uint8_t *to);
+/* Return whether the peer has written on beyond the end of @write, where the file has nothing. */
+bool live_take_overrun(struct live *live, const struct step *write);
 
 #endif /* RREPLAY_LIVE_H */

@@ -33,7 +33,7 @@ void plan_clear(struct plan *plan, struct script *script)
 
 		step->first_field = step->region = step->next_access = step->previous_access = NONE;
 		step->first_chore = step->next_chore = step->first_opening = NONE;
-		step->opens = step->overwritten = false;
+		step->opens = step->overwritten = step->primed = step->repeats = false;
 	}
 }
 

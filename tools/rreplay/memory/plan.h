@@ -22,6 +22,9 @@
 
 #include "../script.h"
 
+/* This many bytes behind a stand-in show whether the peer has written more than the file has. */
+#define GUARD_SIZE 16
+
 struct field {
 	uint32_t next, region;
 	uint32_t offset;
@@ -35,6 +38,8 @@ struct region {
 	uint32_t key;
 	uint64_t address;
 	uint64_t low, high; /* the accesses lie between these offsets from the address */
+	uint32_t capacity; /* the size that seems to have been announced, or 0 */
+	bool written;
 	uint32_t first_message; /* the step that announces it first */
 	uint32_t first_access, last_access;
 	/* How often it has been announced, and how many accesses have begun at its very address. */
@@ -43,6 +48,7 @@ struct region {
 	 */
 	uint64_t arena_offset;
 	uint32_t next_opening;
+	uint32_t free_from; /* the step from which its stand-in may serve another region */
 };
 
 struct plan {
@@ -62,6 +68,8 @@ struct plan {
 int plan_regions(struct plan *plan, struct script *script);
 /* Then, lay out the stand-ins of @side's regions, and decide when to attend to each. */
 int plan_stand_ins(struct plan *plan, struct script *script, enum side side);
+/* arena.c has the first half of that. */
+int plan_arena(struct plan *plan, const struct script *script);
 
 /* Record that step @index cannot be replayed because of @why, unless an earlier one cannot. */
 void plan_obstruct(struct plan *plan, const struct script *script, uint32_t index, const char *why);

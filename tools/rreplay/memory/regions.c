@@ -5,19 +5,27 @@
 
 #include <errno.h>
 
-/* An access is to one of this many latest sightings of its key. That allows for deep queues. */
-#define LOOK_BACK 2048
+/* How many addresses below that of an access are looked at: in all, and beyond the nearest. */
+#define MAX_ADDRESSES 4096
+#define MAX_RIVALS 16
+/* A stand-in is not made larger than this for bytes that the file does not touch. */
+#define MAX_CAPACITY (4 << 20)
+#define VISITS_PER_RELEASE 256
 
 struct tracer {
 	struct plan *plan;
 	struct script *script;
 	struct sightings sightings;
+	unsigned int visits;
 };
 
-#define for_each_older(s, t, newest)                                                \
-	for (uint32_t index_ = (newest), left_ = LOOK_BACK;                         \
-	     left_-- && index_ != NONE && ((s) = &(t)->sightings.items[index_], 1); \
-	     index_ = (s)->older)
+/* Messages are visited in no order here, and each visit brings in some pages around it. */
+static const struct capture_event *message_of(struct tracer *t, const struct sighting *s)
+{
+	if (++t->visits % VISITS_PER_RELEASE == 0)
+		script_release(t->script);
+	return &t->script->steps[s->step].event;
+}
 
 static int add_field(struct tracer *t, const struct sighting *s, struct field field)
 {
@@ -38,7 +46,7 @@ static int add_field(struct tracer *t, const struct sighting *s, struct field fi
 /* In a list of descriptors with one key, the nearest key may be the neighbour's, so take both. */
 static int add_neighbouring_keys(struct tracer *t, const struct sighting *s)
 {
-	const struct capture_event *message = &t->script->steps[s->step].event;
+	const struct capture_event *message = message_of(t, s);
 	uint32_t at = s->address_at - MIN(s->address_at, DESCRIPTOR_GAP + KEY_SIZE);
 	uint32_t end =
 		MIN(s->address_at + ADDRESS_SIZE + DESCRIPTOR_GAP + KEY_SIZE, message->stored);
@@ -81,15 +89,21 @@ static int attach(struct tracer *t, struct sighting *s, uint32_t index, bool ann
 	       add_neighbouring_keys(t, s);
 }
 
-/* Return whether @a is a likelier announcement than @b, which has the same step and address. */
-static bool is_likelier(const struct sighting *a, const struct sighting *b)
+/* Return the likeliest sighting of @address in the latest message before @step that has one. */
+static struct sighting *latest_at(struct tracer *t, const struct used_key *key, uint64_t address,
+				  uint32_t step)
 {
-	bool a_agrees = a->address_big_endian == a->key_big_endian;
-	bool b_agrees = b->address_big_endian == b->key_big_endian;
+	struct sighting *s = sightings_before(&t->sightings, key, address, step);
 
-	if ((a->region != NONE) != (b->region != NONE))
-		return a->region != NONE;
-	return a_agrees != b_agrees ? a_agrees : a->gap <= b->gap;
+	return s && s->address == address ? s : NULL;
+}
+
+/* Return whether an access at @address goes on with a region that is newer than @rival. */
+static bool continues(const struct tracer *t, const struct sighting *s, uint64_t address,
+		      const struct sighting *rival)
+{
+	return s && s->region != NONE && s->step > rival->step && address >= s->address &&
+	       address - s->address <= t->plan->regions[s->region].high;
 }
 
 /*
@@ -98,25 +112,24 @@ static bool is_likelier(const struct sighting *a, const struct sighting *b)
  * ago did: so to go on with a newer region counts before the address of one that has been used.
  */
 static struct sighting *find_announcement(struct tracer *t, const struct used_key *key,
-					  uint64_t address)
+					  uint64_t address, uint32_t step)
 {
-	struct sighting *s, *best = NULL, *continued = NULL;
+	struct sighting *below = sightings_before(&t->sightings, key, address, NONE), *best = NULL;
 
-	for_each_older(s, t, key->newest) {
-		if (best && best->address == address && s->step != best->step)
-			break;
-		if (s->echo || !sighting_covers(s, address))
-			continue;
-		if (!continued && s->region != NONE &&
-		    address - s->address <= t->plan->regions[s->region].high)
-			continued = s;
-		if (!best || s->address > best->address ||
-		    (s->address == best->address && s->step == best->step && is_likelier(s, best)))
+	for (int left = MAX_ADDRESSES; below && left > 0; left--) {
+		struct sighting *s = latest_at(t, key, below->address, step);
+
+		if (best && continues(t, s, address, best))
+			return s;
+		if (!best && s && sighting_covers(s, address)) {
+			if (s->address == address && s->region == NONE)
+				return s;
 			best = s;
+			left = MAX_RIVALS;
+		}
+		below = sightings_before(&t->sightings, key, below->address, 0);
 	}
-	if (best && best->address == address && best->region == NONE)
-		return best;
-	return continued && best && continued->step > best->step ? continued : best;
+	return best && continues(t, key->last_used, address, best) ? key->last_used : best;
 }
 
 static int new_region(struct tracer *t, const struct used_key *key, uint64_t address,
@@ -140,15 +153,10 @@ static int new_region(struct tracer *t, const struct used_key *key, uint64_t add
 	return 0;
 }
 
-/* Return the latest sighting before @newer that has the same address and a region, or NULL. */
-static struct sighting *find_predecessor(struct tracer *t, const struct sighting *newer)
+static bool has_same_form(const struct sighting *a, const struct sighting *b)
 {
-	struct sighting *s;
-
-	for_each_older(s, t, newer->older)
-		if (s->address == newer->address && s->region != NONE && !s->echo)
-			return s;
-	return NULL;
+	return a->gap == b->gap && a->address_big_endian == b->address_big_endian &&
+	       (a->key_at > a->address_at) == (b->key_at > b->address_at);
 }
 
 /*
@@ -158,23 +166,22 @@ static struct sighting *find_predecessor(struct tracer *t, const struct sighting
  */
 static int give_region(struct tracer *t, const struct used_key *key, struct sighting *chosen)
 {
-	struct sighting *s, *before = find_predecessor(t, chosen);
-	const struct region *old = before ? &t->plan->regions[before->region] : NULL;
-	uint32_t index = before ? before->region : NONE, step = chosen->step;
+	struct sighting *before = chosen;
+	const struct region *old;
+	uint32_t index = NONE;
 	int err = 0;
 
-	if (!old || old->passes >= old->announcements || old->low)
+	while (before && before->region == NONE)
+		before = latest_at(t, key, chosen->address, before->step);
+	old = before ? &t->plan->regions[before->region] : NULL;
+	if (old && old->passes < old->announcements && !old->low)
+		index = before->region;
+	else
 		err = new_region(t, key, chosen->address, &index);
-	err = err ?: attach(t, chosen, index, true);
-	for_each_older(s, t, chosen->older) {
-		if (err || (before && s->step <= before->step))
-			break;
-		if (s->address != chosen->address || s->echo || s->step == step ||
-		    s->gap != chosen->gap || s->address_big_endian != chosen->address_big_endian)
-			continue;
-		err = attach(t, s, index, true);
-		step = s->step;
-	}
+	for (struct sighting *s = chosen; !err && s != before;
+	     s = latest_at(t, key, chosen->address, s->step))
+		if (has_same_form(s, chosen))
+			err = attach(t, s, index, true);
 	return err;
 }
 
@@ -188,6 +195,7 @@ static void add_access(struct tracer *t, uint32_t index, uint32_t region_index)
 	region->low = MIN(region->low, offset);
 	region->high = MAX(region->high, offset + step->event.size);
 	region->passes += !offset;
+	region->written |= step->event.type == EVENT_WRITE;
 	if (region->first_access == NONE)
 		region->first_access = index;
 	else
@@ -199,17 +207,19 @@ static void add_access(struct tracer *t, uint32_t index, uint32_t region_index)
 static int trace(struct tracer *t, uint32_t index)
 {
 	const struct capture_event *access = &t->script->steps[index].event;
-	const struct used_key *key = sightings_key(&t->sightings, !access->from, access->key);
-	struct sighting *s = find_announcement(t, key, access->address);
+	struct used_key *key = sightings_key(&t->sightings, !access->from, access->key);
+	struct sighting *s = find_announcement(t, key, access->address, index);
 	int err;
 
 	if (!s) {
 		plan_obstruct(t->plan, t->script, index,
-			      key->mentioned ? "has an address that is in no message with its key"
-					     : "has a key that no earlier message or private data "
-					       "of the other side announces");
+			      key->first_mention < index
+				      ? "has an address that is in no message with its key"
+				      : "has a key that no earlier message or private data "
+					"of the other side announces");
 		return 0;
 	}
+	key->last_used = s;
 	err = s->region == NONE ? give_region(t, key, s) : 0;
 	if (!err)
 		add_access(t, index, s->region);
@@ -233,39 +243,74 @@ static bool overlaps_field(const struct tracer *t, const struct sighting *s)
  * A reply may quote the request's descriptor, as NFS does, and a buffer may be announced once more
  * without being used. Those places need the live values too. They must have the original's form.
  */
-static int attach_repetitions(struct tracer *t)
+static int attach_repetition(struct tracer *t, struct sighting *s)
 {
+	const struct sighting *latest = latest_at(t, s->key, s->address, s->step + 1);
+	const struct sighting *original = latest ? latest->original : NULL;
+
+	if (!original || s->gap > DESCRIPTOR_GAP || overlaps_field(t, s) ||
+	    !(has_same_form(s, original) || s->address > UINT32_MAX))
+		return 0;
+	return attach(t, s, original->region, false);
+}
+
+/*
+ * A live peer may write more than the captured one did, up to the size that was announced. That is
+ * likely to stand beside the key or the address, in 4 bytes or for NVMe in 3. To take another
+ * number for it only wastes memory.
+ */
+static void guess_capacity(struct tracer *t, const struct sighting *s)
+{
+	const struct capture_event *message = message_of(t, s);
+	struct region *region = &t->plan->regions[s->region];
+	const uint32_t places[][2] = { { s->key_at - 4, 4 },
+				       { s->key_at + KEY_SIZE, 4 },
+				       { s->address_at - 4, 4 },
+				       { s->address_at + ADDRESS_SIZE, 4 },
+				       { s->key_at - 3, 3 } };
+
+	for (size_t i = 0; i < sizeof(places) / sizeof(*places); i++) {
+		uint32_t at = places[i][0], width = places[i][1];
+		uint64_t size = (uint64_t)at + width <= message->stored
+					? get_integer(message->data + at, width, s->key_big_endian)
+					: 0;
+
+		if (size >= region->high && size <= MAX_CAPACITY &&
+		    (!region->capacity || size < region->capacity))
+			region->capacity = (uint32_t)size;
+	}
+}
+
+static int complete_regions(struct tracer *t)
+{
+	struct sighting *items = t->sightings.items;
 	int err = 0;
 
-	for (uint32_t i = 0; !err && i < t->sightings.count; i++) {
-		struct sighting *s = &t->sightings.items[i];
-		const struct sighting *before = s->region == NONE && s->gap <= DESCRIPTOR_GAP
-							? find_predecessor(t, s)
-							: NULL;
-		bool same_form =
-			before && s->gap == before->gap &&
-			s->address_big_endian == before->address_big_endian &&
-			(s->key_at > s->address_at) == (before->key_at > before->address_at);
+	for (uint32_t i = 0; i < t->sightings.count; i++) {
+		struct sighting *s = &items[i];
 
-		if (before && (same_form || s->address > UINT32_MAX) && !overlaps_field(t, s))
-			err = attach(t, s, before->region, false);
+		if (s->region != NONE) {
+			s->original = s;
+			guess_capacity(t, s);
+		} else if (i && s[-1].key == s->key && s[-1].address == s->address) {
+			s->original = s[-1].original;
+		}
 	}
+	for (uint32_t i = t->sightings.count; !err && i--;)
+		if (items[i].region == NONE)
+			err = attach_repetition(t, &items[i]);
 	return err;
 }
 
 int plan_regions(struct plan *plan, struct script *script)
 {
-	struct tracer t = { plan, script, { 0 } };
-	int err = sightings_init(&t.sightings, script);
+	struct tracer t = { .plan = plan, .script = script };
+	int err = sightings_find(&t.sightings, script, MIN(script->count, plan->obstacle));
 
-	for (uint32_t i = 0; !err && i < MIN(script->count, plan->obstacle); i++) {
-		script_pass(script, i);
-		if (script->steps[i].event.type == EVENT_SEND)
-			err = sightings_search(&t.sightings, script, i);
-		else if (is_access(&script->steps[i]))
+	for (uint32_t i = 0; !err && i < MIN(script->count, plan->obstacle); i++)
+		if (is_access(&script->steps[i]))
 			err = trace(&t, i);
-	}
-	err = err ?: attach_repetitions(&t);
+	err = err ?: complete_regions(&t);
 	sightings_free(&t.sightings);
 	return err;
 }

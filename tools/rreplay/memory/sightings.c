@@ -14,12 +14,12 @@
 /* No access begins further than this into an announced buffer. */
 #define MAX_OFFSET (UINT64_C(1) << 36)
 /*
- * Some regions are addressed from 0. But small numbers abound in any message, so they count only
- * right beside the key, and for accesses at small addresses.
+ * Some regions are addressed from 0, or from an offset in a page. But small numbers abound in any
+ * message. So they count only beside the key or one word from it, only for accesses at small
+ * addresses, and except for 0, only if an access begins exactly there.
  */
 #define SMALL_NUMBER (1 << 16)
 #define SMALL_ADDRESS (1 << 24)
-#define SMALL_GAP 4
 
 struct mention {
 	struct used_key *key;
@@ -56,14 +56,14 @@ static void add_key(struct sightings *s, const struct capture_event *access)
 					  .owner = owner,
 					  .key = access->key,
 					  .lowest = UINT64_MAX,
-					  .newest = NONE,
+					  .first_mention = NONE,
 					  .searched_step = NONE };
 	key->lowest = MIN(key->lowest, access->address);
 	key->highest = MAX(key->highest, access->address);
 	s->owns[owner] = true;
 }
 
-int sightings_init(struct sightings *s, const struct script *script)
+static int collect_keys(struct sightings *s, const struct script *script)
 {
 	uint64_t changes = 0;
 	uint32_t last[SIDES] = { 0 };
@@ -104,8 +104,11 @@ static bool is_within_reach(uint64_t base, uint64_t address)
 
 bool sighting_covers(const struct sighting *sighting, uint64_t address)
 {
-	return is_within_reach(sighting->address, address) &&
-	       (sighting->address >= SMALL_NUMBER || sighting->gap <= SMALL_GAP);
+	uint64_t base = sighting->address;
+
+	if (base && base < SMALL_NUMBER && sighting->region == NONE)
+		return address == base;
+	return is_within_reach(base, address);
 }
 
 static void look_up(struct search *search, enum side owner, uint32_t at, bool big_endian)
@@ -116,7 +119,8 @@ static void look_up(struct search *search, enum side owner, uint32_t at, bool bi
 
 	if (key->taken && search->count < MAX_MENTIONS) {
 		search->mentions[search->count++] = (struct mention){ key, at, big_endian };
-		key->mentioned |= owner == search->message->from;
+		if (owner == search->message->from)
+			key->first_mention = MIN(key->first_mention, search->step);
 	}
 }
 
@@ -166,22 +170,21 @@ static int try_address(struct search *search, struct used_key *key, uint32_t at,
 	struct sightings *s = search->sightings;
 	struct sighting *grown, sighting = {
 		.address = get_integer(search->message->data + at, ADDRESS_SIZE, big_endian),
+		.key = key,
 		.step = search->step,
 		.address_at = at,
 		.address_big_endian = big_endian,
 		.echo = key->owner != search->message->from,
-		.older = key->newest,
 		.region = NONE,
 	};
 
 	if (s->count == search->limit || !choose_mention(search, key, &sighting) ||
-	    !sighting_covers(&sighting, MAX(key->lowest, sighting.address)))
+	    (sighting.address < SMALL_NUMBER && sighting.gap && sighting.gap != KEY_SIZE))
 		return 0;
 	grown = plan_grow(s->items, s->count, sizeof(*grown));
 	if (!grown)
 		return ENOMEM;
 	s->items = grown;
-	key->newest = s->count;
 	s->items[s->count++] = sighting;
 	return 0;
 }
@@ -211,7 +214,7 @@ static int find_addresses(struct search *search, const struct mention *mention)
 	return err;
 }
 
-int sightings_search(struct sightings *s, const struct script *script, uint32_t index)
+static int search_message(struct sightings *s, const struct script *script, uint32_t index)
 {
 	struct search search;
 	int err = 0;
@@ -226,4 +229,58 @@ int sightings_search(struct sightings *s, const struct script *script, uint32_t 
 	for (uint32_t i = 0; !err && i < search.count; i++)
 		err = find_addresses(&search, &search.mentions[i]);
 	return err;
+}
+
+/* The higher the result, the likelier that @s is a real announcement. */
+static int64_t likelihood(const struct sighting *s)
+{
+	return (s->address_big_endian == s->key_big_endian ? INT32_MAX : 0) - (int64_t)s->gap;
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int by_place(const struct sighting *a, const struct sighting *b)
+{
+	return ORDER(a->key, b->key) ?: ORDER(a->echo, b->echo) ?: ORDER(a->address, b->address) ?:
+	       ORDER(a->step, b->step);
+}
+
+static int by_place_and_likelihood(const void *left, const void *right)
+{
+	const struct sighting *a = left, *b = right;
+
+	return by_place(a, b) ?: ORDER(likelihood(a), likelihood(b)) ?:
+	       ORDER(b->address_at, a->address_at) ?:
+	       ORDER(a->address_big_endian, b->address_big_endian);
+}
+
+int sightings_find(struct sightings *s, const struct script *script, uint32_t count)
+{
+	int err = collect_keys(s, script);
+
+	for (uint32_t i = 0; !err && i < count; i++) {
+		script_pass(script, i);
+		if (script->steps[i].event.type == EVENT_SEND)
+			err = search_message(s, script, i);
+	}
+	if (s->count)
+		qsort(s->items, s->count, sizeof(*s->items), by_place_and_likelihood);
+	return err;
+}
+
+struct sighting *sightings_before(const struct sightings *s, const struct used_key *key,
+				  uint64_t address, uint32_t step)
+{
+	const struct sighting wanted = { .key = key, .address = address, .step = step };
+	uint32_t low = 0, high = s->count;
+
+	while (low < high) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (by_place(&s->items[middle], &wanted) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && s->items[low - 1].key == key ? &s->items[low - 1] : NULL;
 }
