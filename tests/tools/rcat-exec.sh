@@ -99,6 +99,17 @@ test_a_client_that_dies_takes_its_pipeline_along() {
 	[[ ! -e finished ]]
 }
 
+# The server ends its answer and hangs up, while most of that is still waiting to enter the pipe.
+test_a_command_that_does_not_read_is_stopped_after_a_whole_answer() {
+	local command
+
+	for command in 'exec yes' 'head -c 200000 /dev/zero; exec sleep 600'; do
+		rcat_server -e 'exec <&-; dd if=/dev/zero bs=64k count=4 status=none'
+		rcat_client -e "$command" -b 64k -r 32
+		expect_exits $EPIPE $ECONNRESET
+	done
+}
+
 test_a_signal_to_rcat_reaches_the_commands() {
 	open_idle_pipe
 	rcat_server -k -e 'echo $$ >pid; cat; touch finished' 3>&-

@@ -158,6 +158,19 @@ test_an_answer_is_not_cut_short_by_input_that_nobody_takes() {
 	expect_exit $EPIPE "$server"
 }
 
+# The answer is too long for both sockets, so rcat is still writing it when the server hangs up.
+test_a_client_that_writes_before_it_reads_gets_a_long_answer() {
+	[[ $VAHANA_PROVIDER == tcp ]] || skip "a device would have to pin too much memory"
+	listen_on_tcp backend tcp-peer 0 1 send=6000000
+	cat <"/dev/tcp/127.0.0.1/$port" >answer
+	expect_exit 0 "$backend"
+	rcat_server -e 'exec <&-; dd if=answer bs=64k status=none'
+	open_entrance -b 64k -r 512
+	start_holder send=200000 hold send=20000000 expect=6000000
+	expect_exit $EPIPE "$server"
+	release
+}
+
 # Only a device pins memory.
 if [[ $VAHANA_PROVIDER == verbs ]]; then
 	test_a_connection_beyond_the_memlock_limit_fails_alone() {

@@ -2,6 +2,7 @@
 /* The sending half of a session: the thread that reads the input and posts it in blocks. */
 #include "sender.h"
 #include "progress.h"
+#include "tcp.h"
 #include "thread.h"
 
 #include <errno.h>
@@ -215,6 +216,19 @@ static void finish(struct session *s)
 		session_send_control(s, CONTROL_END, s->tx.position);
 }
 
+/*
+ * The input can no longer be sent, but the session's thread may still have the peer's last data to
+ * write, to a program that does not read until it can write. A TCP peer is allowed to finish
+ * writing. A command is about to be terminated, so the wait for it is ended.
+ */
+static void unblock_output(struct session *s)
+{
+	if (s->stream.kind == STREAM_STDIO)
+		return;
+	if (s->stream.kind == STREAM_PIPES || !tcp_discard_input(&s->stream, s->tx.wake_fd))
+		eventfd_write(s->tx.wake_fd, 1);
+}
+
 static void *sender_main(void *session)
 {
 	struct session *s = session;
@@ -225,8 +239,12 @@ static void *sender_main(void *session)
 
 		if (count == 0)
 			finish(s);
-		if (count <= 0 || !send_block(s, block, count))
+		if (count <= 0)
 			break;
+		if (!send_block(s, block, count)) {
+			unblock_output(s);
+			break;
+		}
 	}
 	return NULL;
 }

@@ -22,6 +22,15 @@ static void interrupt_output(struct session *s)
 		eventfd_write(s->tx.wake_fd, 1);
 }
 
+/*
+ * If all of the peer's data has arrived before a disconnect, it is written out, however long that
+ * takes. The exception is a command whose own output has been cut off, as it will be terminated.
+ */
+static bool may_finish_output(const struct session *s)
+{
+	return s->peer.legacy || (s->rx.ended && (s->stream.kind != STREAM_PIPES || s->tx.done));
+}
+
 static void on_disconnect(msk_trans_t *trans)
 {
 	struct session *s = trans->private_data;
@@ -29,8 +38,7 @@ static void on_disconnect(msk_trans_t *trans)
 	pthread_mutex_lock(&s->lock);
 	s->closed = true;
 	s->stats = trans->stats;
-	/* If all of the peer's data has arrived, it is written out, however long that takes. */
-	if (!s->rx.ended && !s->peer.legacy)
+	if (!may_finish_output(s))
 		interrupt_output(s);
 	pthread_cond_signal(&s->changed);
 	pthread_cond_signal(&s->tx.changed);

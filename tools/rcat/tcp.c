@@ -13,7 +13,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* tcp_flush() gives up on a reader that takes nothing for this long. */
+/* Once a session has failed, a reader that takes nothing for this long is given up. */
 #define FLUSH_SECONDS 60
 #define FLUSH_POLL_MS 20
 
@@ -124,26 +124,54 @@ static bool is_connected(int fd)
 	return !getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) && info.tcpi_state != TCP_CLOSE;
 }
 
-/*
- * The input is thrown away meanwhile, because the other end may not read until it has written
- * everything. No event tells of an acknowledgement, so the socket's queue is looked at repeatedly.
- */
+/* What has been seen of a socket's queue of unacknowledged output. */
+struct queue_watch {
+	int unsent;
+	double deadline;
+};
+
+/* No event tells of an acknowledgement, so the callers look at the socket's queue repeatedly. */
+static bool has_stalled(int fd, struct queue_watch *watch)
+{
+	int before = watch->unsent;
+
+	if (ioctl(fd, TIOCOUTQ, &watch->unsent))
+		return true;
+	if (watch->unsent != before || !watch->unsent)
+		watch->deadline = tool_now() + FLUSH_SECONDS;
+	return tool_now() > watch->deadline;
+}
+
+/* At its end the input is always readable, so poll() is then told to ignore it. */
+static void discard_some(struct pollfd *input)
+{
+	char discarded[16384];
+
+	if (input->revents && read(input->fd, discarded, sizeof(discarded)) <= 0)
+		input->fd = -1;
+}
+
+bool tcp_discard_input(const struct stream *stream, int wake_fd)
+{
+	struct pollfd fds[] = { { stream->input, POLLIN, 0 }, { wake_fd, POLLIN, 0 } };
+	struct queue_watch watch = { 0 };
+
+	while (fds[0].fd >= 0 && !fds[1].revents) {
+		if (has_stalled(stream->output, &watch))
+			return false;
+		if (poll(fds, 2, FLUSH_POLL_MS) > 0)
+			discard_some(fds);
+	}
+	return true;
+}
+
+/* The input is thrown away meanwhile, because the other end may not read until it has written. */
 void tcp_flush(const struct stream *stream)
 {
 	struct pollfd input = { stream->input, POLLIN, 0 };
-	int fd = stream->output, unsent, before = 0;
-	double deadline = 0;
-	char discarded[16384];
+	struct queue_watch watch = { 0 };
 
-	while (is_connected(fd) && !ioctl(fd, TIOCOUTQ, &unsent) && unsent) {
-		if (unsent != before)
-			deadline = tool_now() + FLUSH_SECONDS;
-		else if (tool_now() > deadline)
-			return;
-		before = unsent;
-		/* At its end the input is always readable, so poll() is told to ignore it. */
-		if (poll(&input, 1, FLUSH_POLL_MS) > 0 &&
-		    read(fd, discarded, sizeof(discarded)) <= 0)
-			input.fd = -1;
-	}
+	while (is_connected(stream->output) && !has_stalled(stream->output, &watch) && watch.unsent)
+		if (poll(&input, 1, FLUSH_POLL_MS) > 0)
+			discard_some(&input);
 }

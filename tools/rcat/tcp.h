@@ -23,6 +23,12 @@ void tcp_attach(int fd, struct stream *stream);
 /* Let the close of @stream be an orderly one. */
 void tcp_allow_close(const struct stream *stream);
 
+/*
+ * Throw the input away until it ends, or @wake_fd is readable. Returns false if it gives up before
+ * that, because the other end has long taken none of the output.
+ */
+bool tcp_discard_input(const struct stream *stream, int wake_fd);
+
 /* Wait until the other end has acknowledged the output, which a reset would otherwise discard. */
 void tcp_flush(const struct stream *stream);
 
