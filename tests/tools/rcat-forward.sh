@@ -70,6 +70,28 @@ test_plain_rcat_reaches_a_tcp_server_on_localhost() {
 	expect_exit 0 "$backend"
 }
 
+# This is how rsync, socat and inetd start a program.
+test_one_socket_as_both_input_and_output_is_half_closed() {
+	local tcp_port
+
+	listen_on_tcp backend tcp-peer 0 1 send=1 expect=1 eof
+	tcp_port=$port
+	rcat_server -e 'head -c 1'
+	rcat_client <>"/dev/tcp/127.0.0.1/$tcp_port" >&0
+	expect_exit 0 "$backend"
+	expect_exits 0 0
+}
+
+test_such_a_socket_stays_usable_if_its_input_has_ended() {
+	local tcp_port
+
+	listen_on_tcp backend tcp-peer 0 1 send=1 shut expect=2 eof
+	tcp_port=$port
+	rcat_server -e cat
+	{ rcat "$address" "$port" && printf '\1'; } <>"/dev/tcp/127.0.0.1/$tcp_port" >&0
+	expect_exit 0 "$backend"
+}
+
 test_250_connections_at_once() {
 	local pid
 

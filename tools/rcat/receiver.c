@@ -99,7 +99,7 @@ static bool end_output(struct session *s)
 {
 	if (s->stream.kind == STREAM_STDIO && s->options->keep_open)
 		return true;
-	return check_output(s, output_close(&s->stream));
+	return check_output(s, output_close(&s->stream, s->self.sends && s->peer.receives));
 }
 
 void receiver_start(struct session *s)

@@ -164,6 +164,21 @@ int output_write(struct stream *stream, const void *buffer, size_t size, int wak
 }
 
 /*
+ * rsync, socat and inetd give a program one socket as both its input and its output, so closing the
+ * output tells them nothing. They might then wait for rcat, while rcat waits for their input to
+ * end. If it has ended, rcat will exit anyway, so the socket stays usable for whoever shares it.
+ */
+static void half_close_shared_socket(void)
+{
+	struct pollfd input = { STDIN_FILENO, POLLRDHUP, 0 };
+	struct stat in, out;
+
+	if (!fstat(STDIN_FILENO, &in) && !fstat(STDOUT_FILENO, &out) && S_ISSOCK(out.st_mode) &&
+	    in.st_dev == out.st_dev && in.st_ino == out.st_ino && !poll(&input, 1, 0))
+		shutdown(STDOUT_FILENO, SHUT_WR);
+}
+
+/*
  * Replace standard output with /dev/null, so that its descriptor number cannot be reused. dup2()
  * would hide a write error that the file system reports only at close, so close a duplicate first.
  */
@@ -181,8 +196,10 @@ static int close_stdout(void)
 	return err;
 }
 
-int output_close(struct stream *stream)
+int output_close(struct stream *stream, bool awaits_input)
 {
+	if (stream->kind == STREAM_STDIO && awaits_input)
+		half_close_shared_socket();
 	if (stream->kind == STREAM_STDIO)
 		return close_stdout();
 	if (stream->kind == STREAM_SOCKET)

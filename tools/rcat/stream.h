@@ -60,7 +60,10 @@ bool output_may_stall(const struct stream *stream);
  */
 int output_write(struct stream *stream, const void *buffer, size_t size, int wake_fd);
 
-/* Close the output, so that its reader sees end of file. Returns 0 or an errno value. */
-int output_close(struct stream *stream);
+/*
+ * Close the output, so that its reader sees end of file. @awaits_input says whether the session
+ * lasts until the input ends. Returns 0 or an errno value.
+ */
+int output_close(struct stream *stream, bool awaits_input);
 
 #endif /* RCAT_STREAM_H */
