@@ -50,6 +50,22 @@ test_options_that_conflict() {
 	refused '-x cannot be used with forwarding' -lx --tcp-connect 1
 }
 
+test_the_delay_of_nc_is_named() {
+	local words
+
+	for words in "-q0 $address 1" "-q10 $address 1" "-q -1 $address 1" "-q 1 $address 1" \
+		"-Nq 0 $address:1" "$address 1 -q 5" '-l -q 1 7100' '-l 7100 -q 1' '-l -p 7100 -q 1'; do
+		# shellcheck disable=SC2086 # a list of words
+		refused '-q means quiet' $words
+	done
+	refused "unknown option '-1'" -1 "$address"
+	# These get as far as the provider.
+	for words in '-l -q 0' "$address -q 22" "-q4 $address 1" '-q 2130706433 1'; do
+		# shellcheck disable=SC2086 # a list of words
+		refused pigeon $words --provider pigeon
+	done
+}
+
 test_bad_values() {
 	local value
 

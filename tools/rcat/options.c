@@ -5,6 +5,7 @@
 #include "common/route.h"
 
 #include <limits.h>
+#include <string.h>
 
 #define MAX_BLOCK_SIZE (1U << 30)
 #define MAX_WINDOW 4096
@@ -62,7 +63,8 @@ static const char help[] =
 	"\n"
 	"VAHANA_PROVIDER is the default for --provider. The exit status is 0 or an errno value.\n";
 
-static const char shorts[] = ":c:lsS:p:46kme:znNw:b:r:xdD:vqh@";
+/* The digits other than 4 and 6 are here only so that nc's "-q0" can be explained. */
+static const char shorts[] = ":c:lsS:p:46kme:znNw:b:r:xdD:vqh@01235789";
 
 static const struct option longs[] = {
 	{ "client", required_argument, NULL, 'c' },
@@ -201,6 +203,33 @@ static void apply(struct options *o, int option, char *value)
 	}
 }
 
+static _Noreturn void refuse_delay(void)
+{
+	tool_usage_error("-q means quiet, and takes no delay as it does in nc; leave it out");
+}
+
+static void refuse_digit(int digit, bool after_quiet)
+{
+	if (after_quiet)
+		refuse_delay();
+	tool_usage_error("unknown option '-%c'; try --help", digit);
+}
+
+/*
+ * In nc, "-q 1" is a delay. Here that @word would be taken for a host or a port, so it is refused
+ * if it is a small number, and the @place has a port without it.
+ */
+static void check_word_after_quiet(const char *word, struct tool_host_port place, char **operands)
+{
+	if (!word || !*word || strlen(word) > 3 || word[strspn(word, "0123456789")])
+		return;
+	for (; *operands && !place.words[1]; operands++)
+		if (*operands != word)
+			place.words[place.words[0] ? 1 : 0] = *operands;
+	if (tool_place_has_port(&place))
+		refuse_delay();
+}
+
 static void check_role(const struct options *o, bool listens_on_tcp)
 {
 	if (!o->place.option && !o->place.words[0])
@@ -260,15 +289,22 @@ static void complete(struct options *o)
 
 void options_parse(struct options *o, int argc, char **argv)
 {
-	bool listens_on_tcp = false;
+	bool listens_on_tcp = false, quiet = false;
+	const char *after_quiet = NULL;
 	int option;
 
 	*o = (struct options){ .family = AF_UNSPEC, .window = 4 };
 	while ((option = tool_next_option(argc, argv, shorts, longs)) != -1) {
 		listens_on_tcp |= option == OPT_TCP_LISTEN;
+		quiet |= option == 'q';
+		if (option == 'q')
+			after_quiet = argv[optind];
+		if (option >= '0' && option <= '9' && option != '4' && option != '6')
+			refuse_digit(option, quiet);
 		if (!apply_connection_option(o, option, argc, argv))
 			apply(o, option, optarg);
 	}
+	check_word_after_quiet(after_quiet, o->place, argv + optind);
 	tool_place_operands(&o->place, argc, argv);
 	check_role(o, listens_on_tcp);
 	check_data(o);
