@@ -86,6 +86,8 @@ test_mistakes_in_places() {
 		-c :7100|!host to connect to is missing
 		7100|!host to connect to is missing
 		-S 7100|!-S needs an address
+		-S -p 7100|!-S needs an address
+		-S :7100|!-S needs an address
 		-s host|!port for 'host' is missing
 		-c host:|!port must be a number
 		-c host:0|!port must be a number from 1

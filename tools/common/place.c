@@ -163,7 +163,8 @@ static void set_node(struct tool_host_port *place, struct parts parts, char *def
 	if (parts.host_length >= (int)sizeof(place->host))
 		tool_usage_error("the host name is too long");
 	snprintf(place->host, sizeof(place->host), "%.*s", parts.host_length, parts.host);
-	if (place->option == 'S' && is_lone_port(place))
+	/* An unset variable in "-S $address -p 7100" must not open the port to everyone. */
+	if (place->option == 'S' && !*place->host)
 		tool_usage_error(
 			"-S needs an address before the port; -s listens on all addresses");
 	place->node = *place->host ? place->host : default_node;
