@@ -137,7 +137,8 @@ test_a_reset_by_the_client_is_passed_on() {
 test_a_reset_by_the_server_is_passed_on() {
 	forward 1 expect=1 reset
 	tcp-peer "$port" 1 send=1 broken
-	expect_text server.err 'cannot read from the TCP peer at 127.0.0.1:[0-9]+: Connection reset'
+	# The server closes the connection before it prints why.
+	wait_until grep -Eq 'cannot read from the TCP peer at 127.0.0.1:[0-9]+: Connection reset' server.err
 }
 
 test_an_rcat_that_dies_resets_both_sides() {

@@ -49,6 +49,8 @@ test_the_next_client_waits_its_turn_and_outlasts_a_failure() {
 }
 
 test_a_probe_does_not_use_a_server_up() {
+	local status=0
+
 	echo greeting >down
 	rcat_server <down >out
 	{ rcat -zv "$address" "$port" >probed 2>probe.err && cat >unread; } <down
@@ -58,7 +60,10 @@ test_a_probe_does_not_use_a_server_up() {
 	echo hello | rcat "$address" "$port" | cmp - down
 	expect_exit 0 "$server"
 	[[ $(<out) == hello ]]
-	expect_status $ECONNREFUSED rcat -z -w 250ms "$address" "$port"
+	expect_status $ECONNREFUSED rcat -z "$address" "$port"
+	# -w limits each attempt too, and on a busy machine the refusal may take longer.
+	rcat -z -w 250ms "$address" "$port" || status=$?
+	((status == ECONNREFUSED || status == ETIMEDOUT))
 }
 
 test_a_probe_takes_any_server() {
