@@ -21,11 +21,20 @@ test_mistakes_on_the_command_line_are_named() {
 		link add type rxe netdev lo|'rxe' is out of place
 		add rxe0 --type siw type rxe netdev lo|the type is given twice, as siw and as rxe
 		link delete|too few arguments for del
+		l d|too few arguments for del
+		l a|too few arguments for add
+		link ls a b|too many arguments for list
+		-d link sh a b|too many arguments for list
+		add rxe0 t rxe t siw|the type is given twice, as rxe and as siw
+		add rxe0 n lo --netdev eth0|the netdev is given twice, as eth0 and as lo
+		add rxe0 type rxe --type rxe|needs both
 		del|too few arguments
 		list a b|too many arguments
 		add rxe0 --type rxe|needs both
 		check --json|--json is for list
 	END
+	expect_status 22 rlink link '' 2>usage.err
+	expect_one_line usage.err "unknown command ''"
 	rlink --help | grep netns-mode
 	rlink link help | grep netns-mode
 }

@@ -44,6 +44,11 @@ test_places_to_connect_to() {
 		-c fe80::1%eth0 7100|fe80::1%eth0 7100
 		-c ::ffff:192.0.2.1 7100|::ffff:192.0.2.1 7100
 		-c 0 7100|0 7100
+		-c 2130706433 -p 7100|2130706433 7100
+		-c other 1 -c host 7100|host 7100
+		-c other 1 -c host:7100|host 7100
+		-c-host 7100|-host 7100
+		-c *:7100|* 7100
 	END
 }
 
@@ -88,6 +93,8 @@ test_mistakes_in_places() {
 		-S 7100|!-S needs an address
 		-S -p 7100|!-S needs an address
 		-S :7100|!-S needs an address
+		-S 7100 -s -p 1|!-S needs an address
+		-c 2001:db8::1:a|!needs an address and a port
 		-s host|!port for 'host' is missing
 		-c host:|!port must be a number
 		-c host:0|!port must be a number from 1
@@ -98,6 +105,7 @@ test_mistakes_in_places() {
 		-c a:b:7100|!is not HOST:PORT
 		host 1 2|!unexpected argument '2'
 	END
+	each_gives place <<<"$(printf 'h%01024d' 0):1|!host name is too long"
 }
 
 test_sizes() {
@@ -117,6 +125,8 @@ test_sizes() {
 		8388607.5T|9223371487098961920
 		1.1k|!whole number of bytes, but '1.1k' is between 1126 and 1127
 		0|!must be from 1 to
+		8388608T|!must be from 1 to
+		1.00000000000000000000001|!must be a number of bytes
 		16777217T|!must be from 1 to
 		99999999999999999999|!must be from 1 to
 		|!must be a number of bytes
@@ -126,6 +136,27 @@ test_sizes() {
 		1Mbit|!must be a number of bytes
 		1 k b|!must be a number of bytes
 	END
+}
+
+# spelled KIND RESULT UNIT...: one of each UNIT gives RESULT.
+spelled() {
+	local unit
+
+	for unit in "${@:3}"; do
+		echo "1$unit|$2"
+	done | each_gives "$1"
+}
+
+test_each_unit_of_the_manual() {
+	spelled size 1024 k K KB Ki KiB
+	spelled size 1048576 m M MB Mi MiB
+	spelled size 1073741824 g G GB Gi GiB
+	spelled size 1099511627776 t T TB Ti TiB
+	spelled time 1e-06 us usec
+	spelled time 0.001 ms msec
+	spelled time 1 s S second seconds
+	spelled time 60 m min minute minutes
+	spelled time 3600 h hr hour hours
 }
 
 test_times() {
@@ -143,6 +174,8 @@ test_times() {
 		2min|120
 		1h|3600
 		3600000|3600
+		3600001|!must be from
+		0.9999999999999us|1e-06
 		61min|!must be from 1e-06s to 3600s
 		-1s|!must be from
 		nan|!must be from
