@@ -70,6 +70,28 @@ test_plain_rcat_reaches_a_tcp_server_on_localhost() {
 	expect_exit 0 "$backend"
 }
 
+# This is how rsync, socat and inetd start a program.
+test_one_socket_as_both_input_and_output_is_half_closed() {
+	local tcp_port
+
+	listen_on_tcp backend tcp-peer 0 1 send=1 expect=1 eof
+	tcp_port=$port
+	rcat_server -e 'head -c 1'
+	rcat_client <>"/dev/tcp/127.0.0.1/$tcp_port" >&0
+	expect_exit 0 "$backend"
+	expect_exits 0 0
+}
+
+test_such_a_socket_stays_usable_if_its_input_has_ended() {
+	local tcp_port
+
+	listen_on_tcp backend tcp-peer 0 1 send=1 shut expect=2 eof
+	tcp_port=$port
+	rcat_server -e cat
+	{ rcat "$address" "$port" && printf '\1'; } <>"/dev/tcp/127.0.0.1/$tcp_port" >&0
+	expect_exit 0 "$backend"
+}
+
 test_250_connections_at_once() {
 	local pid
 
@@ -115,7 +137,8 @@ test_a_reset_by_the_client_is_passed_on() {
 test_a_reset_by_the_server_is_passed_on() {
 	forward 1 expect=1 reset
 	tcp-peer "$port" 1 send=1 broken
-	expect_text server.err 'cannot read from the TCP peer at 127.0.0.1:[0-9]+: Connection reset'
+	# The server closes the connection before it prints why.
+	wait_until grep -Eq 'cannot read from the TCP peer at 127.0.0.1:[0-9]+: Connection reset' server.err
 }
 
 test_an_rcat_that_dies_resets_both_sides() {
@@ -156,6 +179,19 @@ test_an_answer_is_not_cut_short_by_input_that_nobody_takes() {
 	wait_until grep -q 'before all input was confirmed' entrance.err
 	release
 	expect_exit $EPIPE "$server"
+}
+
+# The answer is too long for both sockets, so rcat is still writing it when the server hangs up.
+test_a_client_that_writes_before_it_reads_gets_a_long_answer() {
+	[[ $VAHANA_PROVIDER == tcp ]] || skip "a device would have to pin too much memory"
+	listen_on_tcp backend tcp-peer 0 1 send=6000000
+	cat <"/dev/tcp/127.0.0.1/$port" >answer
+	expect_exit 0 "$backend"
+	rcat_server -e 'exec <&-; dd if=answer bs=64k status=none'
+	open_entrance -b 64k -r 512
+	start_holder send=200000 hold send=20000000 expect=6000000
+	expect_exit $EPIPE "$server"
+	release
 }
 
 # Only a device pins memory.
