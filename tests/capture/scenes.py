@@ -78,7 +78,7 @@ def like_nfs(spoil: str = "", heap: int = HEAP) -> bytes:
 
 
 def like_nvme() -> bytes:
-    """One key for all memory, at an odd offset, for many buffers; and one that is lent all along."""
+    """One key for all memory, at an odd offset, for many buffers; and one lent all along."""
     c = Roce()
     c.send(CLIENT, struct.pack("<QI", HEAP, 0x300))
     for n in range(48):

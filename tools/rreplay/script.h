@@ -9,7 +9,7 @@
 
 #include <stdio.h>
 
-#include "capture/findings.h"
+#include "../capture/findings.h"
 
 /* A script begins with the two sides' private data, whose indexes are those of the sides. */
 #define FIRST_EVENT SIDES

@@ -22,7 +22,7 @@ bool erf_may_begin(const uint8_t opening[OPENING_SIZE])
 enum parsed erf_parse(struct parser *p, const uint8_t first[MAGIC_SIZE], struct record *record)
 {
 	static const struct interface interface = { .link_type = LINKTYPE_ERF };
-	uint8_t header[HEADER_SIZE];
+	uint8_t header[HEADER_SIZE] = { 0 };
 	enum parsed result;
 	uint32_t size;
 

@@ -92,7 +92,7 @@ static enum parsed parse_simple_packet(struct parser *p, struct span body, struc
 /* A section may have another byte order than the last, and describes its interfaces anew. */
 static enum parsed begin_section(struct parser *p)
 {
-	uint8_t magic[4];
+	uint8_t magic[4] = { 0 };
 
 	if (!parser_read(p, magic, sizeof(magic)))
 		return PARSED_CUT;
@@ -107,7 +107,7 @@ static enum parsed read_block(struct parser *p, bool section, struct span *body)
 {
 	uint32_t size, least = BLOCK_OVERHEAD + (section ? 4 : 0);
 	enum parsed result;
-	uint8_t length[4];
+	uint8_t length[4] = { 0 };
 
 	if (!parser_read(p, length, sizeof(length)))
 		return PARSED_CUT;

@@ -32,7 +32,7 @@ static int not_a_capture(struct source *s, const char *why)
 
 static int read_header(struct source *s)
 {
-	uint8_t magic[MAGIC_SIZE];
+	uint8_t magic[MAGIC_SIZE] = { 0 };
 	struct record none;
 	enum parsed result;
 
@@ -122,7 +122,7 @@ static void check_member_order(struct source *s, double time)
 /* Parse one item of the current member. That need not be a record. */
 static int parse_item(struct source *s, struct record *record)
 {
-	uint8_t first[MAGIC_SIZE];
+	uint8_t first[MAGIC_SIZE] = { 0 };
 	size_t size = parser_read_some(&s->parser, first, sizeof(first));
 	enum parsed result =
 		size < sizeof(first) ? PARSED_CUT : s->parse(&s->parser, first, record);
