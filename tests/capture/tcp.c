@@ -228,7 +228,8 @@ static void a_header_alone_does_not_make_9p(void **state)
 		tcp(C, PUSH, tls, sizeof(tls));
 		expect("tcp/push", ">.... xxxxxxxxxxxxxxxx...........");
 	}
-	/* It has its own size and the type of a Tclunk, which however has one field of four bytes.
+	/*
+	 * It has its own size and the type of a Tclunk, which however has one field of four bytes.
 	 */
 	begin(LINK_RAW);
 	craft.ports[S] = 27017;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The words for what the reader finds. The names are part of rreplay's output, so they are fixed.
+/*
+ * The words for what the reader finds. The names are part of rreplay's output, so they are fixed.
  */
 #include "findings.h"
 

@@ -122,8 +122,7 @@ struct capture_event {
 	uint32_t size;
 	uint32_t stored; /* less than size if the capture lacks the rest */
 	const uint8_t *data;
-	double time; /* the timestamp of its last packet, or for a read of its request, in seconds
-		      */
+	double time; /* in seconds: that of its last packet, or for a read of its request */
 	uint64_t address; /* this and the key locate the other side's memory, except for a Send */
 	uint32_t key;
 	uint32_t immediate;

@@ -76,7 +76,8 @@ static int receive_failed(struct player *p, const struct step *step, int err)
 {
 	const struct inbox_entry *other = tags_any_early(&p->tags);
 
-	/* A device reports that like other faults of a receive, so the file must tell which it was.
+	/*
+	 * A device reports that like other faults of a receive, so the file must tell which it was.
 	 */
 	if (step->event.invalidates && err != ETIMEDOUT && err != ECONNRESET)
 		return tool_error(ENOTSUP,

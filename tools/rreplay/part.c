@@ -103,7 +103,8 @@ static int make_plan(const struct options *o, struct part *part)
 	return err ? tool_perror(err, "cannot plan the reads and writes") : 0;
 }
 
-/* With --until-hole, the script is cut at an obstacle. What is left may then have an earlier one.
+/*
+ * With --until-hole, the script is cut at an obstacle. What is left may then have an earlier one.
  */
 static int plan_part(const struct options *o, struct part *part)
 {

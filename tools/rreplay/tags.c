@@ -73,7 +73,8 @@ static bool put_aside(struct tags *tags, struct inbox_entry *entry, bool replies
 	return true;
 }
 
-/* Once a Tflush is answered, its request is over too, whether or not the file has a reply to that.
+/*
+ * Once a Tflush is answered, its request is over too, whether or not the file has a reply to that.
  */
 static struct inbox_entry *take(struct tags *tags, struct tag *tag)
 {

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Waiting for the peer's writes, which nothing signals, by watching their memory; and judging them.
+/*
+ * Waiting for the peer's writes, which nothing signals, by watching their memory; and judging them.
  */
 #include "player.h"
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* A bare ERF file, which is nothing but records. Each is what pcap's link type for ERF would hold.
+/*
+ * A bare ERF file, which is nothing but records. Each is what pcap's link type for ERF would hold.
  */
 #include "format.h"
 

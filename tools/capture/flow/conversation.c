@@ -15,8 +15,10 @@ void guess_roles(struct flow *flow, int first_speaker)
 	if (flow->client >= 0)
 		return;
 	flow->client = banner ? !first_speaker : first_speaker;
-	/* mooshika's files always begin at the start, so there the first speaker is as good as
-	 * known. */
+	/*
+	 * mooshika's files always begin at the start, so there the first speaker is as good as
+	 * known.
+	 */
 	if (!banner && flow->kind != KIND_MOOSHIKA)
 		conversation_note(flow, NOTE_ROLES_GUESSED);
 }

@@ -48,7 +48,8 @@ static void take_private_data(struct flow *flow, int end, const uint8_t *cm, uin
 		add_private_data(flow, end, span_of(cm + offset, size));
 }
 
-/* Have the packets to the queue pair of @end find the connection, which ends any earlier use of it.
+/*
+ * Have the packets to the queue pair of @end find the connection, which ends any earlier use of it.
  */
 static void claim_queue_pair(struct connection *c, int end)
 {

@@ -123,7 +123,8 @@ static bool has_header(enum kind kind, struct span bytes, bool starts_segment)
 bool detect_header(enum kind kind, struct span *bytes)
 {
 	for (bool start = true; bytes->stored; start = false) {
-		/* Further in, zeros before a frame are more likely a CRC that is off than a marker.
+		/*
+		 * Further in, zeros before a frame are more likely a CRC that is off than a marker.
 		 */
 		bool zeros = kind == KIND_IWARP && bytes->stored >= 2 && !get_be16(bytes->data);
 

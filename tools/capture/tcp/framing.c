@@ -115,7 +115,8 @@ static void feed(struct flow *flow, struct framer *framer, struct piece piece)
 		flow_skip(flow, SKIP_LATE, piece.records);
 		return;
 	}
-	/* A segment that overtook others was of no use until they had come, so their time stands.
+	/*
+	 * A segment that overtook others was of no use until they had come, so their time stands.
 	 */
 	if (piece.bytes.size && piece.number > e->number) {
 		e->number = piece.number;

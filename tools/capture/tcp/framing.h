@@ -24,7 +24,8 @@ struct framed_end {
 
 struct framer {
 	struct framed_end ends[2];
-	/* What has come while the protocol is unknown, its size, and how often the speaker changed.
+	/*
+	 * What has come while the protocol is unknown, its size, and how often the speaker changed.
 	 */
 	struct list opening;
 	uint32_t opening_size, turns;

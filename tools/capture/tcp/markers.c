@@ -5,7 +5,8 @@
  */
 #include "iwarp.h"
 
-/* A marker has two zero bytes, and then its distance from the frame's length field, if inside it.
+/*
+ * A marker has two zero bytes, and then its distance from the frame's length field, if inside it.
  */
 static bool is_marker(struct span bytes, uint32_t at, uint32_t length_at)
 {

@@ -61,7 +61,8 @@ static void watch_rotation(struct rotation *rotation, const struct packet *p)
 	rotation->seq = p->seq;
 }
 
-/* After a rotation, rmitm goes on with a new handshake, in which both sides have the same number.
+/*
+ * After a rotation, rmitm goes on with a new handshake, in which both sides have the same number.
  */
 static void resume(struct stream *s, const struct rotation *rotation, const struct packet *p)
 {

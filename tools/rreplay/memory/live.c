@@ -101,8 +101,10 @@ static void set_for(struct live *live, const struct step *access)
 			to[i] = primer(event->data[i], i);
 }
 
-/* Where accesses overlap, the first must find its bytes. So they are set from the last to the
- * first. */
+/*
+ * Where accesses overlap, the first must find its bytes. So they are set from the last to the
+ * first.
+ */
 static void open_region(struct live *live, const struct region *region)
 {
 	const struct step *steps = live->script->steps;

@@ -44,7 +44,8 @@ struct region {
 	uint32_t first_access, last_access;
 	/* How often it has been announced, and how many accesses have begun at its very address. */
 	uint32_t announcements, passes;
-	/* For our side's regions: where the stand-in is, and the next that the same message opens.
+	/*
+	 * For our side's regions: where the stand-in is, and the next that the same message opens.
 	 */
 	uint64_t arena_offset;
 	uint32_t next_opening;
@@ -63,7 +64,8 @@ struct plan {
 };
 
 /* Both return 0 or ENOMEM, and print nothing. The plan is of no use if it has an obstacle. */
-/* Find the regions and fields of @script. @plan must have no obstacle, and be all zeros otherwise.
+/*
+ * Find the regions and fields of @script. @plan must have no obstacle, and be all zeros otherwise.
  */
 int plan_regions(struct plan *plan, struct script *script);
 /* Then, lay out the stand-ins of @side's regions, and decide when to attend to each. */

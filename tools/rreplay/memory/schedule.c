@@ -15,7 +15,8 @@ struct scheduler {
 	struct plan *plan;
 	struct script *script;
 	enum side side;
-	/* For each step, the first message from there on of our side and of the peer, or the end.
+	/*
+	 * For each step, the first message from there on of our side and of the peer, or the end.
 	 */
 	uint32_t *next_ours, *next_theirs;
 };
