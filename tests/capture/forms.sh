@@ -109,8 +109,8 @@ test_several_files_are_one_capture_in_any_order() {
 test_a_second_clock_does_not_reorder_a_set() {
 	command -v editcap >/dev/null || skip "EDITCAP IS NOT INSTALLED"
 	editcap -F pcap -c 20 "$samples/roce-rping.pcap" part
-	rreplay --list -f "$samples/roce-rping.pcap" >expected
-	rreplay --list -f part* | cmp - expected
+	rreplay --list --json -f "$samples/roce-rping.pcap" >expected
+	rreplay --list --json -f part* | cmp - expected
 }
 
 test_every_packet_is_accounted_for() {
@@ -124,7 +124,8 @@ test_every_packet_is_accounted_for() {
 	expect_status 61 rreplay --list --json -f half >list
 	jq -e '.skipped.fragment > 0 and (.cut | test("inside a record"))' list
 	rreplay --list -f forms/pcapng-interfaces >list 2>list.err
-	expect_text list 'server: 3 writes of 7500 bytes; server: 3 reads of 7500 bytes$'
+	expect_text list ' 6 +96 +6 +96$'
+	expect_text list.err 'stream 1: the server has 3 writes of 7500 bytes, 3 reads of 7500 bytes$'
 	expect_text list.err 'skipped 2 of 55 packets'
 	expect_text list.err ' 2 of an unknown link type'
 }

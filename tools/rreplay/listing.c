@@ -42,24 +42,6 @@ static void begin_remark(FILE *out, const char **gap)
 	*gap = "; ";
 }
 
-static void print_operations(FILE *out, const struct party *party, enum side side, const char **gap)
-{
-	for (enum event_type type = EVENT_WRITE; type < EVENT_TYPES; type++) {
-		if (!party->counts[type])
-			continue;
-		begin_remark(out, gap);
-		fprintf(out, "%s: %" PRIu64 " %s%s", side_name(side), party->counts[type],
-			event_name(type), plural(party->counts[type]));
-		if (type != EVENT_ATOMIC)
-			fprintf(out, " of %" PRIu64 " bytes", party->bytes[type]);
-	}
-	if (party->immediates) {
-		begin_remark(out, gap);
-		fprintf(out, "%s: %" PRIu64 " with immediate data", side_name(side),
-			party->immediates);
-	}
-}
-
 static void print_row(FILE *out, const struct conversation *c)
 {
 	const struct party *client = &c->parties[SIDE_CLIENT], *server = &c->parties[SIDE_SERVER];
@@ -80,8 +62,6 @@ static void print_row(FILE *out, const struct conversation *c)
 			fputs(note_wordings[note].phrase, out);
 		}
 	}
-	print_operations(out, client, SIDE_CLIENT, &gap);
-	print_operations(out, server, SIDE_SERVER, &gap);
 	fputc('\n', out);
 }
 
@@ -93,6 +73,30 @@ void listing_table(FILE *out, const struct reader *reader)
 		"server", "messages>", "bytes>", "<messages", "<bytes");
 	for (unsigned int number = 1; (c = reader_conversation(reader, number)); number++)
 		print_row(out, c);
+}
+
+static void remark_on_operations(const struct conversation *c, enum side side)
+{
+	const struct party *party = &c->parties[side];
+	char text[256] = "";
+	size_t used = 0;
+
+	for (enum event_type type = EVENT_WRITE; type < EVENT_TYPES; type++) {
+		if (!party->counts[type])
+			continue;
+		used += snprintf(text + used, sizeof(text) - used, "%s%" PRIu64 " %s%s",
+				 used ? ", " : "", party->counts[type], event_name(type),
+				 plural(party->counts[type]));
+		if (type != EVENT_ATOMIC)
+			used += snprintf(text + used, sizeof(text) - used, " of %" PRIu64 " bytes",
+					 party->bytes[type]);
+	}
+	if (party->immediates)
+		snprintf(text + used, sizeof(text) - used,
+			 "%simmediate data on %" PRIu64 " operation%s", used ? ", " : "",
+			 party->immediates, plural(party->immediates));
+	if (*text)
+		tool_note("stream %u: the %s has %s", c->number, side_name(side), text);
 }
 
 static void remark_on_note(const struct reader *reader, enum note note)
@@ -141,7 +145,12 @@ static void remark_on_refusals(const struct census *census)
 void listing_remarks(const struct reader *reader)
 {
 	const struct census *census = reader_census(reader);
+	const struct conversation *c;
 
+	for (unsigned int number = 1; (c = reader_conversation(reader, number)); number++) {
+		remark_on_operations(c, SIDE_CLIENT);
+		remark_on_operations(c, SIDE_SERVER);
+	}
 	if (census->conversations > CAPTURE_MAX_LISTED)
 		tool_note("%u more streams are not listed",
 			  census->conversations - CAPTURE_MAX_LISTED);

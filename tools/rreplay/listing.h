@@ -10,8 +10,8 @@
 /* Print a heading, and a row for each conversation so far. */
 void listing_table(FILE *out, const struct reader *reader);
 /*
- * Tell on stderr what has no place in the table: lesser notes on conversations, refused
- * connections, and the packets that were skipped.
+ * Tell on stderr what has no place in the table, whose rows scripts rely on: reads and writes,
+ * lesser notes on conversations, refused connections, and the packets that were skipped.
  */
 void listing_remarks(const struct reader *reader);
 /* Print all of that on stdout as one JSON object. */
