@@ -30,6 +30,8 @@ TEST(one_provider_neither_falls_back_nor_opens_another_port_but_suggests_any)
 		assert_int_equal(fallbacks_of(client), 0);
 		assert_true(suggests_any(client));
 		assert_no_request(listener);
+		/* A later listener of the other provider may be given the same port number. */
+		destroy(listener);
 	}
 }
 
