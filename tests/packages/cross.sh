@@ -14,7 +14,7 @@ fetch_root() {
 	mkdir -p lists/partial cache/archives/partial
 	"${apt[@]}" update || echo "not every source has $1"
 	"${apt[@]}" install --download-only --no-install-recommends "${wanted[@]}"
-	for package in cache/archives/lib*.deb; do
+	for package in cache/archives/{lib,zlib}*.deb; do
 		# The compiler brings its own copy of the C library's headers.
 		[[ $package == */libc6-dev_* ]] || dpkg -x "$package" root
 	done
