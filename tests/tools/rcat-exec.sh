@@ -67,6 +67,7 @@ test_a_command_that_fails() {
 test_a_command_inherits_nothing_of_rcat_or_of_other_connections() {
 	local look='ls /proc/self/fd; grep -E "^Sig(Blk|Ign)" /proc/self/status'
 
+	[[ ! -v VAHANA_TEST_EMULATED ]] || skip "qemu-user catches the signals that its program ignores"
 	open_idle_pipe
 	rcat_server -k -D "$PWD/stats." -e "$look; cat" 3>&-
 	rcat_client <idle >first 3>&-
