@@ -16,7 +16,7 @@ dist_man_MANS += docs/man/vahana-tools.7
 
 bin_PROGRAMS += bin/rcat
 dist_man_MANS += docs/man/rcat.1
-bin_rcat_CPPFLAGS = $(TOOL_CPPFLAGS)
+bin_rcat_CPPFLAGS = $(TOOL_CPPFLAGS) -I$(top_srcdir)/src
 bin_rcat_LDADD = $(TOOL_LIBS)
 bin_rcat_SOURCES = \
 	tools/rcat/main.c \
@@ -58,7 +58,7 @@ bin_PROGRAMS += bin/rmitm
 dist_man_MANS += docs/man/rmitm.1
 endif
 bin_rmitm_CPPFLAGS = $(CAPTURE_CPPFLAGS)
-bin_rmitm_LDADD = $(CAPTURE_LIBS) -lm
+bin_rmitm_LDADD = $(CAPTURE_LIBS)
 bin_rmitm_SOURCES = \
 	tools/rmitm/main.c \
 	tools/rmitm/fault.c tools/rmitm/fault.h \

@@ -13,8 +13,7 @@
 #define GRACE_SECONDS 3
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* The head of a circular list. */
-static struct cleanup all = { .previous = &all, .next = &all };
+static struct list all = { &all, &all };
 static sigset_t signals;
 
 void cleanup_lock(void)
@@ -29,9 +28,8 @@ void cleanup_unlock(void)
 
 void cleanup_add_locked(struct cleanup *cleanup, void (*handler)(void *arg), void *arg)
 {
-	*cleanup = (struct cleanup){ handler, arg, all.previous, &all };
-	all.previous->next = cleanup;
-	all.previous = cleanup;
+	*cleanup = (struct cleanup){ .handler = handler, .arg = arg };
+	list_append(&all, &cleanup->node);
 }
 
 static void disconnect(void *trans)
@@ -49,8 +47,7 @@ void cleanup_add_transport(struct cleanup *cleanup, msk_trans_t *trans)
 void cleanup_remove(struct cleanup *cleanup)
 {
 	cleanup_lock();
-	cleanup->previous->next = cleanup->next;
-	cleanup->next->previous = cleanup->previous;
+	list_remove(&cleanup->node);
 	cleanup_unlock();
 }
 
@@ -60,9 +57,11 @@ void cleanup_remove(struct cleanup *cleanup)
  */
 void cleanup_run(void)
 {
+	struct cleanup *each;
+
 	cleanup_lock();
 	tool_silence();
-	for (struct cleanup *each = all.next; each != &all; each = each->next)
+	list_for_each(each, &all, node)
 		each->handler(each->arg);
 	stats_remove_sockets();
 }

@@ -8,11 +8,13 @@
 
 #include <vahana.h>
 
+#include "base/list.h"
+
 /* One thing to stop. The handlers run in the order in which they were added, and must not block. */
 struct cleanup {
 	void (*handler)(void *arg);
 	void *arg;
-	struct cleanup *previous, *next;
+	struct list node;
 };
 
 /*

@@ -5,8 +5,6 @@
 #include "play.h"
 #include "survey.h"
 
-#include <sys/resource.h>
-
 struct replay {
 	const struct options *options;
 	struct cast cast;
@@ -154,17 +152,6 @@ static int listen_for_parts(struct replay *r)
 	return tool_listen(&r->listener, &attr);
 }
 
-/* Each connection takes several descriptors, and the usual soft limit is only 1024. */
-static void allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static int conclude(const struct replay *r, int err)
 {
 	tally_print(&r->total);
@@ -182,7 +169,7 @@ static int replay(const struct options *o)
 	int err;
 
 	r.options = o;
-	allow_many_descriptors();
+	tool_allow_many_files();
 	err = cast_prepare(&r.cast, o);
 	if (!err && o->side == SIDE_SERVER)
 		err = listen_for_parts(&r);

@@ -188,7 +188,6 @@ static int check_streamed(struct player *p, const struct step *step, bool *stop)
 {
 	const struct capture_event *e = &step->event;
 	bool ours = e->from == p->options->side;
-	char why[128];
 
 	if (e->type != EVENT_SEND)
 		return tool_error(EINVAL, "the file has changed since it was surveyed");
@@ -196,12 +195,7 @@ static int check_streamed(struct player *p, const struct step *step, bool *stop)
 		return tool_error(EINVAL, "%s has %u bytes: give a larger --block-size",
 				  step_name(step).text, e->size);
 	*stop = ours && e->stored < e->size;
-	if (!*stop)
-		return 0;
-	snprintf(why, sizeof(why),
-		 "the %s's message %" PRIu64 " is truncated in the file, so it cannot be sent",
-		 side_name(e->from), p->judge.tally.sent + 1);
-	return report_obstacle(p->options, e->conversation, why);
+	return *stop ? report_truncated(p->options, e->conversation, p->judge.tally.sent + 1) : 0;
 }
 
 int play_stream(struct player *p, struct reader *reader, struct capture_event *event)

@@ -24,17 +24,19 @@ struct step_name step_name(const struct step *step)
 	return name;
 }
 
+void step_clear_plan(struct step *step)
+{
+	step->first_field = step->region = step->next_access = step->previous_access = NONE;
+	step->first_chore = step->next_chore = step->first_opening = NONE;
+	step->opens = step->overwritten = step->primed = step->repeats = false;
+}
+
 static struct step unlinked(const struct capture_event *event, uint64_t number)
 {
-	return (struct step){ .event = *event,
-			      .number = number,
-			      .first_field = NONE,
-			      .region = NONE,
-			      .next_access = NONE,
-			      .previous_access = NONE,
-			      .first_chore = NONE,
-			      .next_chore = NONE,
-			      .first_opening = NONE };
+	struct step step = { .event = *event, .number = number };
+
+	step_clear_plan(&step);
+	return step;
 }
 
 struct step step_of(const struct capture_event *event, uint64_t numbers[EVENT_TYPES])

@@ -69,6 +69,8 @@ struct step_name step_name(const struct step *step);
 /* Make a step of @event, and count it in @numbers. */
 struct step step_of(const struct capture_event *event, uint64_t numbers[EVENT_TYPES]);
 struct step step_of_private_data(const struct conversation *c, enum side side);
+/* Reset the members of @step that a plan fills in. */
+void step_clear_plan(struct step *step);
 
 /* Append @event to @script, which may be all zeros. */
 int script_add(struct script *script, struct spool *spool, const struct capture_event *event);

@@ -104,10 +104,18 @@ int report_obstacle(const struct options *o, const struct conversation *c, const
 	return EINVAL;
 }
 
-int refuse_if_unplayable(const struct options *o, const struct conversation *c)
+int report_truncated(const struct options *o, const struct conversation *c, uint64_t number)
 {
 	char why[128];
 
+	snprintf(why, sizeof(why),
+		 "the %s's message %" PRIu64 " is truncated in the file, so it cannot be sent",
+		 side_name(o->side), number);
+	return report_obstacle(o, c, why);
+}
+
+int refuse_if_unplayable(const struct options *o, const struct conversation *c)
+{
 	for (enum side side = 0; side < SIDES; side++)
 		if (o->block_size && c->parties[side].largest > o->block_size)
 			return tool_error(EINVAL, "a message has %u bytes, more than --block-size",
@@ -118,10 +126,7 @@ int refuse_if_unplayable(const struct options *o, const struct conversation *c)
 		return report_obstacle(o, c, c->why);
 	if (!c->parties[o->side].first_truncated)
 		return 0;
-	snprintf(why, sizeof(why),
-		 "the %s's message %" PRIu64 " is truncated in the file, so it cannot be sent",
-		 side_name(o->side), c->parties[o->side].first_truncated);
-	return report_obstacle(o, c, why);
+	return report_truncated(o, c, c->parties[o->side].first_truncated);
 }
 
 int report_ending(const struct options *o, const struct reader *reader,

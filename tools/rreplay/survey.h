@@ -27,6 +27,8 @@ int refuse_if_unplayable(const struct options *options, const struct conversatio
 
 /* Refuse to play @c because of @why; or with --until-hole, say that the replay stops there. */
 int report_obstacle(const struct options *options, const struct conversation *c, const char *why);
+/* The same, for our side's message with this @number, of which the file has only a part. */
+int report_truncated(const struct options *options, const struct conversation *c, uint64_t number);
 /* After the last event of @c has been played, tell if that was not its true end. */
 int report_ending(const struct options *options, const struct reader *reader,
 		  const struct conversation *c);

@@ -136,7 +136,7 @@ struct flow *flow_by_ports(struct tracker *t, const struct flow_ops *ops, const 
 {
 	bool mooshika = p->transport == TRANSPORT_MOOSHIKA;
 	enum key_type type = mooshika ? KEY_MOOSHIKA : KEY_TCP;
-	struct key key = key_forward(p, type, (uint32_t)p->from_port << 16 | p->to_port);
+	struct key key = key_forward(p, type, id_of_ports(p->from_port, p->to_port));
 	struct flow *flow = flow_find(t, key, end);
 
 	if (flow)
@@ -146,7 +146,7 @@ struct flow *flow_by_ports(struct tracker *t, const struct flow_ops *ops, const 
 		return NULL;
 	flow->ends[0].port = p->from_port;
 	flow->ends[1].port = p->to_port;
-	flow_set_key(flow, 1, key_reverse(p, type, (uint32_t)p->to_port << 16 | p->from_port));
+	flow_set_key(flow, 1, key_reverse(p, type, id_of_ports(p->to_port, p->from_port)));
 	flow_set_key(flow, 0, key);
 	*end = 0;
 	return flow;

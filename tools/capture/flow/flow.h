@@ -128,6 +128,12 @@ static inline struct key key_reverse(const struct packet *p, enum key_type type,
 	return (struct key){ p->to, p->from, type, id };
 }
 
+/* Return the id, for a key, of a TCP segment that goes from one port to another. */
+static inline uint32_t id_of_ports(uint16_t from, uint16_t to)
+{
+	return (uint32_t)from << 16 | to;
+}
+
 /* Create a flow whose end 0 is the sender of @packet. Returns NULL if out of memory. */
 struct flow *flow_create(struct tracker *t, const struct flow_ops *ops, enum kind kind,
 			 const struct packet *packet);

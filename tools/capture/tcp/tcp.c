@@ -153,7 +153,7 @@ void tcp_input(struct tracker *t, struct rotation *rotation, const struct packet
 
 void tcp_empty_message(struct tracker *t, const struct packet *p)
 {
-	struct key key = key_forward(p, KEY_TCP, (uint32_t)p->from_port << 16 | p->to_port);
+	struct key key = key_forward(p, KEY_TCP, id_of_ports(p->from_port, p->to_port));
 	int end;
 	struct flow *flow = flow_find(t, key, &end);
 	struct assembly *message = flow ? &stream_of(flow)->framer.ends[end].message : NULL;

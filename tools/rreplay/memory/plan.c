@@ -28,13 +28,8 @@ void plan_clear(struct plan *plan, struct script *script)
 	free(plan->regions);
 	free(plan->fields);
 	*plan = (struct plan){ .obstacle = NONE };
-	for (uint32_t i = 0; i < script->count; i++) {
-		struct step *step = &script->steps[i];
-
-		step->first_field = step->region = step->next_access = step->previous_access = NONE;
-		step->first_chore = step->next_chore = step->first_opening = NONE;
-		step->opens = step->overwritten = step->primed = step->repeats = false;
-	}
+	for (uint32_t i = 0; i < script->count; i++)
+		step_clear_plan(&script->steps[i]);
 }
 
 /* The room doubles whenever the count reaches a power of two, so it need not be remembered. */
