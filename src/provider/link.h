@@ -78,8 +78,8 @@ struct link {
 	int max_read_sge; /* the provider may lower it */
 	uint32_t max_message; /* and this too */
 	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
-	bool sends_immediates; /* and this too; iWARP has no send with immediate data */
-	_Atomic(enum msk_path) path; /* and this too; a child's may change until it has traffic */
+	bool sends_immediates; /* the provider sets it; iWARP has no send with immediate data */
+	_Atomic(enum msk_path) path; /* the provider sets it; a child's may change before traffic */
 	struct link_options options;
 	const struct msk_trans *trans; /* the attributes, as the application sees them */
 	const struct link_events *events;

@@ -7,25 +7,26 @@
 
 struct replay {
 	const struct options *options;
-	struct cast cast;
+	struct workload workload;
 	msk_trans_t *listener;
 	struct tally total;
 };
 
 /* A player with a thread of its own. */
-struct performer {
+struct player_thread {
 	struct player player;
 	pthread_t thread;
 	bool running;
 	int result;
 };
 
-/* A regular file is read again for each round, and a pipe from where cast_prepare() has left it. */
+/* A regular file is read again for each round, and a pipe from where workload_prepare() has left
+ * it. */
 static int play_as_read(struct replay *r)
 {
-	struct player p = { .options = r->options, .part = r->cast.parts };
-	struct reader *reader = r->cast.from_pipe ? r->cast.reader : NULL;
-	struct capture_event event = r->cast.first;
+	struct player p = { .options = r->options, .part = r->workload.parts };
+	struct reader *reader = r->workload.from_pipe ? r->workload.reader : NULL;
+	struct capture_event event = r->workload.first;
 	int err = 0;
 
 	if (!reader)
@@ -38,17 +39,17 @@ static int play_as_read(struct replay *r)
 	play_close(&p);
 	p.judge.tally.failures = err && err != ENODATA;
 	tally_add(&r->total, &p.judge.tally);
-	if (!r->cast.from_pipe)
+	if (!r->workload.from_pipe)
 		reader_close(reader);
 	return err;
 }
 
-static void *perform(void *arg)
+static void *run_player(void *arg)
 {
-	struct performer *performer = arg;
+	struct player_thread *t = arg;
 
-	performer->result = play_script(&performer->player);
-	play_close(&performer->player);
+	t->result = play_script(&t->player);
+	play_close(&t->player);
 	return NULL;
 }
 
@@ -65,10 +66,10 @@ static void name_player(struct player *p, unsigned int copy)
 			 o->all ? "stream %u: " : "copy %u: ", o->all ? stream : copy + 1);
 }
 
-static int launch(struct replay *r, struct performer *performer, const struct part *part,
+static int launch(struct replay *r, struct player_thread *t, const struct part *part,
 		  unsigned int copy)
 {
-	struct player *p = &performer->player;
+	struct player *p = &t->player;
 	int err;
 
 	p->options = r->options;
@@ -76,14 +77,14 @@ static int launch(struct replay *r, struct performer *performer, const struct pa
 	name_player(p, copy);
 	err = play_connect(p, part->conversation, r->listener);
 	if (!err) {
-		err = pthread_create(&performer->thread, NULL, perform, performer);
+		err = pthread_create(&t->thread, NULL, run_player, t);
 		if (err)
 			tool_perror(err, "cannot start a thread");
 	}
-	performer->running = !err;
+	t->running = !err;
 	if (err) {
 		play_close(p);
-		performer->result = err;
+		t->result = err;
 	}
 	return err;
 }
@@ -92,14 +93,14 @@ static int launch(struct replay *r, struct performer *performer, const struct pa
  * Connections are made one after the other, in the order of the streams, and each begins to play at
  * once. So an rreplay at the other end gives each its right stream. Returns how many were tried.
  */
-static unsigned int launch_all(struct replay *r, struct performer *performers)
+static unsigned int launch_all(struct replay *r, struct player_thread *threads)
 {
 	const struct options *o = r->options;
 	unsigned int count = 0;
 	struct pace pace = { 0 };
 
-	for (unsigned int i = 0; i < r->cast.count; i++) {
-		const struct part *part = &r->cast.parts[i];
+	for (unsigned int i = 0; i < r->workload.count; i++) {
+		const struct part *part = &r->workload.parts[i];
 
 		if (part->script.count <= FIRST_EVENT)
 			continue;
@@ -107,7 +108,7 @@ static unsigned int launch_all(struct replay *r, struct performer *performers)
 			pace = pace_start(o->speed, part->script.steps[FIRST_EVENT].event.time);
 		pace_keep(&pace, part->script.steps[FIRST_EVENT].event.time);
 		for (unsigned int copy = 0; copy < o->copies; copy++)
-			if (launch(r, &performers[count++], part, copy))
+			if (launch(r, &threads[count++], part, copy))
 				return count;
 	}
 	return count;
@@ -115,26 +116,26 @@ static unsigned int launch_all(struct replay *r, struct performer *performers)
 
 static int play_scripts(struct replay *r)
 {
-	struct performer *performers =
-		calloc((size_t)r->cast.count * r->options->copies, sizeof(*performers));
+	struct player_thread *threads =
+		calloc((size_t)r->workload.count * r->options->copies, sizeof(*threads));
 	unsigned int count;
 	int err = 0;
 
-	if (!performers)
+	if (!threads)
 		return tool_perror(ENOMEM, "cannot start the replay");
-	count = launch_all(r, performers);
+	count = launch_all(r, threads);
 	for (unsigned int i = 0; i < count; i++) {
-		if (performers[i].running)
-			pthread_join(performers[i].thread, NULL);
-		performers[i].player.judge.tally.failures = performers[i].result != 0;
-		tally_add(&r->total, &performers[i].player.judge.tally);
-		err = err ?: performers[i].result;
+		if (threads[i].running)
+			pthread_join(threads[i].thread, NULL);
+		threads[i].player.judge.tally.failures = threads[i].result != 0;
+		tally_add(&r->total, &threads[i].player.judge.tally);
+		err = err ?: threads[i].result;
 	}
-	free(performers);
-	for (unsigned int i = 0; !err && i < r->cast.count; i++)
-		if (!r->cast.parts[i].shortened)
-			err = report_ending(r->options, r->cast.reader,
-					    r->cast.parts[i].conversation);
+	free(threads);
+	for (unsigned int i = 0; !err && i < r->workload.count; i++)
+		if (!r->workload.parts[i].shortened)
+			err = report_ending(r->options, r->workload.reader,
+					    r->workload.parts[i].conversation);
 	return err;
 }
 
@@ -144,9 +145,9 @@ static int listen_for_parts(struct replay *r)
 	struct buffer_plan deepest = { 0 };
 	msk_trans_attr_t attr;
 
-	for (unsigned int i = 0; i < r->cast.count; i++) {
-		deepest.sends = MAX(deepest.sends, r->cast.parts[i].buffers.sends);
-		deepest.receives = MAX(deepest.receives, r->cast.parts[i].buffers.receives);
+	for (unsigned int i = 0; i < r->workload.count; i++) {
+		deepest.sends = MAX(deepest.sends, r->workload.parts[i].buffers.sends);
+		deepest.receives = MAX(deepest.receives, r->workload.parts[i].buffers.receives);
 	}
 	attr = link_attributes(r->options, &deepest);
 	return tool_listen(&r->listener, &attr);
@@ -170,16 +171,16 @@ static int replay(const struct options *o)
 
 	r.options = o;
 	tool_allow_many_files();
-	err = cast_prepare(&r.cast, o);
+	err = workload_prepare(&r.workload, o);
 	if (!err && o->side == SIDE_SERVER)
 		err = listen_for_parts(&r);
 	if (!err) {
 		for (unsigned int loop = 0; !err && loop < o->loops; loop++)
-			err = r.cast.spool.file ? play_scripts(&r) : play_as_read(&r);
+			err = r.workload.spool.file ? play_scripts(&r) : play_as_read(&r);
 		err = conclude(&r, err);
 	}
 	msk_destroy_trans(&r.listener);
-	cast_free(&r.cast);
+	workload_free(&r.workload);
 	return err;
 }
 

@@ -133,10 +133,10 @@ static int too_many_connections(void)
 	return tool_error(EINVAL, "at most %u connections can be played at once", MAX_CONNECTIONS);
 }
 
-/* Load the rest of the reader's events, beginning with cast->first. */
-static int load(struct cast *cast, const struct options *o)
+/* Load the rest of the reader's events, beginning with workload->first. */
+static int load(struct workload *workload, const struct options *o)
 {
-	struct capture_event *event = &cast->first;
+	struct capture_event *event = &workload->first;
 	int err = 0;
 
 	while (!err && event->conversation) {
@@ -144,64 +144,64 @@ static int load(struct cast *cast, const struct options *o)
 
 		if (index >= MAX_CONNECTIONS / o->copies)
 			return too_many_connections();
-		cast->count = MAX(cast->count, index + 1);
-		err = script_add(&cast->parts[index].script, &cast->spool, event)
-			      ?: next_event(o, cast->reader, event);
+		workload->count = MAX(workload->count, index + 1);
+		err = script_add(&workload->parts[index].script, &workload->spool, event)
+			      ?: next_event(o, workload->reader, event);
 	}
-	return err ?: spool_map(&cast->spool);
+	return err ?: spool_map(&workload->spool);
 }
 
-static const struct conversation *chosen(const struct cast *cast, const struct options *o,
+static const struct conversation *chosen(const struct workload *workload, const struct options *o,
 					 unsigned int index)
 {
 	if (o->all)
-		return reader_conversation(cast->reader, index + 1);
-	return index ? NULL : reader_conversation(cast->reader, o->reader.stream ?: 1);
+		return reader_conversation(workload->reader, index + 1);
+	return index ? NULL : reader_conversation(workload->reader, o->reader.stream ?: 1);
 }
 
 /* Check all that can be told from the totals, now that the reader has been through the file. */
-static int check_conversations(const struct cast *cast, const struct options *o)
+static int check_conversations(const struct workload *workload, const struct options *o)
 {
 	const struct conversation *c;
-	int err = chosen(cast, o, 0) ? refuse_if_ambiguous(o, cast->reader)
-				     : refuse_absent(o, cast->reader);
+	int err = chosen(workload, o, 0) ? refuse_if_ambiguous(o, workload->reader)
+					 : refuse_absent(o, workload->reader);
 
-	if (!err && chosen(cast, o, MAX_CONNECTIONS / o->copies))
+	if (!err && chosen(workload, o, MAX_CONNECTIONS / o->copies))
 		return too_many_connections();
-	for (unsigned int i = 0; !err && (c = chosen(cast, o, i)); i++)
+	for (unsigned int i = 0; !err && (c = chosen(workload, o, i)); i++)
 		err = refuse_if_unplayable(o, c);
 	return err;
 }
 
 /* Plan each loaded part, and keep those that have something to play. */
-static int plan_parts(struct cast *cast, const struct options *o)
+static int plan_parts(struct workload *workload, const struct options *o)
 {
 	const struct conversation *c;
 	unsigned int playable = 0;
 	int err = 0;
 
-	for (unsigned int i = 0; !err && (c = chosen(cast, o, i)); i++) {
-		struct part *part = &cast->parts[i];
+	for (unsigned int i = 0; !err && (c = chosen(workload, o, i)); i++) {
+		struct part *part = &workload->parts[i];
 
-		cast->count = MAX(cast->count, i + 1);
+		workload->count = MAX(workload->count, i + 1);
 		part->conversation = c;
-		script_attach(&part->script, &cast->spool);
+		script_attach(&part->script, &workload->spool);
 		err = plan_part(o, part);
 		if (part->script.count > FIRST_EVENT)
 			playable++;
 		else if (!err && o->all)
 			tool_note("stream %u has nothing that can be played", c->number);
 	}
-	for (unsigned int i = 0; !err && playable && i < cast->count; i++)
-		size_buffers(o, &cast->parts[i], playable * o->copies);
-	return err ?: playable ? 0 : refuse_absent(o, cast->reader);
+	for (unsigned int i = 0; !err && playable && i < workload->count; i++)
+		size_buffers(o, &workload->parts[i], playable * o->copies);
+	return err ?: playable ? 0 : refuse_absent(o, workload->reader);
 }
 
-static int start_reading(struct cast *cast, const struct options *o)
+static int start_reading(struct workload *workload, const struct options *o)
 {
-	reader_close(cast->reader);
-	return survey_open(o, o->all ? SELECT_ALL : SELECT_ONE, &cast->reader)
-		       ?: next_event(o, cast->reader, &cast->first);
+	reader_close(workload->reader);
+	return survey_open(o, o->all ? SELECT_ALL : SELECT_ONE, &workload->reader)
+		       ?: next_event(o, workload->reader, &workload->first);
 }
 
 static bool has_more_than_sends(const struct conversation *c)
@@ -213,64 +213,65 @@ static bool has_more_than_sends(const struct conversation *c)
 	return false;
 }
 
-static int prepare_from_files(struct cast *cast, const struct options *o, bool several)
+static int prepare_from_files(struct workload *workload, const struct options *o, bool several)
 {
 	const struct conversation *c;
-	int err = survey_run(o, &cast->reader) ?: check_conversations(cast, o);
+	int err = survey_run(o, &workload->reader) ?: check_conversations(workload, o);
 
 	if (err)
 		return err;
-	c = chosen(cast, o, 0);
+	c = chosen(workload, o, 0);
 	if (several || (has_more_than_sends(c) && !o->sends_only))
-		return start_reading(cast, o) ?: load(cast, o) ?: plan_parts(cast, o);
+		return start_reading(workload, o) ?: load(workload, o) ?: plan_parts(workload, o);
 	if (!c->parties[SIDE_CLIENT].counts[EVENT_SEND] &&
 	    !c->parties[SIDE_SERVER].counts[EVENT_SEND])
-		return refuse_absent(o, cast->reader);
-	cast->count = 1;
-	cast->parts->conversation = c;
-	size_buffers(o, cast->parts, 1);
+		return refuse_absent(o, workload->reader);
+	workload->count = 1;
+	workload->parts->conversation = c;
+	size_buffers(o, workload->parts, 1);
 	return 0;
 }
 
 /* It cannot be known whether a pipe will have reads and writes, but only RDMA itself can. */
-static int prepare_from_pipe(struct cast *cast, const struct options *o, bool several)
+static int prepare_from_pipe(struct workload *workload, const struct options *o, bool several)
 {
 	int err = o->loops > 1 ? tool_error(EINVAL, "--loop needs a file that can be read again")
-			       : start_reading(cast, o);
+			       : start_reading(workload, o);
 
-	if (err || !cast->first.conversation)
-		return err ?: refuse_absent(o, cast->reader);
-	if (several || (kind_is_rdma(cast->first.conversation->kind) && !o->sends_only))
-		return load(cast, o) ?: check_conversations(cast, o) ?: plan_parts(cast, o);
-	cast->from_pipe = true;
-	cast->count = 1;
-	cast->parts->conversation = cast->first.conversation;
-	size_buffers_for_pipe(o, &cast->parts->buffers);
+	if (err || !workload->first.conversation)
+		return err ?: refuse_absent(o, workload->reader);
+	if (several || (kind_is_rdma(workload->first.conversation->kind) && !o->sends_only))
+		return load(workload, o) ?: check_conversations(workload, o) ?: plan_parts(workload, o);
+	workload->from_pipe = true;
+	workload->count = 1;
+	workload->parts->conversation = workload->first.conversation;
+	size_buffers_for_pipe(o, &workload->parts->buffers);
 	return 0;
 }
 
-int cast_prepare(struct cast *cast, const struct options *o)
+int workload_prepare(struct workload *workload, const struct options *o)
 {
 	bool several = o->all || o->copies > 1;
 	int err;
 
-	*cast = (struct cast){ .parts = calloc(o->all ? MAX_CONNECTIONS : 1, sizeof(struct part)) };
-	if (!cast->parts)
+	*workload = (struct workload){ .parts = calloc(o->all ? MAX_CONNECTIONS : 1,
+						       sizeof(struct part)) };
+	if (!workload->parts)
 		return tool_perror(ENOMEM, "cannot prepare the replay");
-	err = source_can_repeat(o->paths, o->path_count) ? prepare_from_files(cast, o, several)
-							 : prepare_from_pipe(cast, o, several);
-	for (unsigned int i = 0; !err && i < cast->count; i++)
-		report_doubts(o, cast->parts[i].conversation);
+	err = source_can_repeat(o->paths, o->path_count) ? prepare_from_files(workload, o, several)
+							 : prepare_from_pipe(workload, o, several);
+	for (unsigned int i = 0; !err && i < workload->count; i++)
+		report_doubts(o, workload->parts[i].conversation);
 	return err;
 }
 
-void cast_free(struct cast *cast)
+void workload_free(struct workload *workload)
 {
-	for (unsigned int i = 0; i < cast->count; i++) {
-		plan_clear(&cast->parts[i].plan, &cast->parts[i].script);
-		script_free(&cast->parts[i].script);
+	for (unsigned int i = 0; i < workload->count; i++) {
+		plan_clear(&workload->parts[i].plan, &workload->parts[i].script);
+		script_free(&workload->parts[i].script);
 	}
-	free(cast->parts);
-	spool_close(&cast->spool);
-	reader_close(cast->reader);
+	free(workload->parts);
+	spool_close(&workload->spool);
+	reader_close(workload->reader);
 }

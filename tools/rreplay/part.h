@@ -21,7 +21,7 @@ struct part {
 	struct buffer_plan buffers;
 };
 
-struct cast {
+struct workload {
 	struct part *parts;
 	unsigned int count;
 	struct reader *reader; /* which owns the parts' conversations */
@@ -31,9 +31,9 @@ struct cast {
 	struct capture_event first;
 };
 
-/* Check that the chosen conversations can be played. Call cast_free() in either case. */
-int cast_prepare(struct cast *cast, const struct options *options);
-void cast_free(struct cast *cast);
+/* Check that the chosen conversations can be played. Call workload_free() in either case. */
+int workload_prepare(struct workload *workload, const struct options *options);
+void workload_free(struct workload *workload);
 
 /* Get the next event that is to be played, which --sends-only may have changed. */
 int next_event(const struct options *options, struct reader *reader, struct capture_event *event);

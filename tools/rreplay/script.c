@@ -27,7 +27,7 @@ struct step_name step_name(const struct step *step)
 void step_clear_plan(struct step *step)
 {
 	step->first_field = step->region = step->next_access = step->previous_access = NONE;
-	step->first_chore = step->next_chore = step->first_opening = NONE;
+	step->first_refill = step->next_refill = step->first_opening = NONE;
 	step->opens = step->overwritten = step->primed = step->repeats = false;
 }
 

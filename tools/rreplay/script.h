@@ -25,7 +25,7 @@ struct step {
 	/* memory/plan.h explains the rest, and fills it in. */
 	uint32_t first_field;
 	uint32_t region, next_access, previous_access;
-	uint32_t first_chore, next_chore;
+	uint32_t first_refill, next_refill;
 	uint32_t first_opening;
 	bool opens; /* it touches bytes that no earlier access to its region has touched */
 	/* For a write of the peer's: */

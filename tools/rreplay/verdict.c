@@ -57,7 +57,7 @@ static void print_difference(const struct judge *j, const struct step *step, con
 	tool_print("%s%s%s %s", j->who, step_name(step).text, detail, text);
 }
 
-static int sentence(const struct judge *j)
+static int result_of_difference(const struct judge *j)
 {
 	return j->options->keep_going ? 0 : EBADMSG;
 }
@@ -72,7 +72,7 @@ int judge_difference(struct judge *j, const struct step *step, const char *forma
 	va_end(args);
 	if (count(j, step))
 		print_difference(j, step, text);
-	return sentence(j);
+	return result_of_difference(j);
 }
 
 /* mooshika's files do not record the true size of a truncated message. */
@@ -167,7 +167,7 @@ int judge_bytes(struct judge *j, const struct step *step, const uint8_t *expecte
 	if (offset == NO_DIFFERENCE)
 		return 0;
 	if (!count(j, step))
-		return sentence(j);
+		return result_of_difference(j);
 	snprintf(text, sizeof(text),
 		 "differs at offset %" PRIu64 ": expected %u bytes, received %u", offset,
 		 step->event.size, size);
@@ -181,7 +181,7 @@ int judge_bytes(struct judge *j, const struct step *step, const uint8_t *expecte
 		tool_print("  received %s; --compare 9p would compare only types, tags and errors",
 			   describe(span_of(got, size)).text);
 	funlockfile(stderr);
-	return sentence(j);
+	return result_of_difference(j);
 }
 
 /* All that follows the header of an error message is the error. */

@@ -18,8 +18,8 @@ struct source {
 	unsigned int captures; /* the members so far that were captures, in all the files */
 	unsigned int captures_before; /* the same, in the earlier files */
 	uint64_t records; /* of the current member */
-	bool member_dated; /* the next is the first date in the current member, not in an earlier */
-	double member_time;
+	double member_time; /* the first timestamp of the latest member that has had a date */
+	bool member_dated; /* that member is the current one */
 	char cut[256]; /* a phrase that says how a file was cut off, or "" */
 };
 

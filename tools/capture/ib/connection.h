@@ -30,8 +30,8 @@ struct connection {
 	struct requester ends[2];
 	struct list held; /* all that is in the two reorder queues, in the order of the file */
 	bool has_request, has_reply; /* of the CM */
-	struct in6_addr
-		hosts[2]; /* the addresses that those have, which its other packets have too */
+	/* The addresses in the CM's packets, which the connection's other packets have too. */
+	struct in6_addr hosts[2];
 	uint32_t mtu; /* 0 if unknown */
 };
 

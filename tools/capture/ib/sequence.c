@@ -210,7 +210,7 @@ static bool pass_independent(struct connection *c, int end)
 	return true;
 }
 
-static bool get_on(struct connection *c)
+static bool make_progress(struct connection *c)
 {
 	if (flow_has_stopped(&c->flow) ||
 	    !(skip_unanswered_read(c, 0) || skip_unanswered_read(c, 1) || pass_independent(c, 0) ||
@@ -248,7 +248,7 @@ static void stop_waiting(struct flow *flow)
 {
 	struct connection *c = connection_of(flow);
 
-	if (get_on(c))
+	if (make_progress(c))
 		return;
 	check_gap(c, 0, false);
 	check_gap(c, 1, false);
@@ -260,7 +260,7 @@ static void finish(struct flow *flow)
 {
 	struct connection *c = connection_of(flow);
 
-	while (get_on(c))
+	while (make_progress(c))
 		continue;
 	for (int end = 0; end < 2; end++) {
 		check_gap(c, end, true);

@@ -33,8 +33,7 @@ struct packet {
 	bool fills_snapshot;
 	uint64_t number; /* of its record, from 1 */
 	unsigned int file; /* which file of a set it is in */
-	uint32_t
-		records; /* how many records it was made from: more than one if it was fragmented */
+	uint32_t records; /* how many records it was made from: several if it was fragmented */
 };
 
 struct fragments;

@@ -41,8 +41,8 @@ struct iwarp_end {
 	struct assembly *target; /* where the payload goes, if it is data */
 	enum markers markers;
 	uint32_t position; /* modulo the distance between markers */
-	uint32_t
-		unsure; /* in a capture that began late, a marker may yet come in this many bytes */
+	/* In a capture that began late, a first marker may still come within this many bytes. */
+	uint32_t unsure;
 	bool mid_stream; /* no Send has been seen from its start yet */
 	bool framed; /* it has sent an FPDU */
 	/* A tagged and an untagged message may interleave, so each needs its own assembly. */

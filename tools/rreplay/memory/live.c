@@ -121,7 +121,7 @@ void live_prepare(struct live *live, const struct step *message)
 	for (uint32_t i = message->first_opening; i != NONE;
 	     i = live->plan->regions[i].next_opening)
 		open_region(live, &live->plan->regions[i]);
-	for (uint32_t i = message->first_chore; i != NONE; i = live->script->steps[i].next_chore)
+	for (uint32_t i = message->first_refill; i != NONE; i = live->script->steps[i].next_refill)
 		set_for(live, &live->script->steps[i]);
 }
 

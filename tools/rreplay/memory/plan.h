@@ -14,8 +14,8 @@
  *   first_field    the first of a message's fields
  *   region         the region of an access; next_access and previous_access link all to it
  *   first_opening  the first region that a message brings into use
- *   first_chore    the first access for which a stand-in must be set anew before this message,
- *                  the others following through next_chore
+ *   first_refill   the first access for which a stand-in must be set anew before this message,
+ *                  the others following through next_refill
  */
 #ifndef RREPLAY_PLAN_H
 #define RREPLAY_PLAN_H

@@ -177,8 +177,8 @@ static void schedule_access(struct scheduler *s, uint32_t index, struct overlap 
 		struct step *message = &s->script->steps[overlap.over_by];
 
 		step->primed = true;
-		step->next_chore = message->first_chore;
-		message->first_chore = index;
+		step->next_refill = message->first_refill;
+		message->first_refill = index;
 	} else if (overlap.differs && step->event.type == EVENT_READ) {
 		plan_obstruct(s->plan, s->script, index,
 			      "finds memory changed, but no messages show when that happened");

@@ -31,8 +31,8 @@ struct sighting {
 	bool address_big_endian, key_big_endian;
 	bool echo; /* it is in a message of the side that does not own the memory */
 	uint32_t region;
-	const struct sighting
-		*original; /* the latest with a region, up to this one, of its address */
+	/* The latest sighting of the same address, up to this one, that has a region. */
+	const struct sighting *original;
 };
 
 struct sightings {
