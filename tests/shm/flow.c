@@ -59,7 +59,7 @@ TEST(the_sends_before_a_faulting_one_in_a_batch_all_arrive)
 	post_all(post_recv, in, 40);
 	post_all(post_send, out, 40);
 	open_gate(gate);
-	eventually(p.server->disconnects);
+	eventually(p.server->disconnects && p.client->disconnects);
 	assert_int_equal(count_ok(in, 40), 25);
 	assert_int_equal(out[25].d.status, IBV_WC_LOC_PROT_ERR);
 	free_mapping(out);
