@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# Run the long tests: random use, fuzzing, scale, faults, the tools, and the kernel's siw
+# Run the long tests: random use, late threads, fuzzing, scale, faults, the tools, and the kernel's siw
 #
 # usage: ./run soak [PART...]
-# The parts are chaos, fuzz, scale, faults, tools and siw; all by default, for about two hours.
+# The parts are chaos, lag, fuzz, scale, faults, tools and siw; all by default, for over two hours.
 # VAHANA_SEED repeats an earlier run's choices. Logs go to soak/ in the build directory.
 
 # shellcheck source=scripts/lib.sh
@@ -21,6 +21,28 @@ soak_chaos() {
 			tests/bin/chaos{,@socket}
 	done
 	VAHANA_OPERATIONS=100000 VAHANA_CONNECTIONS=500 in_guest chaos tests/bin/chaos
+}
+
+# c_suites VARIABLE...: the suites written in C that those variables of the Makefile list.
+c_suites() {
+	local variable
+
+	for variable; do
+		make_variable plain "$variable"
+	done | tr ' ' '\n' | grep '^tests/bin/'
+}
+
+# One choice of late threads shows a given race only now and then, so the host tries ten.
+soak_lag() {
+	local list seed
+
+	build plain check-programs
+	mapfile -t list < <(c_suites TESTS SOCKET_RUNS CARD_RUNS)
+	for seed in $(seq "$VAHANA_SEED" $((VAHANA_SEED + 9))); do
+		VAHANA_TEST_LAG=$seed results=$results/lag-$seed on_host plain "${list[@]}"
+	done
+	mapfile -t list < <(c_suites GUEST_TESTS)
+	VAHANA_TEST_LAG=$VAHANA_SEED in_guest lag "${list[@]}"
 }
 
 soak_fuzz() {
@@ -52,7 +74,7 @@ soak_siw() {
 		tests/tools/rreplay-memory.sh
 }
 
-(($#)) || set -- chaos fuzz scale faults tools siw
+(($#)) || set -- chaos lag fuzz scale faults tools siw
 for part; do
 	declare -F "soak_$part" >/dev/null || die "soak: no part '$part'; try ./run soak --help"
 done

@@ -26,4 +26,4 @@ if ! "$here/../harness/isolate.sh" true 2>/dev/null; then
 	exit
 fi
 exec "$here/../harness/isolate.sh" env -u VAHANA_ISOLATE_SETUP \
-	LD_PRELOAD="$VAHANA_BUILDDIR/tests/card/.libs/libcard.so" "$@"
+	LD_PRELOAD="$VAHANA_BUILDDIR/tests/card/.libs/libcard.so ${LD_PRELOAD:-}" "$@"

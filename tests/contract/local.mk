@@ -21,6 +21,12 @@ tests_contract_libharness_la_SOURCES = \
 	tests/contract/waits.c
 tests_contract_libharness_la_LIBADD = -ldl
 
+check_PROGRAMS += tests/bin/lag.so
+tests_bin_lag_so_SOURCES = tests/contract/lag.c
+tests_bin_lag_so_CFLAGS = $(AM_CFLAGS) -fPIC
+tests_bin_lag_so_LDADD = -ldl
+tests_bin_lag_so_LDFLAGS = -Wc,-shared
+
 tests_bin_contract_SOURCES = \
 	tests/contract/01-once.c \
 	tests/contract/02-messages.c \

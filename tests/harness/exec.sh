@@ -17,6 +17,8 @@ export ASAN_OPTIONS=${ASAN_OPTIONS:-}:$options
 export TSAN_OPTIONS=${TSAN_OPTIONS:-}:$options
 export UBSAN_OPTIONS=print_stacktrace=1:${UBSAN_OPTIONS:-}:$options
 
+[[ ! ${VAHANA_TEST_LAG:-} ]] || set -- env LD_PRELOAD="$VAHANA_BUILDDIR/tests/bin/lag.so" "$@"
+
 # cmocka 1.1.5 prints a skip as "not ok N # SKIP name", which TAP takes for a failure.
 timeout -k 10 "$limit" "$@" </dev/null | sed -uE 's/^not ok ([0-9]+) # SKIP (.*)/ok \1 - \2 # SKIP/'
 status=$?
