@@ -255,6 +255,25 @@ int msk_reject(msk_trans_t *child, const void *data, size_t size);
 int msk_disconnect(msk_trans_t *trans);
 
 /**
+ * End a transport as msk_disconnect() does, but without waiting for posted sends or for the peer.
+ * This also cuts short a drain that is under way. Unless an earlier reason stands, msk_get_reason()
+ * then gives @p err and an escaped copy of @p sentence, which may be NULL. The call never waits for
+ * a callback, and is harmless on a transport that has already ended.
+ * @return 0; EINVAL if @p err is not positive.
+ */
+int msk_abort(msk_trans_t *trans, int err, const char *sentence);
+
+/**
+ * Create an unconnected client like @p client, which may be in any state, for connecting again. It
+ * has the same attributes, options, source address, device watching and private_data member. It
+ * also has the same worker, so the callbacks of the two never overlap. It has no timer, gone
+ * callback or private data for its request. The caller owns it.
+ * @return the client, or NULL with errno set: EINVAL if @p client is not a client, or its loop has
+ * been destroyed; ENOMEM.
+ */
+msk_trans_t *msk_clone(msk_trans_t *client);
+
+/**
  * Tell why the transport failed to bind or connect, or why it ended. The answer is final by the
  * time of the transport's last callback.
  * @param sentence if not NULL, gets one printable line, or "" if nothing has gone wrong. The
@@ -265,6 +284,46 @@ int msk_disconnect(msk_trans_t *trans);
  * also show as EREMOTEIO or ETIMEDOUT.
  */
 int msk_get_reason(msk_trans_t *trans, const char **sentence);
+
+/* References, timers and waits, for layers on top of the library. */
+
+typedef void (*msk_trans_callback_t)(msk_trans_t *trans, void *arg);
+
+/**
+ * Take or drop a reference, which keeps the transport's memory valid, but not its connection. With
+ * one, any call on a destroyed transport is safe: queries answer as before, ending it again is
+ * harmless, and what would use or change it fails. Both calls are harmless on NULL.
+ */
+void msk_ref(msk_trans_t *trans);
+void msk_unref(msk_trans_t *trans);
+
+/**
+ * Have @p callback called once, after all other callbacks, when the transport has been destroyed
+ * and has no reference left. It runs on the thread that lets go last: on the worker, or within
+ * msk_unref() or msk_destroy_trans(). Without references, a destroy that blocks returns after it.
+ * It replaces any earlier one, and may be NULL. Children and clones do not inherit it.
+ * @return 0; EINVAL if the transport has been destroyed.
+ */
+int msk_set_gone_callback(msk_trans_t *trans, msk_trans_callback_t callback, void *arg);
+
+/**
+ * Have @p callback called once, like the transport's other callbacks, after at least @p ms. This
+ * replaces the transport's earlier timer; a negative @p ms only cancels that. With 0, the callback
+ * is certain to run before the transport's last, unless it is replaced or cancelled. Any other
+ * timer is dropped if the transport ends first. The call never waits for a callback, so one that
+ * the worker has already taken up still runs. It starts the transport's threads if need be, so any
+ * msk_loop_new() must come first.
+ * @return 0; EINVAL if the transport has ended, or @p callback is NULL, unless this cancels; or the
+ * errno value from starting the threads.
+ */
+int msk_set_timer(msk_trans_t *trans, int ms, msk_trans_callback_t callback, void *arg);
+
+/**
+ * Tell whether the calling thread may sleep until a callback of @p trans has run. In a callback on
+ * other threads than the transport's, this first lets out the sends that were held back there.
+ * @return 0; EDEADLK on a worker of the transport's threads; ENOTSUP with msk_loop_new().
+ */
+int msk_check_wait(msk_trans_t *trans);
 
 /* More operations. Ownership, order, callbacks and errors are as for msk_post_n_write(). */
 
@@ -425,6 +484,15 @@ void msk_rloc_decode(msk_rloc_t *rloc, const uint8_t bytes[MSK_RLOC_SIZE]);
  * which is valid until this thread's next call to another function of the library, or its exit.
  */
 const char *msk_last_error(void);
+
+/**
+ * Set what msk_last_error() gives on this thread, as printf() would write it. An argument may be
+ * the previous msk_last_error(). The line is escaped and cut to size, but not logged, and errno
+ * stays as it is.
+ * @return @p err.
+ */
+int msk_set_last_error(int err, const char *format, ...)
+	__attribute__((__format__(__printf__, 2, 3)));
 
 /**
  * Receives one log @p line, which is printable, has no newline, and is valid during the call.

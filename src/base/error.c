@@ -29,7 +29,7 @@ void error_copy(const char *sentence)
 }
 
 /* The text goes through a buffer of its own, since an argument may be the previous sentence. */
-static NOINLINE PRINTF(1, 0) void format(const char *fmt, va_list args)
+static NOINLINE PRINTF(1, 0) void compose(const char *fmt, va_list args)
 {
 	char text[ERROR_SIZE];
 	int saved = errno;
@@ -44,8 +44,21 @@ void error_format(const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	format(fmt, args);
+	compose(fmt, args);
 	va_end(args);
+}
+
+PUBLIC int msk_set_last_error(int err, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	if (format)
+		compose(format, args);
+	else
+		error_point_at("");
+	va_end(args);
+	return err;
 }
 
 void error_record(const msk_trans_t *trans, const char *fmt, ...)
@@ -54,7 +67,7 @@ void error_record(const msk_trans_t *trans, const char *fmt, ...)
 	va_list args;
 
 	va_start(args, fmt);
-	format(fmt, args);
+	compose(fmt, args);
 	va_end(args);
 	if ((trans ? READ_ONCE(trans->debug) : log_env_bits()) & MSK_DEBUG_EVENT)
 		log_line(MSK_DEBUG_EVENT, trans, "%s", last.text);

@@ -6,10 +6,13 @@
  */
 #include <stdlib.h>
 
+#include "alarm.h"
 #include "base/progress.h"
 #include "close.h"
 #include "drain.h"
+#include "holds.h"
 #include "hooks.h"
+#include "placement.h"
 #include "provider/srq.h"
 #include "shared.h"
 #include "uses.h"
@@ -189,9 +192,9 @@ void close_abort_and_release(struct conn *conn)
 	link->closed = true;
 	discard_messages(link);
 	cancel_pending(link);
-	if (link->done.head || conn->step.callback) {
+	if (link->done.head || conn->step.callback || conn->due) {
 		conn_set_phase(conn, PHASE_FLUSHING);
-		link->worker = link->worker ?: conn->engine->workers.at;
+		placement_for_last_callbacks(conn);
 		link_schedule(link);
 	} else {
 		conn_set_phase(conn, PHASE_ENDED);
@@ -205,8 +208,8 @@ static void release_and_unlock_cm(struct conn *conn)
 	release_link(&conn->link);
 	conn->hooks->released(conn);
 	uses_clear(conn);
-	if (conn->has_worker_load)
-		conn->link.worker->load--;
+	alarm_release(conn);
+	placement_leave(conn);
 	shared_leave(conn);
 	loop_unlock(&conn->engine->cm);
 }
@@ -240,11 +243,12 @@ static void release_as_errand(struct errand *errand)
 static void finish_put_and_unlock(struct conn *conn)
 {
 	conn_set_phase(conn, PHASE_GONE);
+	conn->engine->transports--;
 	/* msk_loop_destroy() may be waiting for this on another thread. */
 	if (!--conn->engine->destroying && conn->engine->threadless)
 		worker_notify(conn->engine->workers.at);
 	cond_broadcast(&conn->closing->gone);
-	conn_put_and_unlock(conn);
+	holds_disown_put_and_unlock(conn);
 }
 
 static void mark_destroying(struct conn *conn)
@@ -275,7 +279,7 @@ void close_resume_and_unlock_may_free(struct conn *conn)
 	struct link *link = &conn->link;
 
 	close_resume_nested_drops_lock(conn);
-	if (conn->phase == PHASE_FLUSHING && !link->done.head && !conn->events) {
+	if (conn->phase == PHASE_FLUSHING && !link->done.head && !conn->due) {
 		if (link->established)
 			report_disconnect_drops_lock(conn);
 		conn_set_phase(conn, PHASE_ENDED);
@@ -295,7 +299,7 @@ void close_resume_and_unlock_may_free(struct conn *conn)
 		finish_put_and_unlock(conn);
 	else
 		conn_end_turn_and_unlock(conn,
-					 link->done.head || conn->events || ready_to_close(conn));
+					 link->done.head || conn->due || ready_to_close(conn));
 }
 
 void close_request(struct conn *conn, bool destroy)
@@ -312,7 +316,7 @@ void close_request(struct conn *conn, bool destroy)
 	conn_unlock(conn);
 }
 
-/* The caller has a reference of its own, so the transport's memory stays throughout. */
+/* The caller has a hold of its own, so the memory stays and the gone callback does not run. */
 static void destroy_without_worker_drops_lock(struct conn *conn)
 {
 	begin_release_and_unlock(conn);

@@ -69,7 +69,11 @@ void conn_on_explain(struct link *link, const char *cause)
 	link_log(link, MSK_DEBUG_EVENT, "%s", text);
 	conn_lock(conn);
 	ASSERT(!conn->long_reason);
-	conn->long_reason = text;
+	/* After an abort there has been no silence to explain. */
+	if (conn->aborted)
+		free(text);
+	else
+		conn->long_reason = text;
 	conn_unlock(conn);
 }
 
@@ -130,8 +134,10 @@ void conn_put_and_unlock(struct conn *conn)
 	conn_unlock(conn);
 	if (!last)
 		return;
+	/* One that has been destroyed was taken off the count then. */
+	if (!conn_is_gone(conn))
+		engine->transports--;
 	conn_free(conn);
-	engine->transports--;
 	engine_put(engine);
 }
 

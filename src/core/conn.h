@@ -74,6 +74,28 @@ struct event_queue {
 	} at[LINK_MAX_EVENTS];
 };
 
+/* A callback of the application's that is told nothing but the transport. */
+struct notice {
+	msk_trans_callback_t callback;
+	void *arg;
+};
+
+/* The timer of msk_set_timer(); see alarm.c. */
+struct alarm {
+	struct timer timer; /* under the poll lock */
+
+	/* The link lock guards these. */
+	struct notice notice;
+	bool armed; /* the timer's expiry makes the callback due */
+	bool used; /* the timer has been started at some time */
+};
+
+/* The callbacks that are due and belong to no request. One test in a turn covers them all. */
+enum {
+	DUE_EVENTS = 1,
+	DUE_ALARM = 2
+};
+
 #define NO_KEY UINT64_MAX
 
 /* The regions that a connection has sent from; see uses.c. */
@@ -109,13 +131,17 @@ struct conn {
 	_Atomic(enum phase) phase; /* up to PHASE_RUNNING, it changes under the CM lock too */
 	atomic_uint refs; /* the last reference is dropped under the lock */
 	struct uses uses;
-	struct event_queue *events; /* or NULL if there are none */
+	unsigned int due; /* DUE_ bits */
+	bool aborted; /* link.abandoned is the doing of msk_abort(), and not of the peer */
 	struct step step;
 	uint32_t imm; /* for msk_get_imm() */
 	unsigned int fallbacks;
 	uint64_t imm_serial; /* the value of rx_pkt that belongs to imm */
 	char reason_text[256];
 	char *long_reason; /* a fuller or better sentence than reason_text, or NULL */
+	struct event_queue *events; /* or NULL if there are none */
+	struct notice gone;
+	atomic_uint holds; /* see holds.c */
 
 	/* The worker writes these for each call of a batch, without the lock. */
 	struct hand sends_in_hand, receives_in_hand;
@@ -125,11 +151,13 @@ struct conn {
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
 	struct list closed_srqs; /* SRQs that closed when this, their last user, was released */
 	struct keepalive keepalive; /* under the poll lock */
+	struct alarm alarm;
 	struct attempts *attempts; /* its name's addresses, under the CM lock; NULL for a child */
 	struct lineup lineup;
 	struct dial dial;
 	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
+	unsigned int worker_ticket; /* under the CM lock too; see placement.c */
 	void *admin; /* for the hooks, under the CM lock */
 
 	/* The rest is constant. */
@@ -195,6 +223,12 @@ void conn_put_and_unlock(struct conn *conn);
 static inline enum msk_state conn_state(const struct conn *conn)
 {
 	return __atomic_load_n(&conn->pub.state, __ATOMIC_ACQUIRE);
+}
+
+/* Return whether it has been destroyed, so that only a reference keeps its memory. */
+static inline bool conn_is_gone(const struct conn *conn)
+{
+	return conn->phase == PHASE_GONE;
 }
 
 /* Return whether the link is established and the provider has not been asked to close it. */

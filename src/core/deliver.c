@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* This is the one place where a completed request, shared receives too, becomes a callback. */
+#include "alarm.h"
 #include "close.h"
 #include "deliver.h"
 #include "events.h"
@@ -248,6 +249,13 @@ static ALWAYS_INLINE void deliver_due_drops_lock(struct conn *conn)
 	conn->calling = 0;
 }
 
+static NOINLINE void deliver_others_drops_lock(struct conn *conn)
+{
+	if (conn->due & DUE_EVENTS)
+		events_deliver_drops_lock(conn);
+	alarm_deliver_drops_lock(conn);
+}
+
 void deliver_turn_may_free(struct task *task)
 {
 	struct conn *conn = conn_of_task(task);
@@ -256,15 +264,15 @@ void deliver_turn_may_free(struct task *task)
 	conn_lock(conn);
 	if (link->done.head)
 		deliver_due_drops_lock(conn);
-	if (unlikely(conn->events))
-		events_deliver_drops_lock(conn);
+	if (unlikely(conn->due))
+		deliver_others_drops_lock(conn);
 	link_send_drops_lock(link);
 	link->worker->outside_sends += conn->outside_sends;
 	conn->outside_sends = 0;
 	if (unlikely(conn->reason))
 		close_resume_and_unlock_may_free(conn);
 	else
-		conn_end_turn_and_unlock(conn, link->done.head || conn->events);
+		conn_end_turn_and_unlock(conn, link->done.head || conn->due);
 }
 
 /* Only the requests of msk_wait_*() are delivered here, since their callbacks are the library's. */

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "close.h"
+#include "holds.h"
 #include "setup.h"
 
 /* A call of msk_destroy_trans() that waits for callbacks. The CM lock guards it. */
@@ -11,13 +12,6 @@ struct destroyer {
 	struct list node; /* in engine.destroyers */
 	msk_trans_t **place; /* the pointer that it has yet to clear, or NULL */
 };
-
-static void end_from_this_side(struct conn *conn, bool destroy)
-{
-	close_request(conn, destroy);
-	if (conn->phase < PHASE_RUNNING)
-		setup_abort_and_release(conn, false);
-}
 
 PUBLIC int msk_disconnect(msk_trans_t *trans)
 {
@@ -30,7 +24,7 @@ PUBLIC int msk_disconnect(msk_trans_t *trans)
 		return 0;
 	conn_get(conn);
 	loop_lock(&conn->engine->cm);
-	end_from_this_side(conn, false);
+	setup_end_from_this_side(conn, false);
 	loop_unlock(&conn->engine->cm);
 	conn_put(conn);
 	return 0;
@@ -52,7 +46,7 @@ static void destroy_at_once(struct conn *conn, msk_trans_t **place)
 	loop_lock(&conn->engine->cm);
 	relieve_destroyers(conn->engine, place);
 	WRITE_ONCE(*place, NULL);
-	end_from_this_side(conn, true);
+	setup_end_from_this_side(conn, true);
 	loop_unlock(&conn->engine->cm);
 	conn_lock(conn);
 	close_await_destroy_drops_lock(conn);
@@ -80,7 +74,7 @@ static void destroy_and_wait(struct conn *conn, msk_trans_t **place)
 
 	loop_lock(&conn->engine->cm);
 	list_append(&conn->engine->destroyers, &destroyer.node);
-	end_from_this_side(conn, true);
+	setup_end_from_this_side(conn, true);
 	loop_unlock(&conn->engine->cm);
 
 	conn_lock(conn);
@@ -105,10 +99,11 @@ PUBLIC void msk_destroy_trans(msk_trans_t **trans)
 		*trans = NULL;
 		return;
 	}
-	conn_get(conn);
+	/* The hold puts the gone callback off until *trans, which it may free, has been cleared. */
+	holds_get(conn);
 	if (this_worker || conn->engine->threadless)
 		destroy_at_once(conn, trans);
 	else
 		destroy_and_wait(conn, trans);
-	conn_put(conn);
+	holds_put(conn);
 }

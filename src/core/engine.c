@@ -49,6 +49,8 @@ static int start_provider(struct engine *engine, enum msk_provider id)
 	err = provider->ops.start(provider);
 	if (err)
 		provider->cm = NULL;
+	else
+		engine->has_provider = true;
 	return err;
 }
 
@@ -62,6 +64,7 @@ static void stop_loops(struct engine *engine)
 			provider->ops.stop(provider);
 		provider->cm = NULL;
 	}
+	engine->has_provider = false;
 	workers_free(&engine->workers);
 	errands_fini(&engine->errands);
 	loop_fini(&engine->cm);
@@ -109,14 +112,18 @@ err_loop:
 	return err;
 }
 
-/* With an @epoll of -1 the engine gets threads. A failure leaves every option open again. */
+/*
+ * With an @epoll of -1 the engine gets threads, and with MSK_PROVIDER_AUTO no provider yet. A
+ * failure leaves every option open again.
+ */
 static int start(struct engine *engine, enum msk_provider id, int epoll)
 {
 	int err = start_loops(engine, epoll >= 0);
 
 	if (err)
 		return err;
-	err = start_provider(engine, id);
+	if (id != MSK_PROVIDER_AUTO)
+		err = start_provider(engine, id);
 	if (!err && epoll < 0)
 		err = start_threads(engine);
 	else if (!err)
@@ -126,6 +133,11 @@ static int start(struct engine *engine, enum msk_provider id, int epoll)
 		stop_loops(engine);
 	engine->started = !err;
 	return err;
+}
+
+int engine_start_workers(struct engine *engine)
+{
+	return engine->started ? 0 : start(engine, MSK_PROVIDER_AUTO, -1);
 }
 
 int engine_start(struct engine *engine, enum msk_provider id, struct provider **out)

@@ -23,6 +23,7 @@ void events_on_device_event(struct link *link, enum ibv_event_type type, const c
 	queue->at[queue->count].type = type;
 	log_escape(queue->at[queue->count++].sentence, sizeof(queue->at->sentence), sentence);
 	conn->events = queue;
+	conn->due |= DUE_EVENTS;
 	link_schedule(link);
 }
 
@@ -33,6 +34,7 @@ void events_deliver_drops_lock(struct conn *conn)
 	unsigned int count = conn->phase < PHASE_ENDED ? queue->count : 0;
 
 	conn->events = NULL;
+	conn->due &= ~(unsigned int)DUE_EVENTS;
 	conn_unlock(conn);
 	assert_no_locks();
 	for (unsigned int i = 0; i < count; i++) {

@@ -6,11 +6,13 @@
  */
 #include <stdlib.h>
 
+#include "alarm.h"
 #include "base/cancel.h"
 #include "base/error.h"
 #include "binding.h"
 #include "deliver.h"
 #include "listener.h"
+#include "placement.h"
 #include "setup.h"
 #include "shared.h"
 #include "transport.h"
@@ -69,39 +71,11 @@ static struct conn *take_child(struct conn *conn)
 	return NULL;
 }
 
-/* The members that the application may write are copied later, by the thread that accepts. */
-static struct conn *child_new(struct conn *conn)
-{
-	const struct msk_trans *pub = &conn->pub;
-	const struct msk_trans_attr attr = {
-		.debug = READ_ONCE(pub->debug),
-		.server = MSK_SERVER_CHILD,
-		.timeout = pub->timeout,
-		.sq_depth = pub->sq_depth,
-		.max_send_sge = pub->max_send_sge,
-		.use_srq = conn->use_srq,
-		.rq_depth = pub->rq_depth,
-		.max_recv_sge = pub->max_recv_sge,
-		.conn_type = pub->conn_type,
-		.node = pub->node,
-		.port = pub->port,
-		.pd = pub->pd,
-		.stats_prefix = conn->stats_prefix,
-	};
-
-	return transport_new(conn->engine, &attr, conn->link.events);
-}
-
 static int open_child_may_release(struct conn *conn, struct conn *child)
 {
 	int err;
 
-	child->pub.private_data = conn->pub.private_data;
-	child->pub.disconnect_callback = conn->pub.disconnect_callback;
-	child->pub.destroy_on_disconnect = conn->pub.destroy_on_disconnect;
-	child->pub.debug = conn->pub.debug;
-	child->link.options = conn->link.options;
-	child->nonblock = conn->nonblock;
+	transport_inherit(child, conn);
 	err = setup_open(child, MSK_CONNECT_REQUEST);
 	if (err)
 		setup_fail_and_release(&child->link, err);
@@ -132,10 +106,10 @@ struct link *listener_on_connect_request(struct link *link, const void *data, si
 		link_log(link, MSK_DEBUG_EVENT, "refusing a request: the backlog is full");
 		return NULL;
 	}
-	child = child_new(conn);
+	/* The members that the application may write are copied by the thread that accepts. */
+	child = transport_new_like(conn, MSK_SERVER_CHILD, conn->pub.pd);
 	if (!child)
 		return NULL;
-	child->hooks = conn->hooks;
 	child->link.provider = link->provider;
 	if (link_set_peer_data(&child->link, data, size)) {
 		conn_put(child);
@@ -182,8 +156,9 @@ static void listener_turn_may_free(struct task *task)
 		offer_child(conn);
 		conn_lock(conn);
 	}
+	alarm_deliver_drops_lock(conn);
 	if (conn->phase < PHASE_RUNNING) {
-		conn_end_turn_and_unlock(conn, conn->listener->offer_due);
+		conn_end_turn_and_unlock(conn, conn->listener->offer_due || conn->due);
 		return;
 	}
 	conn_unlock(conn);
@@ -216,14 +191,13 @@ static void report_stop(msk_trans_t *trans, int err, void *arg)
 static int start_listening(struct conn *conn)
 {
 	struct listener *listener = conn->listener;
-	struct link *link = &conn->link;
 	int err = binding_open(conn);
 
 	if (err)
 		return err;
 	/* A listener that outlives its children calls back the shared receives that are left. */
 	if (conn->use_srq || listener->callback)
-		link->worker = conn->engine->workers.at;
+		placement_take(conn);
 	if (conn->use_srq)
 		shared_count_user(conn);
 	setup_ready(conn, MSK_LISTENING);

@@ -1,6 +1,10 @@
 libvahana_la_SOURCES += \
+	src/core/abort.c \
+	src/core/alarm.c src/core/alarm.h \
 	src/core/attempts.c src/core/attempts.h \
 	src/core/binding.c src/core/binding.h \
+	src/core/check_wait.c \
+	src/core/clone.c \
 	src/core/close.c src/core/close.h \
 	src/core/collect.c src/core/collect.h \
 	src/core/conn.c src/core/conn.h \
@@ -14,6 +18,7 @@ libvahana_la_SOURCES += \
 	src/core/events.c src/core/events.h \
 	src/core/fill.c src/core/fill.h \
 	src/core/handover.c src/core/handover.h \
+	src/core/holds.c src/core/holds.h \
 	src/core/hooks.h \
 	src/core/init.c \
 	src/core/keepalive.c src/core/keepalive.h \
@@ -21,6 +26,7 @@ libvahana_la_SOURCES += \
 	src/core/listener.c src/core/listener.h \
 	src/core/option.c \
 	src/core/pd.c src/core/pd.h \
+	src/core/placement.c src/core/placement.h \
 	src/core/pool.c src/core/pool.h \
 	src/core/post.c src/core/post.h \
 	src/core/private_data.c \

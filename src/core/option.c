@@ -24,13 +24,12 @@ static const struct rule {
 	enum phase too_late;
 } rules[] = {
 #define RULE(option, ...) [option] = { #option, __VA_ARGS__ }
-#define NEVER (PHASE_GONE + 1)
-	RULE(MSK_OPT_PROVIDER, "an enum msk_provider", 0, PROVIDER_LIMIT - 1, NEVER),
-	RULE(MSK_OPT_SPIN_US, "from -1 to 1000000", -1, MAX_SPIN_US, NEVER),
+	RULE(MSK_OPT_PROVIDER, "an enum msk_provider", 0, PROVIDER_LIMIT - 1, PHASE_GONE),
+	RULE(MSK_OPT_SPIN_US, "from -1 to 1000000", -1, MAX_SPIN_US, PHASE_GONE),
 	RULE(MSK_OPT_KEEPALIVE_MS, "0, or from 2000 to 86400000", 0, DAY_MS, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_CRC, "0 or 1", 0, 1, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_SHM, "0 or 1", 0, 1, PHASE_HANDSHAKE),
-	RULE(MSK_OPT_NONBLOCK, "0 or 1", 0, 1, NEVER),
+	RULE(MSK_OPT_NONBLOCK, "0 or 1", 0, 1, PHASE_GONE),
 	RULE(MSK_OPT_LINGER_MS, "from 1 to 86400000", 1, DAY_MS, PHASE_HANDSHAKE),
 	RULE(MSK_OPT_TOS, "from -1 to 255", -1, UINT8_MAX, PHASE_RESOLVING),
 	RULE(MSK_OPT_ACK_TIMEOUT, "-1, or from 1 to 31", -1, 31, PHASE_HANDSHAKE),
@@ -95,14 +94,14 @@ static int *number_of(struct link_options *options, enum msk_option option)
 	}
 }
 
-/* Once the engine has started, only what holds already can be set. */
+/* Once a provider has been started, only what holds already can be set. */
 static int set_providers(struct engine *engine, const struct provider_list *wanted)
 {
 	struct provider_list *choice = &engine->choice;
 
-	if (engine->started && wanted->automatic)
+	if (engine->has_provider && wanted->automatic)
 		return choice->automatic ? 0 : EBUSY;
-	if (engine->started && memcmp(choice->at, wanted->at, sizeof(choice->at)) != 0)
+	if (engine->has_provider && memcmp(choice->at, wanted->at, sizeof(choice->at)) != 0)
 		return EBUSY;
 	*choice = *wanted;
 	return 0;
@@ -117,8 +116,10 @@ static int set_provider(struct engine *engine, enum msk_provider id)
 	return set_providers(engine, &wanted);
 }
 
-static const char *why_too_late(const msk_trans_t *trans, enum msk_option option)
+static const char *why_too_late(msk_trans_t *trans, enum msk_option option)
 {
+	if (conn_is_gone(conn_of(trans)))
+		return DESTROYED;
 	if (option == MSK_OPT_PROVIDER)
 		return PROVIDERS_FIXED;
 	if (rules[option].too_late == PHASE_HANDSHAKE)
@@ -250,6 +251,8 @@ PUBLIC int msk_set_providers(msk_trans_t *trans, const char *list)
 	engine = conn_of(trans)->engine;
 	if (engine_inherited(engine))
 		return refuse_providers(EINVAL, ": " INHERITED);
+	if (conn_is_gone(conn_of(trans)))
+		return refuse_providers(EINVAL, ": " DESTROYED);
 	if (!providers_parse(text, &choice, why))
 		return refuse_providers(EINVAL, " to \"%.40s\": %s", text, why);
 	loop_lock(&engine->cm);
@@ -269,6 +272,8 @@ static int check_cpus(msk_trans_t *trans, const int *cpus, size_t count)
 		return refuse_pinning(EINVAL, "the transport is NULL");
 	if (engine_inherited(conn_of(trans)->engine))
 		return refuse_pinning(EINVAL, INHERITED);
+	if (conn_is_gone(conn_of(trans)))
+		return refuse_pinning(EINVAL, DESTROYED);
 	if (!cpus || !count)
 		return refuse_pinning(EINVAL, "the list of CPUs is empty");
 	for (size_t i = 0; i < count; i++)

@@ -203,6 +203,8 @@ static int post_shared(struct conn *conn, const struct post *post, struct cancel
 	bool full, sleeps;
 	int err;
 
+	if (unlikely(conn_is_gone(conn)))
+		return post_refuse(&conn->pub, post, EINVAL, DESTROYED);
 	lock(&srq->lock);
 	full = count_stall(queue);
 	sleeps = full && may_wait(conn);

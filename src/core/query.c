@@ -115,7 +115,7 @@ PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 	text = conn->long_reason ?: conn->reason_text;
 	/* A reason found during the handshake is hidden, as a failure may yet replace it. */
 	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn->reason;
-	if (reason == ECANCELED && conn->link.abandoned) {
+	if (reason == ECANCELED && conn->link.abandoned && !conn->aborted) {
 		reason = ETIMEDOUT;
 		text = conn->long_reason
 			       ?: "closed by this side, before the peer had taken all that was sent";

@@ -36,6 +36,8 @@ static int check_region(msk_trans_t *trans, uint64_t start, size_t size, int acc
 {
 	if (!trans)
 		return refuse(EINVAL, "the transport is NULL");
+	if (conn_is_gone(conn_of(trans)))
+		return refuse(EINVAL, DESTROYED);
 	if (!conn_of(trans)->pd)
 		return refuse(EINVAL, NO_DEVICE_YET);
 	if (engine_inherited(conn_of(trans)->engine))

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "alarm.h"
 #include "attempts.h"
 #include "base/cancel.h"
 #include "base/error.h"
@@ -16,6 +17,7 @@
 #include "hooks.h"
 #include "keepalive.h"
 #include "lineup.h"
+#include "placement.h"
 #include "setup.h"
 #include "shared.h"
 #include "source.h"
@@ -36,10 +38,11 @@ static void setup_turn_may_free(struct task *task)
 	struct conn *conn = conn_of_task(task);
 
 	conn_lock(conn);
+	alarm_deliver_drops_lock(conn);
 	while (conn->step.succeeded)
 		conn_end_step_drops_lock(conn, 0);
 	if (conn->phase < PHASE_RUNNING) {
-		conn_end_turn_and_unlock(conn, false);
+		conn_end_turn_and_unlock(conn, conn->due);
 		return;
 	}
 	task->run = deliver_turn_may_free;
@@ -109,6 +112,13 @@ void setup_abort_and_release(struct conn *conn, bool with_data)
 	close_abort_and_release(conn);
 	privport_forget(&conn->link);
 	cond_broadcast(&setup->step_ended);
+}
+
+void setup_end_from_this_side(struct conn *conn, bool destroy)
+{
+	close_request(conn, destroy);
+	if (conn->phase < PHASE_RUNNING)
+		setup_abort_and_release(conn, false);
 }
 
 /* A list of addresses can make the sentence too long for reason_text, so all of it is kept too. */
@@ -213,11 +223,7 @@ static int take_worker_and_queues(struct conn *conn)
 	struct link *link = &conn->link;
 	int err = 0;
 
-	if (!conn->has_worker_load) {
-		link->worker = workers_least_loaded(&conn->engine->workers);
-		link->worker->load++;
-		conn->has_worker_load = true;
-	}
+	placement_take(conn);
 	if (!link->sq.slots)
 		err = queue_alloc(&link->sq, conn->pub.sq_depth, conn->pub.max_send_sge);
 	if (err || link->rq.slots)
@@ -298,9 +304,7 @@ static void cancelled_put_and_unlock(void *arg)
 {
 	struct conn *conn = arg;
 
-	close_request(conn, false);
-	if (conn->phase < PHASE_RUNNING)
-		setup_abort_and_release(conn, false);
+	setup_end_from_this_side(conn, false);
 	put_and_unlock(conn, true);
 }
 

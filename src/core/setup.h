@@ -33,6 +33,8 @@ void setup_ready(struct conn *conn, enum msk_state state);
 int setup_open(struct conn *conn, enum msk_state state);
 /* End setting up, once the reason is set. If @with_data, a refusal carries the private data. */
 void setup_abort_and_release(struct conn *conn, bool with_data);
+/* End the transport, whether it is still setting up or not. With @destroy, it is then freed. */
+void setup_end_from_this_side(struct conn *conn, bool destroy);
 
 /* These are handlers for struct link_events. */
 int setup_on_resolved(struct link *link);

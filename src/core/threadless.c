@@ -43,6 +43,8 @@ PUBLIC msk_loop_t *msk_loop_new(msk_trans_t *trans)
 
 	if (!trans)
 		return error_null(NULL, EINVAL, "cannot make a loop: the transport is NULL");
+	if (conn_is_gone(conn_of(trans)))
+		return error_null(trans, EINVAL, "cannot make a loop: " DESTROYED);
 	loop = calloc(1, sizeof(*loop));
 	if (!loop)
 		return error_null(trans, ENOMEM, "cannot make a loop: out of memory");
@@ -116,7 +118,10 @@ PUBLIC int msk_loop_destroy(msk_loop_t **loopp)
 		poll(&(struct pollfd){ .fd = loop->epoll, .events = POLLIN }, 1, -1);
 	if (err)
 		return err;
+	loop_lock(&loop->engine->cm);
 	left = loop->engine->transports;
+	loop->engine->loop_destroyed = !left;
+	loop_unlock(&loop->engine->cm);
 	if (left)
 		return error_set(NULL, EBUSY,
 				 "cannot destroy the loop: %u of its transports are not destroyed",

@@ -62,6 +62,7 @@ struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *a
 	conn->uses.latest = NO_KEY;
 	list_init(&conn->closed_srqs);
 	conn->refs = 1;
+	conn->holds = 1;
 	conn->engine = engine;
 	engine_get(engine);
 	engine->transports++;
@@ -69,4 +70,40 @@ struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *a
 		return conn;
 	conn_put(conn);
 	return NULL;
+}
+
+struct conn *transport_new_like(const struct conn *model, int server, struct msk_pd *pd)
+{
+	const struct msk_trans *pub = &model->pub;
+	const struct msk_trans_attr attr = {
+		.debug = READ_ONCE(pub->debug),
+		.server = server,
+		.timeout = pub->timeout,
+		.sq_depth = pub->sq_depth,
+		.max_send_sge = pub->max_send_sge,
+		.use_srq = model->use_srq,
+		.rq_depth = pub->rq_depth,
+		.max_recv_sge = pub->max_recv_sge,
+		.conn_type = pub->conn_type,
+		.node = pub->node,
+		.port = pub->port,
+		.pd = pd,
+		.stats_prefix = model->stats_prefix,
+	};
+	struct conn *conn = transport_new(model->engine, &attr, model->link.events);
+
+	if (conn)
+		conn->hooks = model->hooks;
+	return conn;
+}
+
+void transport_inherit(struct conn *conn, const struct conn *model)
+{
+	assert_held(&model->engine->cm.lock);
+	conn->pub.private_data = model->pub.private_data;
+	conn->pub.disconnect_callback = model->pub.disconnect_callback;
+	conn->pub.destroy_on_disconnect = model->pub.destroy_on_disconnect;
+	conn->pub.debug = model->pub.debug;
+	conn->link.options = model->link.options;
+	conn->nonblock = model->nonblock;
 }

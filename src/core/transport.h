@@ -8,5 +8,9 @@
 /* Make a transport with the attributes @attr and a reference to @engine. NULL means no memory. */
 struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *attr,
 			   const struct link_events *events);
+/* The same with the engine and the constant attributes of @model, but for @server and @pd. */
+struct conn *transport_new_like(const struct conn *model, int server, struct msk_pd *pd);
+/* Copy the options, and the members that the application may write. This needs the CM lock. */
+void transport_inherit(struct conn *conn, const struct conn *model);
 
 #endif
