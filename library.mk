@@ -1,5 +1,5 @@
 # The library. Each folder of src/ adds its own files, from the lowest layer up.
-include_HEADERS = include/mooshika.h include/vahana.h
+include_HEADERS = include/mooshika.h include/vahana.h include/vahana-calls.h
 pkgconfig_DATA = pkgconfig/vahana.pc pkgconfig/libmooshika.pc
 
 lib_LTLIBRARIES = libvahana.la
@@ -13,6 +13,7 @@ include src/soft/local.mk
 include src/verbs/local.mk
 include src/core/local.mk
 include src/admin/local.mk
+include src/calls/local.mk
 
 libvahana_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/src $(ASSERTION_CPPFLAGS)
 # Packing two fields of a request into a vector takes more instructions than it saves.

@@ -60,6 +60,7 @@ rm -f %{buildroot}%{_libdir}/*.la
 %files devel
 %{_includedir}/mooshika.h
 %{_includedir}/vahana.h
+%{_includedir}/vahana-calls.h
 %{_libdir}/libmooshika.so
 %{_libdir}/libvahana.so
 %{_libdir}/pkgconfig/*.pc

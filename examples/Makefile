@@ -3,7 +3,8 @@
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g -Wall
 
-PROGRAMS = example-echo example-read-write example-9p-gateway example-append-log
+PROGRAMS = example-echo example-read-write example-9p-gateway example-append-log \
+	example-object-store
 PACKAGES = vahana
 
 ifeq ($(shell $(PKG_CONFIG) --exists libuv && echo yes),yes)

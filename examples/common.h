@@ -28,19 +28,24 @@ static inline void check(msk_trans_t *trans, int error, const char *what)
 	errx(1, "%s: %s", what, why);
 }
 
-/* Bind the listener, and print its address: with port 0, clients cannot know it otherwise. */
-static inline void start_listening(msk_trans_t *listener)
+/* Print a bound listener's address: with port 0, clients cannot know it otherwise. */
+static inline void print_address(msk_trans_t *listener)
 {
 	char host[NI_MAXHOST] = "?";
 	long provider;
 
-	check(listener, msk_bind_server(listener), "listen");
 	check(listener, msk_get_option(listener, MSK_OPT_PROVIDER, &provider), "provider");
 	getnameinfo(msk_get_src_addr(listener), sizeof(struct sockaddr_storage), host, sizeof(host),
 		    NULL, 0, NI_NUMERICHOST);
 	warnx(strchr(host, ':') ? "listening on [%s]:%u (%s provider)"
 				: "listening on %s:%u (%s provider)",
 	      host, ntohs(msk_get_src_port(listener)), msk_provider_name(provider));
+}
+
+static inline void start_listening(msk_trans_t *listener)
+{
+	check(listener, msk_bind_server(listener), "listen");
+	print_address(listener);
 }
 
 /* Use this as both callbacks of an operation that a thread will await(). @arg is a semaphore. */

@@ -21,6 +21,11 @@ tests_bin_example_append_log_SOURCES = examples/append-log.c examples/common.h
 tests_bin_example_append_log_LDADD = libvahana.la
 tests_bin_example_append_log_LDFLAGS = -no-install
 
+check_PROGRAMS += tests/bin/example-object-store
+tests_bin_example_object_store_SOURCES = examples/object-store.c examples/common.h
+tests_bin_example_object_store_LDADD = libvahana.la
+tests_bin_example_object_store_LDFLAGS = -no-install
+
 if HAVE_LIBUV
 check_PROGRAMS += tests/bin/example-uv-echo
 tests_bin_example_uv_echo_SOURCES = examples/uv-echo.c examples/common.h

@@ -23,6 +23,7 @@ LAYERS: dict[str, set[str]] = {
     "src/verbs": {"src/base", "src/provider"},
     "src/core": {"src/base", "src/provider", "src/soft", "src/verbs"},
     "src/admin": {"src/base", "src/provider", "src/core"},
+    "src/calls": set(),
     "tools": {"src/iwarp"},
     "examples": set(),
 }
@@ -32,8 +33,14 @@ OBJECTS: dict[str, str] = {
     "tools/capture": ".libs/libcapture_la-{}.o",
     "tools/rreplay": "bin_rreplay-{}.o",
 }
-# This header is whole in itself, so the tools may use it without linking to its folder.
-FREE_FOR_TOOLS = Path("src/base/list.h")
+# These headers are whole in themselves, so a folder may use them without linking to theirs.
+FREE_HEADERS: dict[str, set[Path]] = {
+    "tools": {Path("src/base/list.h")},
+    "src/calls": {Path("src/base", name) for name in ("bytes.h", "clock.h", "list.h", "util.h")},
+}
+# This folder is built on the public API, which it may call like any program.
+ON_PUBLIC_API = "src/calls"
+PUBLIC_PREFIX = "msk_"
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 # A file, the file that it uses, and how it does.
@@ -67,6 +74,10 @@ def symbols(build: Path, folder: str, file: Path, option: str) -> list[str]:
                           check=True, stdout=subprocess.PIPE, text=True).stdout.split()
 
 
+def is_public_use(user: Path, name: str) -> bool:
+    return layer_of(user) == ON_PUBLIC_API and name.startswith(PUBLIC_PREFIX)
+
+
 def calls(source: Path, build: Path) -> Iterator[Use]:
     for folder in OBJECTS:
         files = files_below(source, folder, "*.c")
@@ -74,7 +85,7 @@ def calls(source: Path, build: Path) -> Iterator[Use]:
                  for name in symbols(build, folder, file, "--defined-only")}
         for file in files:
             for name in symbols(build, folder, file, "--undefined-only"):
-                if name in homes:
+                if name in homes and not is_public_use(file, name):
                     yield file, homes[name], f"uses {name} of"
 
 
@@ -96,7 +107,7 @@ def findings(source: Path, build: Path) -> Iterator[str]:
         return
     uses = [*includes(source), *calls(source, build)]
     for user, used, how in uses:
-        if layer_of(user) == "tools" and used == FREE_FOR_TOOLS:
+        if used in FREE_HEADERS.get(layer_of(user), set()):
             continue
         if layer_of(used) not in {layer_of(user), *LAYERS[layer_of(user)]}:
             yield f"{user}: it {how} {used}, which {layer_of(user)} may not use"

@@ -21,7 +21,7 @@ test_every_function_is_described_with_its_true_prototype() {
 	sed -n 's/^\t\(msk_.*\);/\1/p' "$source/abi/vahana.map" | sort -u >exported
 	sed -n 's/^\.Nm \(msk_[a-z_]*\).*/\1/p' "$pages"/*.3 | sort | diff - exported
 	{
-		echo '#include <vahana.h>'
+		echo '#include <vahana-calls.h>'
 		sed -En '/^\.Ft /{s///;N;s/\n\.Fn ([a-z_]+) "/ \1(/;s/" "/, /g;s/"$/);/p}' "$pages"/*.3
 	} >prototypes.c
 	(($(wc -l <prototypes.c) == $(wc -l <exported) + 1))

@@ -12,7 +12,7 @@ compare() {
 }
 
 test_exactly_the_headers_functions_are_exported_and_all_have_a_version() {
-	${CC:-cc} -E -P -I"$source/include" "$source/include/vahana.h" |
+	${CC:-cc} -E -P -I"$source/include" "$source/include/vahana-calls.h" |
 		grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u >declared
 	nm -D --defined-only "$library" | awk '$2 != "A" { print $3 }' >exported
 	# msk_init() has three symbols: src/admin/foreign.c says why.

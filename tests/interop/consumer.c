@@ -3,7 +3,7 @@
  * Somebody else's program, in the C99 that is also C++, built against the installed library. It
  * links with every public function: the test lists them in functions.h, from the headers.
  */
-#include <vahana.h>
+#include <vahana-calls.h>
 
 #include <stdio.h>
 #include <string.h>

@@ -56,7 +56,7 @@ expect_headers_stand_alone() {
 	local header
 
 	use_prefix
-	for header in mooshika.h vahana.h; do
+	for header in mooshika.h vahana.h vahana-calls.h; do
 		"$@" "${strict[@]}" -I"$prefix/include" -fsyntax-only - <<<"#include <$header>"
 	done
 }

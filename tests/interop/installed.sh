@@ -8,7 +8,7 @@ read -ra cxx <<<"${CXX:-c++}"
 
 # public_functions CFLAG...
 public_functions() {
-	"${cc[@]}" -E -P "$@" - <<<'#include <vahana.h>' | grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u
+	"${cc[@]}" -E -P "$@" - <<<'#include <vahana-calls.h>' | grep -Eo '\bmsk_[a-z_]+\(' | tr -d '(' | sort -u
 }
 
 # expect_consumer_runs 'FLAGS' COMPILER...
