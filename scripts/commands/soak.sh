@@ -19,7 +19,9 @@ soak_chaos() {
 	for flavour in asan tsan; do
 		VAHANA_OPERATIONS=10000000 VAHANA_CONNECTIONS=20000 on_host $flavour \
 			tests/bin/chaos{,@socket}
+		VAHANA_OPERATIONS=300000 on_host $flavour tests/bin/calls-ledger{,@socket}
 	done
+	VAHANA_OPERATIONS=5000 in_guest ledger tests/bin/calls-ledger
 	VAHANA_OPERATIONS=100000 VAHANA_CONNECTIONS=500 in_guest chaos tests/bin/chaos
 }
 
@@ -70,7 +72,7 @@ soak_tools() {
 
 soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions \
-		tests/bin/{memory,embedding,addresses,providers} tests/interop/siw.sh \
+		tests/bin/{memory,embedding,addresses,providers,calls,calls-ledger} tests/interop/siw.sh \
 		tests/tools/rreplay-memory.sh
 }
 

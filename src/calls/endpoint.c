@@ -166,8 +166,7 @@ PUBLIC void msk_endpoint_destroy(msk_endpoint_t **place)
 	}
 	endpoint->destroying = true;
 	endpoint->active++;
-	if (endpoint->ops->stop)
-		endpoint->ops->stop(endpoint);
+	endpoint->ops->stop(endpoint);
 	destroy_connections_drops_lock(endpoint);
 	pthread_mutex_unlock(&endpoint->lock);
 	msk_destroy_trans(&(msk_trans_t *){ trans });

@@ -15,7 +15,7 @@ struct endpoint_ops {
 	unsigned int bounce_units;
 	/*
 	 * The endpoint is being destroyed, and its lock is held. From now on, or at the last
-	 * callback of its transport, the role owes one endpoint_deactivate(). This may be NULL.
+	 * callback of its transport, the role owes one endpoint_deactivate().
 	 */
 	void (*stop)(struct msk_endpoint *endpoint);
 	void (*free)(struct msk_endpoint *endpoint);

@@ -19,9 +19,10 @@ bool payload_grow(struct payload *payload, int count)
 
 	if (count <= payload->capacity)
 		return true;
-	many = realloc(payload->many, (size_t)count * sizeof(*many));
+	many = malloc((size_t)count * sizeof(*many));
 	if (!many)
 		return false;
+	free(payload->many);
 	payload->many = many;
 	payload->capacity = count;
 	return true;

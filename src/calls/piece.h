@@ -21,17 +21,29 @@ struct piece {
 bool piece_get(struct memory_user *user, struct cursor *cursor, size_t limit, struct piece *piece);
 void piece_put(struct memory_user *user, const struct piece *piece);
 
-/* If the piece is a copy, fill it from the payload; or empty it into the payload. */
-static inline void piece_load(struct piece *piece)
+/* Put back a piece that could not be used, and return @cursor to its start. */
+static inline void piece_undo(struct memory_user *user, struct cursor *cursor,
+			      const struct piece *piece)
 {
-	if (!piece->range)
-		cursor_gather(&piece->place, piece->data, piece->size);
+	*cursor = piece->place;
+	piece_put(user, piece);
 }
 
-static inline void piece_store(struct piece *piece)
+/* If the piece is a copy, fill it from the payload; or empty it into the payload. */
+static inline void piece_load(const struct piece *piece)
 {
+	struct cursor cursor = piece->place;
+
 	if (!piece->range)
-		cursor_scatter(&piece->place, piece->data, piece->size);
+		cursor_gather(&cursor, piece->data, piece->size);
+}
+
+static inline void piece_store(const struct piece *piece)
+{
+	struct cursor cursor = piece->place;
+
+	if (!piece->range)
+		cursor_scatter(&cursor, piece->data, piece->size);
 }
 
 #endif

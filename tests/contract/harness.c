@@ -8,11 +8,13 @@
 /* In the order of their cleaning up. */
 enum kind {
 	GATE,
+	DEFERRED,
 	PROCESS,
 	DESCRIPTOR,
 	END,
 	JOB,
 	OPS,
+	PROMISE,
 	MEMORY,
 	KINDS
 };
@@ -56,6 +58,35 @@ int owned_descriptor(int fd)
 	assert_true(fd >= 0);
 	*(int *)enter(DESCRIPTOR, sizeof(fd)) = fd;
 	return fd;
+}
+
+struct deferred {
+	void (*run)(void *arg);
+	void *arg;
+};
+
+void defer(void (*run)(void *arg), void *arg)
+{
+	*(struct deferred *)enter(DEFERRED, sizeof(struct deferred)) =
+		(struct deferred){ run, arg };
+}
+
+struct promise {
+	const bool *made;
+	const atomic_int *calls;
+};
+
+void expect_at_end(const bool *made, const atomic_int *calls)
+{
+	*(struct promise *)enter(PROMISE, sizeof(struct promise)) = (struct promise){ made, calls };
+}
+
+static int check_promise(const struct promise *promise)
+{
+	if (*promise->calls == *promise->made)
+		return 0;
+	print_error("# %d callbacks, where %d were due\n", *promise->calls, *promise->made);
+	return 1;
 }
 
 static void *job_main(void *arg)
@@ -462,10 +493,16 @@ void assert_works(struct end *from, struct end *to)
 	assert_true(op_holds(in, 100, 77));
 }
 
-static void wait_at_gate(struct op *op)
+struct gate *gate_new(void)
 {
-	struct gate *gate = op->context;
+	struct gate *gate = enter(GATE, sizeof(*gate));
 
+	assert_ok(sem_init(&gate->opened, 0, 0));
+	return gate;
+}
+
+void wait_at_gate(struct gate *gate)
+{
 	gate->entered = true;
 	/* The test opens the gate when it ends, even if it has failed. */
 	while (sem_wait(&gate->opened))
@@ -477,13 +514,17 @@ void open_gate(struct gate *gate)
 	sem_post(&gate->opened);
 }
 
+static void hold_callback(struct op *op)
+{
+	wait_at_gate(op->context);
+}
+
 struct gate *block_worker(struct end *from, struct end *to)
 {
-	struct gate *gate = enter(GATE, sizeof(*gate));
+	struct gate *gate = gate_new();
 	struct op *in = ops_new(to, 1, 1), *out = ops_new(from, 1, 1);
 
-	assert_ok(sem_init(&gate->opened, 0, 0));
-	in->hook = wait_at_gate;
+	in->hook = hold_callback;
 	in->context = gate;
 	assert_ok(post_recv(in));
 	assert_ok(post_send(out));
@@ -531,6 +572,9 @@ static int close_entry(struct entry *entry)
 	case GATE:
 		open_gate(object);
 		return 0;
+	case DEFERRED:
+		((struct deferred *)object)->run(((struct deferred *)object)->arg);
+		return 0;
 	case PROCESS:
 		/* Only if it is still ours, and so has not been reaped. */
 		if (*(pid_t *)object && !waitpid(*(pid_t *)object, NULL, WNOHANG)) {
@@ -548,6 +592,8 @@ static int close_entry(struct entry *entry)
 		return 0;
 	case OPS:
 		return close_ops(object, entry->count);
+	case PROMISE:
+		return check_promise(object);
 	default:
 		return 0;
 	}

@@ -156,6 +156,10 @@ struct pair {
 /* All that is made here is cleaned up after the test. */
 void *scratch(size_t size);
 int owned_descriptor(int fd);
+/* Have @run called first of all, the latest first. */
+void defer(void (*run)(void *arg), void *arg);
+/* At the end there must have been one call if *@made is set by then, and otherwise none. */
+void expect_at_end(const bool *made, const atomic_int *calls);
 struct job *job_start(int (*run)(void *arg), void *arg);
 int job_result(struct job *job);
 /* Wait until it is blocked, so that it is safe to destroy what it is using. */
@@ -259,6 +263,9 @@ struct gate {
 };
 
 struct gate *block_worker(struct end *from, struct end *to);
+/* The two halves of that, for a callback of the test's own. */
+struct gate *gate_new(void);
+void wait_at_gate(struct gate *gate);
 void open_gate(struct gate *gate);
 
 /* This program again, in a ROLE(). It has been reaped when the test ends. */

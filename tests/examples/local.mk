@@ -1,4 +1,5 @@
-EXAMPLE_SUITES = tests/examples/append-log.sh tests/examples/echo.sh tests/examples/gateway.sh
+EXAMPLE_SUITES = tests/examples/append-log.sh tests/examples/echo.sh tests/examples/gateway.sh \
+	tests/examples/object-store.sh
 TESTS += $(EXAMPLE_SUITES) tests/examples/refusals.sh
 GUEST_TESTS += $(EXAMPLE_SUITES) tests/examples/mount.sh
 EXTRA_DIST += $(EXAMPLE_SUITES) tests/examples/lib.sh tests/examples/mount.sh \

@@ -64,6 +64,18 @@ test_a_tool_may_not_include_the_core() {
 	expect_finding '^tools/rcat/main.c: it includes src/core/high.h'
 }
 
+test_calls_may_use_the_public_api_and_nothing_else_of_the_core() {
+	make_tree
+	add src/base/list.h ''
+	add src/core/api.c 'void msk_api(void) {}'
+	add src/calls/good.c $'#include "base/list.h"\nvoid msk_api(void); void good(void) { msk_api(); }'
+	check
+	add src/calls/bad.c 'void high(void); void bad(void) { high(); }'
+	expect_finding '^src/calls/bad.c: it uses high of src/core/high.c'
+	add src/calls/bad.c '#include "base/low.h"'
+	expect_finding '^src/calls/bad.c: it includes src/base/low.h'
+}
+
 test_a_circle_in_the_reader_of_captures_is_found() {
 	make_tree
 	add tools/capture/one.c 'void two(void); void one(void) { two(); }'

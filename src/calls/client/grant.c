@@ -50,8 +50,7 @@ static bool grant_piece(struct call *call)
 		return false;
 	body = append(call, RECORD_GRANT, MSK_RLOC_SIZE);
 	if (!body) {
-		call->cursor = piece->place;
-		piece_put(&session->channel.memory, piece);
+		piece_undo(&session->channel.memory, &call->cursor, piece);
 		return false;
 	}
 	msk_rloc_encode(&(msk_rloc_t){ (uintptr_t)piece->data, piece->mr->rkey, piece->size },

@@ -100,13 +100,26 @@ static void on_connection_request(msk_trans_t *listener, msk_trans_t *child, voi
 		endpoint_deactivate(&server->endpoint);
 }
 
+/* The caller may be a handler, whose replies are waiting to share a message with later ones. */
+static void server_stop(struct msk_endpoint *endpoint)
+{
+	struct channel *channel;
+
+	list_for_each(channel, &endpoint->connections, connection.node) {
+		channel_lock(channel);
+		channel->batching = false;
+		channel_flush(channel);
+		channel_unlock(channel);
+	}
+}
+
 static void server_free(struct msk_endpoint *endpoint)
 {
 	free(server_of(endpoint));
 }
 
 static const struct endpoint_ops server_ops = { "server", IBV_ACCESS_LOCAL_WRITE, BOUNCE_MAX_UNITS,
-						NULL, server_free };
+						server_stop, server_free };
 
 static int server_listen(struct server *server, msk_trans_t *listener)
 {

@@ -132,7 +132,7 @@ static bool move_piece(struct peer *peer, struct peer_grant *grant)
 	operation->grant = grant;
 	err = post(peer, operation, &grant->rest);
 	if (err) {
-		piece_put(&channel->memory, piece);
+		piece_undo(&channel->memory, &grant->request->cursor, piece);
 		channel_post_failed(channel, err);
 		return false;
 	}
