@@ -1,4 +1,6 @@
 dist_doc_DATA = \
+	docs/calls-protocol.md \
+	docs/calls.md \
 	docs/capture.md \
 	docs/cards.md \
 	docs/contract.md \
@@ -14,8 +16,10 @@ dist_doc_DATA = \
 
 FUNCTION_PAGES = \
 	docs/man/msk_bind_server.3 \
+	docs/man/msk_call.3 \
 	docs/man/msk_connect.3 \
 	docs/man/msk_disconnect.3 \
+	docs/man/msk_endpoint_destroy.3 \
 	docs/man/msk_get_counters.3 \
 	docs/man/msk_get_src_addr.3 \
 	docs/man/msk_init.3 \
@@ -26,6 +30,7 @@ FUNCTION_PAGES = \
 	docs/man/msk_post_send.3 \
 	docs/man/msk_post_write_imm.3 \
 	docs/man/msk_reg_mr.3 \
+	docs/man/msk_server_new.3 \
 	docs/man/msk_set_log_callback.3 \
 	docs/man/msk_set_option.3 \
 	docs/man/msk_set_private_data.3 \

@@ -44,7 +44,8 @@ msk_endpoint_t *msk_client_new(msk_trans_t *trans);
 
 /**
  * Ends a call. If @p err is 0, @p status is the server's, and @p size bytes of reply have been
- * placed. A call that the server's handler has not seen, and never will, gets:
+ * placed; if not, the reply's memory may hold anything. A call that the server's handler has not
+ * seen, and never will, gets:
  * - EAGAIN if its deadline came before it could be sent, or the server was draining;
  * - ECANCELED if it was cancelled, or the client destroyed, before it was sent;
  * - EPROTONOSUPPORT if the server does not speak this protocol.

@@ -33,6 +33,7 @@ tests_bin_faults_injected_SOURCES = \
 	tests/faults/inject-verbs.c \
 	tests/faults/inject.c \
 	tests/faults/inject.h \
+	tests/faults/layer.c \
 	tests/faults/life.c \
 	tests/faults/life.h
 tests_bin_faults_injected_CPPFLAGS = $(SUITE_CPPFLAGS)

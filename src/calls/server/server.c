@@ -159,14 +159,14 @@ PUBLIC msk_endpoint_t *msk_server_new(msk_trans_t *listener, msk_handler_t handl
 
 static void begin_draining(struct server *server)
 {
-	struct peer *peer;
+	struct channel *channel;
 
 	server->draining = true;
 	msk_disconnect(server->endpoint.trans);
-	list_for_each(peer, &server->endpoint.connections, channel.connection.node) {
-		channel_lock(&peer->channel);
-		peer_leave(peer);
-		channel_unlock(&peer->channel);
+	list_for_each(channel, &server->endpoint.connections, connection.node) {
+		channel_lock(channel);
+		peer_leave(peer_of(channel));
+		channel_unlock(channel);
 	}
 }
 
