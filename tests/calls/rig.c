@@ -70,10 +70,11 @@ static void echo_begin(msk_request_t *request, size_t size)
 static void handle(msk_request_t *request, const void *head, size_t size, void *arg)
 {
 	struct service *service = arg;
+	void (*hook)(struct service *, msk_request_t *) = service->hook;
 
 	service->requests++;
-	if (service->hook) {
-		service->hook(service, request);
+	if (hook) {
+		hook(service, request);
 	} else if (service->holds) {
 		if (service->held_count == MAX_HELD)
 			abort();
