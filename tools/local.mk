@@ -46,9 +46,11 @@ bin_rperf_SOURCES = \
 	tools/rperf/main.c \
 	tools/rperf/client.c tools/rperf/server.c tools/rperf/report.c tools/rperf/roles.h \
 	tools/rperf/buffers.c tools/rperf/buffers.h \
+	tools/rperf/caller.c tools/rperf/caller.h \
 	tools/rperf/load.c tools/rperf/load.h \
 	tools/rperf/options.c tools/rperf/options.h \
-	tools/rperf/protocol.c tools/rperf/protocol.h
+	tools/rperf/protocol.c tools/rperf/protocol.h \
+	tools/rperf/responder.c tools/rperf/responder.h
 
 include tools/capture/local.mk
 include tools/rreplay/local.mk

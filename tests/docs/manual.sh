@@ -57,7 +57,7 @@ test_completion() {
 	[[ $(offers rperf --to) == --tos ]]
 	[[ $(PATH=$PATH:/usr/sbin:/sbin offers rcat --source 127.0.0) == 127.0.0.1 ]]
 	[[ $(offers rreplay -f ta) == talk.pcap ]]
-	[[ $(offers rperf -o '') == 'send write read' ]]
+	[[ $(offers rperf -o '') == 'send write read echo call call-request call-reply' ]]
 	[[ $(offers rlink ne) == 'netns netns-mode' ]]
 	[[ $(offers rlink add x --type r) == rxe ]]
 	[[ $(offers rlink link sh) == show ]]

@@ -13,22 +13,28 @@
 
 #define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)
 
-int buffers_init(struct buffers *b, msk_trans_t *trans, const struct test *test, uint32_t count)
+int buffers_alloc(struct buffers *b, const struct test *test, uint32_t count)
 {
-	size_t page = (size_t)sysconf(_SC_PAGESIZE), total;
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 
 	b->size = test->size;
 	b->stride = test->verify ? test->size : 0;
-	total = roundup(b->stride * (count - 1) + b->size, page);
-	b->memory = aligned_alloc(page, total);
+	b->total = roundup(b->stride * (count - 1) + (b->size ?: 1), page);
+	b->memory = aligned_alloc(page, b->total);
 	if (!b->memory)
-		return tool_error(ENOMEM, "cannot allocate %zu MiB of buffers", total >> 20);
+		return tool_error(ENOMEM, "cannot allocate %zu MiB of buffers", b->total >> 20);
 	/*
 	 * Touch every page. Untouched pages would all map to the kernel's zero page, which stays in
 	 * the cache and would flatter the result.
 	 */
-	memset(b->memory, 1, total);
-	return tool_register(trans, b->memory, total, ACCESS, &b->mr);
+	memset(b->memory, 1, b->total);
+	return 0;
+}
+
+int buffers_init(struct buffers *b, msk_trans_t *trans, const struct test *test, uint32_t count)
+{
+	return buffers_alloc(b, test, count)
+		       ?: tool_register(trans, b->memory, b->total, ACCESS, &b->mr);
 }
 
 void buffers_fini(struct buffers *b)
@@ -74,4 +80,10 @@ bool pattern_matches(const msk_data_t *data, uint64_t seed)
 			return false;
 	}
 	return data->size == data->max_size;
+}
+
+/* The multiplier of word_at() ends in the byte 0x15, whose inverse modulo 256 is 0x3d. */
+uint8_t pattern_seed(uint8_t first)
+{
+	return (uint8_t)(first * 0x3d - 1);
 }

@@ -27,12 +27,6 @@ struct slot {
  */
 static void post_next(struct load *load);
 
-static bool may_post(const struct load *load)
-{
-	return load->posted - load->first < load->run->limit &&
-	       !atomic_load_explicit(&load->run->stop, memory_order_relaxed);
-}
-
 void run_note_finished(struct run *run)
 {
 	pthread_mutex_lock(&run->lock);
@@ -87,14 +81,13 @@ static void on_done(msk_trans_t *trans, msk_data_t *data, void *arg)
 	struct slot *slot = arg;
 	struct load *load = slot->load;
 
-	if (load->times)
-		histogram_add(load->times, (uint64_t)((tool_now() - slot->started) * 1e9));
+	load_note_time(load, slot->started);
 	if (load->run->test->verify && !intact(slot, data))
 		load->corrupt = true;
 	load->completed++;
 	if (load->run->from_thread)
 		return;
-	if (may_post(load))
+	if (load_may_post(load))
 		post_next(load);
 	else if (load->completed == load->posted)
 		finish_run(load);
@@ -137,7 +130,7 @@ static void post_next(struct load *load)
 		msk_post_read(trans, &slot->incoming, &slot->remote, on_done, NULL, slot);
 	} else if (test->op == OP_WRITE) {
 		msk_post_write(trans, &slot->outgoing, &slot->remote, on_done, NULL, slot);
-	} else if (latency) {
+	} else if (test_awaits_responses(test)) {
 		msk_post_recv(trans, &slot->incoming, on_done, NULL, slot);
 		msk_post_send(trans, &slot->outgoing, NULL, NULL, NULL);
 	} else {
@@ -145,14 +138,13 @@ static void post_next(struct load *load)
 	}
 }
 
-/* The posting thread of --thread. It is paced by its posts, which block on a full send queue. */
-static void *post_from_thread(void *arg)
+void *load_thread(void *arg)
 {
 	struct load *load = arg;
 
 	do
 		post_next(load);
-	while (may_post(load));
+	while (load_may_post(load));
 	finish_run(load);
 	return NULL;
 }
@@ -163,36 +155,17 @@ static void on_start(msk_trans_t *trans, msk_data_t *data, void *arg)
 
 	do
 		post_next(load);
-	while (load->posted - load->first < load->run->test->depth && may_post(load));
+	while (load->posted - load->first < load->run->test->depth && load_may_post(load));
 }
 
-int load_start(struct load *load)
+/*
+ * Make the first posts from the callback of an empty write. All posts then happen on the worker, so
+ * the counters need no lock.
+ */
+void load_start(struct load *load)
 {
-	int err;
-
-	load->first = load->posted;
-	load->confirmed = false;
-	if (load->times)
-		memset(load->times, 0, sizeof(*load->times));
-	if (!load->run->from_thread) {
-		/*
-		 * Make the first posts from the callback of an empty write. All posts then happen
-		 * on the worker, so the counters need no lock.
-		 */
-		msk_post_write(load->trans, &control_slot(load)->outgoing, &load->remote, on_start,
-			       NULL, load);
-		return 0;
-	}
-	err = pthread_create(&load->thread, NULL, post_from_thread, load);
-	load->has_thread = !err;
-	return err ? tool_perror(err, "cannot start a thread") : 0;
-}
-
-void load_join(struct load *load)
-{
-	if (load->has_thread)
-		pthread_join(load->thread, NULL);
-	load->has_thread = false;
+	msk_post_write(load->trans, &control_slot(load)->outgoing, &load->remote, on_start, NULL,
+		       load);
 }
 
 void load_set_remote(struct load *load, const msk_rloc_t *remote)
@@ -211,8 +184,7 @@ int load_init(struct load *load)
 	int err;
 
 	load->slots = calloc(count, sizeof(*load->slots));
-	load->times = test->mode == MODE_LATENCY ? malloc(sizeof(*load->times)) : NULL;
-	if (!load->slots || (test->mode == MODE_LATENCY && !load->times))
+	if (!load->slots)
 		return tool_perror(ENOMEM, "cannot prepare a connection");
 	err = buffers_init(&load->buffers, load->trans, test, 2 * count);
 	if (err)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A load is the client's side of one data connection. It keeps operations in flight, and counts
- * them.
+ * them. load.c does so with bare operations, and caller.c with calls.
  */
 #ifndef RPERF_LOAD_H
 #define RPERF_LOAD_H
@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "buffers.h"
+#include "common/clock.h"
 #include "common/histogram.h"
 
 /* The state that all the connections of a run share. */
@@ -31,6 +32,7 @@ struct load {
 	msk_rloc_t remote;
 	struct buffers buffers;
 	struct slot *slots;
+	struct caller *caller; /* in a test of calls, in place of @remote and @slots */
 	struct histogram *times;
 	pthread_t thread;
 	bool has_thread;
@@ -45,6 +47,19 @@ struct load {
 	atomic_bool confirmed; /* the server's verdict on this run has arrived */
 };
 
+static inline bool load_may_post(const struct load *load)
+{
+	return load->posted - load->first < load->run->limit &&
+	       !atomic_load_explicit(&load->run->stop, memory_order_relaxed);
+}
+
+/* In a latency test, note the time of an operation that began at @started. */
+static inline void load_note_time(struct load *load, double started)
+{
+	if (load->times)
+		histogram_add(load->times, (uint64_t)((tool_now() - started) * 1e9));
+}
+
 /*
  * Allocate the slots and buffers. Call it after msk_connect() and before msk_finalize_connect().
  * Call load_fini() even if it fails.
@@ -54,8 +69,9 @@ void load_fini(struct load *load);
 /* Set the target of reads and writes, once the server has said where its memory is. */
 void load_set_remote(struct load *load, const msk_rloc_t *remote);
 
-/* Start a run, from callbacks or from a new thread. load_join() waits for that thread, if any. */
-int load_start(struct load *load);
-void load_join(struct load *load);
+/* Start a run from callbacks. */
+void load_start(struct load *load);
+/* Do a run on the thread of --thread. It is paced by its posts, which block on a full queue. */
+void *load_thread(void *load);
 
 #endif /* RPERF_LOAD_H */

@@ -6,6 +6,12 @@
 
 #define STREAM_DEPTH 50
 
+/* A thread that makes blocking calls has only one in flight. */
+static uint32_t default_depth(const struct options *o, const struct test *t)
+{
+	return t->mode == MODE_LATENCY || (is_call(t->op) && o->from_thread) ? 1 : STREAM_DEPTH;
+}
+
 static struct test test_at(const struct options *o, const unsigned int *index)
 {
 	uint32_t value[AXES];
@@ -22,13 +28,14 @@ static struct test test_at(const struct options *o, const unsigned int *index)
 		.idle = o->idle,
 		.workers = value[AXIS_WORKERS],
 		.spin_us = o->spin_us,
+		.registered = o->registered,
 	};
-	t.depth = value[AXIS_DEPTH] ?: t.mode == MODE_LATENCY ? 1 : STREAM_DEPTH;
+	t.depth = value[AXIS_DEPTH] ?: default_depth(o, &t);
 	/*
-	 * A latency test needs more receives than its depth, because the server echoes from the
+	 * A test of echoes needs more receives than its depth, because the server echoes from the
 	 * receive buffer and can repost it only after the echo has completed.
 	 */
-	t.receives = o->receives ?: t.mode == MODE_LATENCY ? 2 * t.depth + 2 : t.depth;
+	t.receives = o->receives ?: test_awaits_responses(&t) ? 2 * t.depth + 2 : t.depth;
 	return t;
 }
 

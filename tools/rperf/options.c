@@ -8,7 +8,8 @@
 #include <string.h>
 
 const char *const mode_names[] = { "latency", "stream", NULL };
-const char *const operation_names[] = { "send", "write", "read", NULL };
+const char *const operation_names[] = { "send", "write",	"read",	      "echo",
+					"call", "call-request", "call-reply", NULL };
 
 static const char help[] =
 	"usage: rperf -s [HOST][:PORT] [--provider LIST] [--tos N] [--once]\n"
@@ -24,7 +25,8 @@ static const char help[] =
 	"      --tos N               the IP type of service, 0 to 255\n"
 	"      --source ADDRESS      a client's own address\n"
 	"  -m, --mode LIST           latency, stream (both)\n"
-	"  -o, --operation LIST      send, write, read (send)\n"
+	"  -o, --operation LIST      send, write, read, echo; or call, whose payload goes both\n"
+	"                            ways, call-request, call-reply (send)\n"
 	"  -b, --size LIST           such as 512, 64KB or 1MiB; FROM:TO doubles (64,4k,64k,1M)\n"
 	"  -d, --depth LIST          operations in flight (latency: 1, stream: 50)\n"
 	"  -n, --connections LIST    (1)\n"
@@ -34,7 +36,8 @@ static const char help[] =
 	"      --spin TIME           at each end, such as 50us (the library's choice)\n"
 	"  -t, --time TIME           for each test, such as 10s; a bare number is milliseconds (1s)\n"
 	"      --count N             so many operations on each connection instead, and no warm-up\n"
-	"      --thread              post streams from a thread, not from callbacks\n"
+	"      --thread              post streams from a thread, not from callbacks; calls block\n"
+	"      --register            register the memory of calls, at both ends\n"
 	"      --verify              check every payload\n"
 	"      --json                print a JSON object on a line for each test\n"
 	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
@@ -45,6 +48,7 @@ enum {
 	SPIN,
 	COUNT,
 	THREAD,
+	REGISTER,
 	VERIFY,
 	JSON
 };
@@ -63,6 +67,10 @@ static const struct option long_options[] = {
 	{ "connections", required_argument, NULL, 'n' },
 	{ "workers", required_argument, NULL, 'w' },
 	{ "receives", required_argument, NULL, 'r' },
+	/* Scripts may use these abbreviations, which --register would make ambiguous. */
+	{ "r", required_argument, NULL, 'r' },
+	{ "re", required_argument, NULL, 'r' },
+	{ "register", no_argument, NULL, REGISTER },
 	{ "idle", required_argument, NULL, IDLE },
 	{ "spin", required_argument, NULL, SPIN },
 	{ "time", required_argument, NULL, 't' },
@@ -98,17 +106,18 @@ static void parse_names(struct values *values, const char *what, char *list,
 	}
 }
 
-static void parse_numbers(struct values *values, const char *what, char *list, uint32_t most,
+static void parse_numbers(struct values *values, const char *what, char *list, uint32_t least,
+			  uint32_t most,
 			  uint64_t (*parse)(const char *, const char *, uint64_t, uint64_t))
 {
 	char *to;
 
 	values->count = 0;
 	while ((to = strsep(&list, ","))) {
-		uint64_t value = parse(what, strsep(&to, ":"), 1, most);
+		uint64_t value = parse(what, strsep(&to, ":"), least, most);
 		uint64_t last = to ? parse(what, to, value, most) : value;
 
-		for (; value <= last; value *= 2)
+		for (; value <= last; value = 2 * value ?: 1)
 			add(values, value);
 	}
 }
@@ -145,17 +154,18 @@ static bool apply_test_option(struct options *o, int option)
 		parse_names(&sweep[AXIS_OP], "operation", optarg, operation_names);
 		break;
 	case 'b':
-		parse_numbers(&sweep[AXIS_SIZE], "a size", optarg, MAX_SIZE, tool_parse_size);
+		parse_numbers(&sweep[AXIS_SIZE], "a size", optarg, 0, MAX_SIZE, tool_parse_size);
 		break;
 	case 'd':
-		parse_numbers(&sweep[AXIS_DEPTH], "a depth", optarg, MAX_DEPTH, tool_parse_number);
+		parse_numbers(&sweep[AXIS_DEPTH], "a depth", optarg, 1, MAX_DEPTH,
+			      tool_parse_number);
 		break;
 	case 'n':
-		parse_numbers(&sweep[AXIS_CONNECTIONS], "--connections", optarg, MAX_CONNECTIONS,
+		parse_numbers(&sweep[AXIS_CONNECTIONS], "--connections", optarg, 1, MAX_CONNECTIONS,
 			      tool_parse_number);
 		break;
 	case 'w':
-		parse_numbers(&sweep[AXIS_WORKERS], "--workers", optarg, MAX_WORKERS,
+		parse_numbers(&sweep[AXIS_WORKERS], "--workers", optarg, 1, MAX_WORKERS,
 			      tool_parse_number);
 		break;
 	case 'r':
@@ -176,6 +186,9 @@ static bool apply_test_option(struct options *o, int option)
 		break;
 	case THREAD:
 		o->from_thread = true;
+		break;
+	case REGISTER:
+		o->registered = true;
 		break;
 	case VERIFY:
 		o->verify = true;
@@ -212,6 +225,41 @@ static void apply_option(struct options *o, int option, int argc, char **argv)
 	}
 }
 
+static bool any_within(const struct values *values, uint32_t least, uint32_t most)
+{
+	for (unsigned int i = 0; i < values->count; i++)
+		if (values->at[i] >= least && values->at[i] <= most)
+			return true;
+	return false;
+}
+
+static void check_calls(const struct options *o)
+{
+	const struct values *depths = &o->sweep[AXIS_DEPTH];
+
+	if (o->receives)
+		tool_usage_error("--receives is not for calls, which post their own receives");
+	if (any_within(depths, MAX_CALL_DEPTH + 1, MAX_DEPTH))
+		tool_usage_error("calls may have a depth of %d at most", MAX_CALL_DEPTH);
+	if (o->from_thread && any_within(depths, 2, MAX_DEPTH))
+		tool_usage_error("with --thread each call blocks, so the depth must be 1");
+}
+
+/* The whole sweep is checked before its first test, so that it does not fail half way. */
+static void check_operations(const struct options *o)
+{
+	const struct values *ops = &o->sweep[AXIS_OP];
+
+	if (any_within(ops, OP_CALL, OP_CALL_REPLY))
+		check_calls(o);
+	else if (o->registered)
+		tool_usage_error("--register is for calls; the other operations always register");
+	if (any_within(ops, OP_SEND, OP_ECHO) && any_within(&o->sweep[AXIS_SIZE], 0, 0))
+		tool_usage_error("only calls may have a size of 0");
+	if (any_within(ops, OP_ECHO, OP_ECHO) && o->from_thread)
+		tool_usage_error("--thread is not for echoes, each of which starts the next");
+}
+
 void options_parse(struct options *o, int argc, char **argv)
 {
 	bool describes_tests = false;
@@ -244,6 +292,7 @@ void options_parse(struct options *o, int argc, char **argv)
 			"the client describes the tests; the server takes no options for them");
 	if (!o->server && o->once)
 		tool_usage_error("--once is for the server");
+	check_operations(o);
 	tool_check_route(!o->server);
 	tool_place_finish(&o->place, o->server ? "::" : NULL, "1236");
 	if (o->time_text)

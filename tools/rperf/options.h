@@ -39,6 +39,7 @@ struct options {
 	const char *time_text; /* the value of -t as it was typed, or NULL */
 	uint64_t count;
 	bool from_thread;
+	bool registered;
 	bool verify;
 	bool json;
 };

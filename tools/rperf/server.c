@@ -3,6 +3,7 @@
 #include "buffers.h"
 #include "common/message.h"
 #include "common/transport.h"
+#include "responder.h"
 #include "roles.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ struct session {
 	struct test test;
 	msk_trans_t *control, *listener;
 	struct peer *peers;
+	struct responder *responder; /* in a test of calls; it owns the listener */
 };
 
 static void on_message(msk_trans_t *trans, msk_data_t *data, void *arg);
@@ -134,6 +136,8 @@ static int open_listener(struct session *s, const struct options *o)
 	if (err)
 		return err;
 	msk_set_option(s->listener, MSK_OPT_SPIN_US, s->test.spin_us);
+	if (is_call(s->test.op))
+		return responder_open(&s->responder, s->listener, &s->test);
 	return tool_library_error(msk_bind_server(s->listener));
 }
 
@@ -148,13 +152,14 @@ static int run_session(struct session *s, const struct options *o)
 				  tool_format_address(msk_get_dst_addr(s->control)).text);
 	answer.error = open_listener(s, o);
 	answer.port = ntohs(msk_get_src_port(s->listener));
+	answer.serves_calls = s->responder;
 	answer_to_peer(s->control, &answer);
 	if (answer.error)
 		return answer.error;
 	err = msk_finalize_accept(s->control);
 	if (err)
 		return tool_library_error(err);
-	err = accept_peers(s);
+	err = s->responder ? 0 : accept_peers(s);
 	/* Nothing is ever sent on the control connection, so this waits until the client leaves. */
 	if (!err)
 		msk_wait_recv(s->control, &nothing);
@@ -165,7 +170,10 @@ static void end_session(struct session *s)
 {
 	struct peer *peer;
 
-	msk_destroy_trans(&s->listener);
+	if (s->responder)
+		responder_close(s->responder);
+	else
+		msk_destroy_trans(&s->listener);
 	while ((peer = s->peers)) {
 		s->peers = peer->next;
 		msk_destroy_trans(&peer->trans);
