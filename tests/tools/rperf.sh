@@ -120,6 +120,23 @@ test_a_server_that_dies_during_calls() {
 	expect_text runner.err 'during the test'
 }
 
+# A released server accepts with an answer of six words, which says nothing of calls.
+test_a_server_that_knows_no_calls() {
+	serve scripted-peer 0 "$(printf %08x 0x72706601 0 1 0 0 0 0)" >heard
+	expect_status 93 client -m stream -o call-reply -b 0 2>err
+	expect_one_line err 'too old to serve calls'
+	expect_exit 0 "$server"
+	expect_text heard "^$(printf %08x 0x72706601 1 0 0)"
+}
+
+# A released client describes its test in ten words.
+test_a_client_that_knows_no_calls() {
+	rperf_server --once
+	scripted-peer "$port" "$(printf %08x 0x72706601 0 0 0 64 1 4 1 0 1 0xffffffff)" . >heard
+	expect_text heard "^$(printf %08x 0x72706601 0)"
+	expect_exit 0 "$server"
+}
+
 test_options_that_do_not_suit_the_operation() {
 	local options words port=1
 
