@@ -5,6 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import calls
 import costs
 import counts
 import pace
@@ -12,11 +13,7 @@ import shm
 import sweep
 from compare import Case, Comparison, Rival, compare
 from contenders import (MIB, UCX_LARGE, UCX_REAL_MEMORY, copy_rate, crowd, floor,
-                        libfabric_latency, perftest, rperf, ucx_latency, ucx_rate)
-
-
-def ours(field: str, options: str) -> Case:
-    return Case("Vahana", partial(rperf, field, options))
+                        libfabric_latency, ours, perftest, rperf, ucx_latency, ucx_rate)
 
 
 def latency(title: str, case: Case, rivals: list[Rival]) -> Comparison:
@@ -100,10 +97,11 @@ def verbs() -> list[Comparison]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["shm", "tcp", "costs", "rcat", "sweep", "pace", "verbs",
-                                         "counts"])
+    parser.add_argument("part", choices=["shm", "tcp", "calls", "costs", "rcat", "sweep", "pace",
+                                         "verbs", "counts"])
     parser.add_argument("rounds", type=int)
     parser.add_argument("plot", type=Path)
+    parser.add_argument("--only", default="", help="the comparisons to run, in the part calls")
     args = parser.parse_args()
 
     if args.part == "shm":
@@ -112,6 +110,8 @@ def main() -> None:
         compare(tcp(), args.rounds)
         print()
         counts.report_tcp()
+    elif args.part == "calls":
+        calls.report(args.rounds, args.only)
     elif args.part == "costs":
         costs.report(args.rounds)
     elif args.part == "rcat":

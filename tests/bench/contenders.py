@@ -4,9 +4,11 @@ import contextlib
 import json
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from compare import Case
 from process import (ADDRESS, BOTH_CPUS, ON_VERBS, Command, Route, new_port, output_of, run,
                      run_pair, serving, started)
 
@@ -17,6 +19,9 @@ UCX_LARGE = "UCX_TCP_TX_SEG_SIZE=1M UCX_TCP_RX_SEG_SIZE=1M UCX_RNDV_THRESH=inf"
 # ucx_perftest never writes its buffer, and so sends the kernel's one page of zeros over and over,
 # from the first-level cache. This has malloc() fill the buffer, as rperf and the floor do.
 UCX_REAL_MEMORY = "UCX_ALLOC_PRIO=heap MALLOC_PERTURB_=1"
+UCX_SHM = "UCX_TLS=sm,self"
+NO_SHM = ("env", "VAHANA_SHM=0")
+ON_SOCKET = Route(server_prefix=NO_SHM, client_prefix=NO_SHM)
 
 
 def rperf_server(port: int, address: str = ADDRESS) -> Command:
@@ -28,11 +33,19 @@ def rperf_client(port: int, options: str, address: str = ADDRESS) -> Command:
             *options.split()]
 
 
-def rperf(field: str, options: str, route: Route = Route()) -> float:
+def rperf_result(options: str, route: Route) -> dict[str, Any]:
     port = new_port()
     output = run_pair(rperf_server(port, route.address), rperf_client(port, options, route.address),
                       port, route)
-    return float(json.loads(output)[field])
+    return dict(json.loads(output))
+
+
+def rperf(field: str, options: str, route: Route = Route()) -> float:
+    return float(rperf_result(options, route)[field])
+
+
+def ours(field: str, options: str) -> Case:
+    return Case("Vahana", partial(rperf, field, options))
 
 
 def crowd(options: str, prefix: Command = ()) -> float:

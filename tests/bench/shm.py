@@ -7,22 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from compare import Case, Comparison, Rival, compare
-from contenders import (MIB, MILLISECONDS, UCX_REAL_MEMORY, crowd, libfabric_latency, rperf,
-                        rperf_client, rperf_server, ucx_latency, ucx_rate)
+from contenders import (MIB, MILLISECONDS, NO_SHM, ON_SOCKET, UCX_REAL_MEMORY, UCX_SHM, crowd,
+                        libfabric_latency, ours, rperf, rperf_client, rperf_server, ucx_latency,
+                        ucx_rate)
 from counts import idle_cost, per_message, print_counts
 from process import BOTH_CPUS, Route, new_port, run, run_pair
-
-UCX_SHM = "UCX_TLS=sm,self"
-NO_SHM = ("env", "VAHANA_SHM=0")
-ON_SOCKET = Route(server_prefix=NO_SHM, client_prefix=NO_SHM)
 
 
 def bare(mode: str) -> float:
     return float(run(["floor-shm", mode, MILLISECONDS // 2], BOTH_CPUS))
-
-
-def ours(field: str, options: str) -> Case:
-    return Case("Vahana", partial(rperf, field, options))
 
 
 def on_socket(options: str) -> Rival:
