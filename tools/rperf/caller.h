@@ -14,8 +14,8 @@ void caller_close(struct load *load);
 
 /* Start a run from callbacks. */
 void caller_start(struct load *load);
-/* Do a run of blocking calls, on the thread of --thread. */
-void *caller_thread(void *load);
+/* The thread of --thread, which does a run of blocking calls for the load @arg. */
+void *caller_thread(void *arg);
 /* Report the first call that has failed, if any has. */
 int caller_check(const struct load *load);
 

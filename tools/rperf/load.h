@@ -71,7 +71,7 @@ void load_set_remote(struct load *load, const msk_rloc_t *remote);
 
 /* Start a run from callbacks. */
 void load_start(struct load *load);
-/* Do a run on the thread of --thread. It is paced by its posts, which block on a full queue. */
-void *load_thread(void *load);
+/* The thread of --thread, for the load @arg. Its posts pace it, by blocking on a full queue. */
+void *load_thread(void *arg);
 
 #endif /* RPERF_LOAD_H */
