@@ -25,7 +25,7 @@ static struct {
 	int count;
 	struct work *at[SHELF_SIZE];
 	struct job *helper;
-} shelf = { PTHREAD_MUTEX_INITIALIZER };
+} shelf = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void now_or_later(struct work *work, void (*next)(struct work *work))
 {
@@ -146,7 +146,7 @@ static void handle(msk_request_t *request, const void *head, size_t size, void *
 	require(work && size >= sizeof(*label), 0);
 	require(pattern_holds(label + 1, near, label->number, sizeof(*label)), label->number);
 	entries[label->number].runs++;
-	*work = (struct work){ request, *label, size };
+	*work = (struct work){ .request = request, .label = *label, .size = size };
 	live_work++;
 	now_or_later(work, go_on);
 }

@@ -132,7 +132,7 @@ static void lanes_init(struct lane *lanes, sem_t *idle)
 {
 	sem_init(idle, 0, LANES);
 	for (int i = 0; i < LANES; i++) {
-		lanes[i] = (struct lane){ clients[i / 2 % CLIENTS], idle };
+		lanes[i] = (struct lane){ .client = clients[i / 2 % CLIENTS], .idle = idle };
 		lanes[i].arena = i % 2 ? scratch(2 * MAX_PAYLOAD) : NULL;
 		require(!lanes[i].arena || !msk_endpoint_register(lanes[i].client, lanes[i].arena,
 								  2 * MAX_PAYLOAD),

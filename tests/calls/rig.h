@@ -44,7 +44,7 @@ struct service {
 };
 
 /* Attributes may be NULL. @port is "0" for any. */
-msk_trans_t *transport_for(const msk_trans_attr_t *attr, int backlog, const char *port);
+msk_trans_t *transport_for(const msk_trans_attr_t *given, int backlog, const char *port);
 struct service *service_on(msk_trans_t *listener);
 struct service *service_new(const msk_trans_attr_t *attr);
 struct service *service_that_holds(const msk_trans_attr_t *attr);
@@ -77,7 +77,8 @@ struct note {
 };
 
 struct note *note_new(void);
-void note_reply(int err, int status, size_t size, void *note);
+/* The argument of these two is a note. */
+void note_reply(int err, int status, size_t size, void *arg);
 void note_transfer(int err, void *note);
 /* Enter a callback in the note's account, if @result is 0. */
 int note_expect(struct note *note, int result);

@@ -46,7 +46,7 @@ TEST(destroying_a_client_ends_each_call_before_it_returns)
 TEST(a_client_can_be_destroyed_at_any_point_of_connecting_and_leaves_nothing)
 {
 	struct service *service = service_new(NULL);
-	int threads = each_thread(NULL, NULL), descriptors;
+	int threads, descriptors;
 
 	assert_echoes(caller_new(service->port, NULL), 1);
 	threads = each_thread(NULL, NULL);

@@ -101,7 +101,10 @@ TEST(a_small_call_allocates_nothing)
 
 	defer(ends_close, ends);
 	inject_arm(NULL, 0);
-	assert_ok(ends_open(ends) || exchange(ends, 60));
+	assert_ok(ends_open(ends));
+	/* The tcp provider looks at a region's mapping once, when that has been used often. */
+	for (int i = 0; i < 200; i++)
+		assert_ok(exchange(ends, 60));
 	await_rest();
 	assert_true(allocations() > 0);
 	inject_arm(NULL, 0);

@@ -239,9 +239,13 @@ PUBLIC int msk_call_start(msk_endpoint_t *client, const struct iovec *request, i
 			  const struct iovec *reply, int reply_count, int timeout_ms,
 			  msk_reply_callback_t callback, void *arg, uint64_t *id)
 {
-	struct order order = {
-		request, reply, request_count, reply_count, timeout_ms, callback, arg
-	};
+	struct order order = { .request = request,
+			       .request_count = request_count,
+			       .reply = reply,
+			       .reply_count = reply_count,
+			       .timeout_ms = timeout_ms,
+			       .callback = callback,
+			       .arg = arg };
 
 	return check_order(client, &order) ?: start(client_of(client), &order, id);
 }

@@ -111,7 +111,7 @@ static int post(struct peer *peer, struct operation *operation, msk_rloc_t *rloc
 	msk_trans_t *trans = channel_trans(&peer->channel);
 	struct piece *piece = &operation->piece;
 
-	operation->data = (msk_data_t){ piece->size, piece->size, piece->data, NULL, piece->mr };
+	operation->data = (msk_data_t){ .size = piece->size, .data = piece->data, .mr = piece->mr };
 	if (operation->grant->request->state == REQUEST_TAKING)
 		return msk_post_read(trans, &operation->data, rloc, on_moved, on_moved, peer);
 	piece_load(piece);
