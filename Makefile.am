@@ -47,6 +47,7 @@ include tests/ganesha/local.mk
 include tests/examples/local.mk
 include tests/tcp/local.mk
 include tests/shm/local.mk
+include tests/calls-wire/local.mk
 
 install-data-hook: $(INSTALL_DATA_HOOKS)
 uninstall-hook: $(UNINSTALL_HOOKS)

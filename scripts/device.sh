@@ -3,7 +3,7 @@
 
 # A suite belongs here only if it leaves the host as it is, and calls no address but the card's.
 device_suites=(tests/bin/{contract,additions,traits,memory,embedding,faults,faults-injected,chaos}
-	tests/tools/{rcat-transfer,rperf}.sh)
+	tests/bin/calls-wire tests/tools/{rcat-transfer,rperf}.sh)
 memlock_kib=262144
 listed_failures=20
 

@@ -1,7 +1,8 @@
 # Within one host the other suites run on shared memory, so ./run test repeats these without it.
 SOCKET_RUNS = tests/bin/contract@socket tests/bin/additions@socket tests/bin/memory@socket \
 	tests/bin/embedding@socket tests/bin/faults@socket tests/bin/faults-injected@socket \
-	tests/bin/chaos@socket tests/bin/scale@socket tests/tools/rcat-transfer.sh@socket
+	tests/bin/chaos@socket tests/bin/scale@socket tests/tools/rcat-transfer.sh@socket \
+	tests/bin/calls-wire@socket
 
 # What only shared memory has. A peer that breaks its rules needs the rings compiled again.
 if HAVE_CMOCKA
