@@ -45,8 +45,9 @@ soak_lag() {
 	VAHANA_TEST_LAG=$VAHANA_SEED in_guest lag "${list[@]}"
 }
 
+# Five targets run one after another.
 soak_fuzz() {
-	VAHANA_FUZZ_SECONDS=900 on_host plain tests/fuzz/fuzz.sh
+	VAHANA_FUZZ_SECONDS=900 VAHANA_TEST_TIMEOUT=5400 on_host plain tests/fuzz/fuzz.sh
 }
 
 soak_scale() {
@@ -70,7 +71,7 @@ soak_tools() {
 
 soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions \
-		tests/bin/{memory,embedding,addresses,providers} tests/interop/siw.sh \
+		tests/bin/{memory,embedding,addresses,providers,calls-wire} tests/interop/siw.sh \
 		tests/tools/rreplay-memory.sh
 }
 

@@ -38,6 +38,20 @@ test_ring() {
 	fuzz ring -max_len=4000 -len_control=10 -dict="$source/tests/fuzz/frames.dict"
 }
 
+# fuzz_calls NAME: the layer of calls runs on a stand-in for the transports, and on its clock.
+fuzz_calls() {
+	build "$1" -Wl,--wrap=clock_gettime src/calls tests/fuzz/calls
+	fuzz "$1" -max_len=1000 -len_control=20 -dict="$source/tests/fuzz/calls.dict"
+}
+
+test_calls_server() {
+	fuzz_calls calls-server
+}
+
+test_calls_client() {
+	fuzz_calls calls-client
+}
+
 test_captures() {
 	local sample
 
