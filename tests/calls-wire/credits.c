@@ -79,39 +79,41 @@ TEST(a_client_keeps_to_the_window)
 	}
 }
 
-/* With the fewest receives on both sides, messages that return credits come closest to a cycle. */
-TEST(an_idle_client_falls_silent)
+/* If empty messages draw at most half as many in return, no two peers can keep each other going. */
+static void assert_falls_silent(struct mock *mock)
 {
-	struct caller c = { listen_with(NULL) };
-	unsigned int received;
+	unsigned int sent, received;
 
-	c.client = client_new(c.listener->port, FEWEST);
-	caller_accept(&c, (struct hello){ 1, 0, FEWEST, WINDOW });
-	for (int i = 0; i < CALLS; i++) {
-		assert_caller_works(&c);
-		mock_release(c.mock, 0);
-		mock_expect_nothing(c.mock);
-	}
-	received = c.mock->received;
-	pass_time(2 * FAR_OFF_MS);
-	mock_expect_nothing(c.mock);
-	assert_int_equal(c.mock->received, received);
-}
-
-TEST(an_idle_server_falls_silent_and_keeps_its_client)
-{
-	struct service *service = service_new();
-	struct mock *mock = service_admit(service, (struct hello){ 1, 0, FEWEST });
-	unsigned int received;
-
+	mock_settle(mock);
+	sent = mock->sent;
+	received = mock->received;
 	for (int i = 0; i < CALLS; i++) {
 		mock_release(mock, 0);
 		mock_expect_nothing(mock);
 	}
+	assert_true(mock->received - received <= (mock->sent - sent) / 2 + 1);
+	mock_await(mock, mock->credits > mock->real_receives / 2);
 	received = mock->received;
 	pass_time(2 * FAR_OFF_MS);
 	mock_expect_nothing(mock);
 	assert_int_equal(mock->received, received);
+}
+
+/* With the fewest receives on both sides, messages that return credits come closest to a cycle. */
+TEST(an_idle_client_falls_silent)
+{
+	struct caller c = { listen_with(NULL) };
+
+	c.client = client_new(c.listener->port, FEWEST);
+	caller_accept(&c, (struct hello){ 1, 0, FEWEST, WINDOW });
+	assert_caller_works(&c);
+	assert_falls_silent(c.mock);
+	assert_caller_works(&c);
+}
+
+TEST(an_idle_server_falls_silent_and_keeps_its_client)
+{
+	assert_falls_silent(service_admit(service_new(), (struct hello){ 1, 0, FEWEST }));
 }
 
 TEST(a_client_that_returns_no_credits_costs_bounded_memory)

@@ -84,20 +84,27 @@ TEST(a_client_that_grants_but_returns_no_credits_is_timed_out)
 	assert_timed_out(service, &s, 1);
 }
 
-/* The reply to a second call is the message at which the worker stops. */
+/*
+ * The reply to one more call is the message at which the worker stops. Only one message gets out
+ * after that, and it must end with a call, which shows that it has arrived.
+ */
+static void freeze_and_send(struct service *service, struct mock *mock, const struct rec *recs,
+			    size_t count)
+{
+	mock_freeze_at_next(mock);
+	assert_ok(reply_now(service_call(service, mock, call_rec(2, 0, 0)), 0, NULL, 0));
+	eventually(mock->frozen);
+	mock_send_all(mock, 0, recs, count);
+	service_next(service);
+}
+
 static struct staller frozen_staller(struct service *service)
 {
 	struct staller s = staller_new(service, FETCH, MOCK_RECEIVES);
 	struct op *memory = mock_memory(s.mock, LARGEST_GRANT, 0);
 	struct rec recs[] = { grant_of(1, memory, 0, LARGEST_GRANT), call_rec(3, 0, 0) };
 
-	mock_freeze_at_next(s.mock);
-	assert_ok(reply_now(service_call(service, s.mock, call_rec(2, 0, 0)), 0, NULL, 0));
-	eventually(s.mock->frozen);
-	/* Only one message gets out without the worker. Its call shows that the grant has arrived.
-	 */
-	mock_send_all(s.mock, 0, recs, COUNT(recs));
-	service_next(service);
+	freeze_and_send(service, s.mock, recs, COUNT(recs));
 	return s;
 }
 
@@ -168,4 +175,37 @@ TEST(a_client_that_ignores_go_away_is_refused_and_then_timed_out)
 	assert_dropped(mock, ETIMEDOUT, "the client has not left a server that is draining");
 	assert_ok(msk_server_drain(service->server, -1));
 	assert_int_equal(service->handled, service->claimed);
+}
+
+/*
+ * Eight reads fill the server's queue, and a reply's grant waits behind them. Each read that fails
+ * makes room for a write that cannot be posted any more, which must not move on through the reply.
+ * If it does, the server takes the bytes of the call for addresses, and crashes.
+ */
+TEST(a_client_that_dies_with_a_grant_waiting_ends_only_its_transfers)
+{
+	struct rec recs[10], second = call_rec(4, HEAD_BYTES, 5000);
+	struct result *replied;
+	struct service *service;
+	struct staller s;
+	struct op *memory;
+
+	if (on_verbs())
+		skip_because("a device answers reads without its worker");
+	service = service_new();
+	s = staller_new(service, FETCH, MOCK_RECEIVES);
+	memory = mock_memory(s.mock, 5000, 0);
+	second.body = filled(HEAD_BYTES, 0x55);
+	replied = reply(service_call(service, s.mock, second), 0, 5000, 'r');
+	mock_expect(s.mock, OFFER);
+	for (int i = 0; i < 8; i++)
+		recs[i] = grant_of(1, memory, 0, 1);
+	recs[8] = grant_of(4, memory, 0, 5000);
+	recs[9] = call_rec(3, 0, 0);
+	freeze_and_send(service, s.mock, recs, COUNT(recs));
+	assert_pending(replied);
+	socket_reset(socket_of(s.mock->end));
+	assert_result(s.transfer, ECONNRESET, NULL);
+	assert_result(replied, ECONNRESET, NULL);
+	assert_bystander_works(service, LARGE);
 }
