@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Each rule that a server checks. To break one costs a client its connection, and others nothing.
- */
+/* Each rule that a server checks. A breach costs the client its connection, and others nothing. */
 #include "real.h"
 
 #define SIZE (2 * MIB)

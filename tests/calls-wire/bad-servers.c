@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Each rule that a client checks. To break one ends the connection, and the client makes another.
- */
+/* Each rule that a client checks. A breach ends the connection, and it makes another. */
 #include "real.h"
 
 #define SIZE 10000
@@ -11,8 +10,7 @@
 #define MISMATCH "a reply's size is not that of its payload"
 #define BEYOND "it has asked for bytes beyond the end of a request"
 
-/* The client has sent a call of SIZE bytes each way, with id 0, and one that takes 10, with id 1.
- */
+/* Two calls are out: id 0 has SIZE bytes each way, and id 1 takes a reply of 10. */
 struct scene {
 	struct caller c;
 	struct mock *mock;

@@ -1,16 +1,20 @@
 /* SPDX-License-Identifier: MIT */
-/* The exact bytes that each real side sends. They are spelt out, so no encoder can hide a change.
- */
+/* The bytes that each real side sends. They are spelt out, so no encoder can hide a change. */
 #include "real.h"
 
 #define ID 0x0102
 #define BYTES(text) text, sizeof(text) - 1
 
-/* The next record must begin with @bytes. */
-static struct rec expect_bytes(struct mock *mock, const char *bytes, size_t size)
+/* The next record must begin with the bytes in @hex, where spaces only set the fields apart. */
+static struct rec expect_bytes(struct mock *mock, const char *hex)
 {
-	struct rec rec = mock_expect(mock, bytes[0]);
+	uint8_t bytes[2 * RECORD_BYTES] = { 0 };
+	size_t size = 0;
+	struct rec rec;
 
+	for (; *hex; hex += 2 + (hex[2] == ' '))
+		bytes[size++] = strtoul((char[]){ hex[0], hex[1], 0 }, NULL, 16);
+	rec = mock_expect(mock, bytes[0]);
 	assert_true(size <= RECORD_BYTES + rec.length);
 	assert_memory_equal(rec.body - RECORD_BYTES, bytes, size);
 	return rec;
@@ -41,11 +45,7 @@ TEST(bytes_of_a_reply)
 	struct scene s = called_with(0, 3);
 
 	assert_ok(reply_now(s.held, -2, "abc", 3));
-	expect_bytes(s.mock, BYTES("\5\0\1\2"
-				   "\0\0\0\3"
-				   "\0\0\0\3"
-				   "\xff\xff\xff\xfe"
-				   "abc"));
+	expect_bytes(s.mock, "05 00 0102 00000003 00000003 fffffffe 616263");
 }
 
 TEST(bytes_of_a_reply_that_is_too_large)
@@ -53,10 +53,7 @@ TEST(bytes_of_a_reply_that_is_too_large)
 	struct scene s = called_with(0, 3);
 
 	assert_int_equal(reply_now(s.held, 0x0a0b0c0d, filled(0x010203, 1), 0x010203), EMSGSIZE);
-	expect_bytes(s.mock, BYTES("\5\2\1\2"
-				   "\0\0\0\0"
-				   "\0\1\2\3"
-				   "\x0a\x0b\x0c\x0d"));
+	expect_bytes(s.mock, "05 02 0102 00000000 00010203 0a0b0c0d");
 }
 
 TEST(bytes_of_a_reply_to_a_cancelled_call)
@@ -67,23 +64,16 @@ TEST(bytes_of_a_reply_to_a_cancelled_call)
 	assert_ok(reply_now(service_call(s.service, s.mock, call_rec(0, 0, 0)), 0, NULL, 0));
 	mock_expect(s.mock, REPLY);
 	assert_int_equal(reply_now(s.held, 9, "abc", 3), ECANCELED);
-	expect_bytes(s.mock, BYTES("\5\3\1\2"
-				   "\0\0\0\0"
-				   "\0\0\0\0"
-				   "\0\0\0\0"));
+	expect_bytes(s.mock, "05 03 0102 00000000 00000000 00000000");
 }
 
 TEST(bytes_of_a_fetch)
 {
 	struct scene s = called_with(0x100000, 0);
-	char bytes[] = "\6\0\1\2"
-		       "\0\0\0\0"
-		       "\0\1\2\3"
-		       "\0\4\5\6";
 
-	bytes[1] = on_iwarp_device();
 	take(s.held, 0x040506, 0x010203);
-	expect_bytes(s.mock, BYTES(bytes));
+	expect_bytes(s.mock, on_iwarp_device() ? "06 01 0102 00000000 00010203 00040506"
+					       : "06 00 0102 00000000 00010203 00040506");
 }
 
 TEST(bytes_of_an_offer_its_release_and_its_reply)
@@ -92,15 +82,9 @@ TEST(bytes_of_an_offer_its_release_and_its_reply)
 	struct op *memory = mock_memory(s.mock, 0x010203, 0);
 
 	reply(s.held, 0, 0x010203, 'r');
-	expect_bytes(s.mock, BYTES("\7\0\1\2"
-				   "\0\0\0\0"
-				   "\0\1\2\3"
-				   "\0\0\0\0"));
+	expect_bytes(s.mock, "07 00 0102 00000000 00010203 00000000");
 	mock_grant(s.mock, ID, memory, 0, 0x010203);
-	expect_bytes(s.mock, BYTES("\5\0\1\2"
-				   "\0\0\0\0"
-				   "\0\1\2\3"
-				   "\0\0\0\0"));
+	expect_bytes(s.mock, "05 00 0102 00000000 00010203 00000000");
 	assert_memory_equal(s.mock->header + 2, "\0\1", 2);
 	assert_true(is_all(memory->d.data, 0x010203, 'r'));
 }
@@ -110,15 +94,9 @@ TEST(bytes_of_an_offer_lack_the_status_that_its_reply_has)
 	struct scene s = called_with(0, 0x2000);
 
 	reply(s.held, 0x0a0b0c0d, 0x2000, 'r');
-	expect_bytes(s.mock, BYTES("\7\0\1\2"
-				   "\0\0\0\0"
-				   "\0\0\x20\0"
-				   "\0\0\0\0"));
+	expect_bytes(s.mock, "07 00 0102 00000000 00002000 00000000");
 	mock_grant(s.mock, ID, mock_memory(s.mock, 0x2000, 0), 0, 0x2000);
-	expect_bytes(s.mock, BYTES("\5\0\1\2"
-				   "\0\0\0\0"
-				   "\0\0\x20\0"
-				   "\x0a\x0b\x0c\x0d"));
+	expect_bytes(s.mock, "05 00 0102 00000000 00002000 0a0b0c0d");
 }
 
 TEST(bytes_of_a_go_away_and_of_the_reply_to_a_call_that_crosses_it)
@@ -126,15 +104,9 @@ TEST(bytes_of_a_go_away_and_of_the_reply_to_a_call_that_crosses_it)
 	struct scene s = called_with(0, 0);
 
 	assert_int_equal(msk_server_drain(s.service->server, 0), ETIMEDOUT);
-	expect_bytes(s.mock, BYTES("\x08\0\0\0"
-				   "\0\0\0\0"
-				   "\0\0\0\0"
-				   "\0\0\0\0"));
+	expect_bytes(s.mock, "08 00 0000 00000000 00000000 00000000");
 	mock_send(s.mock, call_rec(0x0103, 5, 5));
-	expect_bytes(s.mock, BYTES("\5\1\1\3"
-				   "\0\0\0\0"
-				   "\0\0\0\0"
-				   "\0\0\0\0"));
+	expect_bytes(s.mock, "05 01 0103 00000000 00000000 00000000");
 }
 
 TEST(bytes_of_a_message_that_only_returns_credits)
@@ -173,16 +145,9 @@ TEST(bytes_of_a_call_and_of_its_cancel)
 	struct caller c = caller_at_id();
 	struct result *result = call(c.client, 3, 0x010203);
 
-	expect_bytes(c.mock, BYTES("\1\0\1\2"
-				   "\0\0\0\3"
-				   "\0\0\0\3"
-				   "\0\1\2\3"
-				   "qqq"));
+	expect_bytes(c.mock, "01 00 0102 00000003 00000003 00010203 717171");
 	assert_ok(msk_call_cancel(c.client, result->id));
-	expect_bytes(c.mock, BYTES("\2\0\1\2"
-				   "\0\0\0\0"
-				   "\0\0\0\0"
-				   "\0\0\0\0"));
+	expect_bytes(c.mock, "02 00 0102 00000000 00000000 00000000");
 }
 
 TEST(bytes_of_a_large_call_and_of_its_data)
@@ -192,17 +157,9 @@ TEST(bytes_of_a_large_call_and_of_its_data)
 
 	request[0x010001] = 'x';
 	call_from(c.client, request, 0x010203, 0, -1);
-	expect_bytes(c.mock, BYTES("\1\0\1\2"
-				   "\0\0\x11\0"
-				   "\0\1\2\3"
-				   "\0\0\0\0"
-				   "qqq"));
+	expect_bytes(c.mock, "01 00 0102 00001100 00010203 00000000 717171");
 	mock_send(c.mock, (struct rec){ FETCH, BY_DATA, ID, 0, 3, 0x010000 });
-	expect_bytes(c.mock, BYTES("\4\0\1\2"
-				   "\0\0\0\3"
-				   "\0\0\0\0"
-				   "\0\0\0\0"
-				   "qxq"));
+	expect_bytes(c.mock, "04 00 0102 00000003 00000000 00000000 717871");
 }
 
 /* The address is known, since the memory is registered. Only using the key can confirm that. */
@@ -216,10 +173,7 @@ TEST(bytes_of_a_grant)
 	call_from(c.client, request, 0x020000, 0, -1);
 	mock_expect(c.mock, CALL);
 	mock_send(c.mock, (struct rec){ FETCH, BY_GRANTS, ID, 0, 0x010203, 5 });
-	grant = expect_bytes(c.mock, BYTES("\3\0\1\2"
-					   "\0\0\0\x10"
-					   "\0\0\0\0"
-					   "\0\0\0\0"));
+	grant = expect_bytes(c.mock, "03 00 0102 00000010 00000000 00000000");
 	assert_int_equal(place_of(grant).address, (uintptr_t)request + 5);
 	assert_memory_equal(grant.body + 12, "\0\1\2\3", 4);
 	mock_write(c.mock, place_of(grant), 'w');

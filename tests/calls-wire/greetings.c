@@ -168,8 +168,7 @@ TEST(a_refusals_control_characters_stay_text)
 	assert_contains(result->sentence, "%s%n two");
 }
 
-/* The listener never answers the second request, so the first one's cause stands at the deadline.
- */
+/* The second request has no answer by the deadline, so the first one's cause still stands. */
 static void assert_tried_again(const void *bytes, size_t size, const char *phrase)
 {
 	struct caller c = caller_begin();

@@ -208,8 +208,7 @@ static void thaw(msk_trans_t *unused, void *mock)
 	sem_post(&((struct mock *)mock)->thaw);
 }
 
-/* The buffer is posted, but nothing is on its way, and the send that follows orders these stores.
- */
+/* The buffer is posted, but nothing is on its way, and the next send orders these stores. */
 void mock_freeze_at_next(struct mock *mock)
 {
 	struct op *next;

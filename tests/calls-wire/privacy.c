@@ -55,8 +55,7 @@ static void assert_rec_equal(struct rec got, struct rec wanted)
 	assert_memory_equal(got.body - RECORD_BYTES, bytes, sizeof(bytes));
 }
 
-/* Every byte that the server sends is accounted for, which leaves no room for a key or an address.
- */
+/* Every byte of the server's is accounted for, which leaves no room for a key or an address. */
 TEST(a_server_moves_large_payloads_without_naming_its_memory)
 {
 	struct service *service = service_new();

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The real ends that the mocks talk to. All are destroyed, and their callbacks counted, at the end.
- */
+/* The real ends that the mocks talk to. They are destroyed when the test ends. */
 #ifndef VAHANA_TEST_CALLS_REAL_H
 #define VAHANA_TEST_CALLS_REAL_H
 
@@ -55,8 +54,7 @@ struct caller caller_new(void);
 /* Make a small call, and have the mock answer it. */
 void assert_caller_works(struct caller *caller);
 
-/* server.c. A real server, with a timeout of FAR_OFF_MS. Its handler keeps requests for the test.
- */
+/* server.c. A real server, whose timeout is FAR_OFF_MS. Its handler only keeps the requests. */
 struct service {
 	struct end address; /* only its port is set */
 	msk_endpoint_t *server, *bystander;
@@ -79,8 +77,7 @@ struct mock *service_dial(struct service *service, const void *greeting, size_t 
 struct mock *service_admit(struct service *service, struct hello hello);
 /* Have @mock make a call, and wait for the handler to get it. */
 struct held *service_call(struct service *service, struct mock *mock, struct rec rec);
-/* Have a real client move @size bytes each way. It keeps its connection from one time to the next.
- */
+/* Have a real client move @size bytes each way. Later calls use the same connection. */
 void assert_bystander_works(struct service *service, size_t size);
 /* Wait until the server has ended @mock's connection for this reason. */
 void assert_dropped(struct mock *mock, int err, const char *sentence);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The stand-in's queues. Memory is touched when an operation completes, which is as late as can be.
- */
+/* The stand-in's queues. An operation touches its memory as late as it can, at completion. */
 #include "standin.h"
 
 static void check_buffer(const struct post *post)

@@ -119,6 +119,25 @@ static struct rec any_rec(void)
 	return rec;
 }
 
+/* Random fields seldom get past the first check, so this spoils a good record in one place. */
+static struct rec bent(struct rec rec)
+{
+	unsigned int choice = draw(1);
+	uint32_t change = choice & 4 ? draw(4) : draw_size();
+
+	if (choice % 4 == 0)
+		rec.flag = choice / 4;
+	else if (choice % 4 == 1)
+		rec.size += change;
+	else if (choice % 4 == 2)
+		rec.argument += change;
+	else
+		rec = (struct rec){
+			rec.type, rec.flag, rec.id, choice / 4, rec.size, rec.argument
+		};
+	return rec;
+}
+
 static void send_draft(struct fake *fake)
 {
 	unsigned int choice = draw(1), grants = fake->trans.server ? 0 : fake->watch.grant_count;
@@ -146,7 +165,7 @@ static void step_on_connection(enum step step, struct fake *fake)
 	if (step == SEND_LIKELY || step == ADD_LIKELY)
 		add_rec(fake, role.likely_rec(fake, body));
 	if (step == ADD_ANY)
-		add_rec(fake, any_rec());
+		add_rec(fake, draw(1) & 1 ? any_rec() : bent(role.likely_rec(fake, body)));
 	if (step == SEND_LIKELY || step == SEND_DRAFT)
 		send_draft(fake);
 	if (step == SEND_BYTES)
