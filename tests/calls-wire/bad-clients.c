@@ -3,6 +3,7 @@
 #include "real.h"
 
 #define SIZE (2 * MIB)
+#define BOUNCE_BYTES (2 * MIB)
 #define SLACK (256 * KIB)
 #define NOT_ASKED_DATA "it has sent bytes that were not asked for"
 #define NOT_ASKED_GRANT "it has granted memory that was not asked for"
@@ -22,7 +23,7 @@ static struct scene holding(void)
 {
 	struct scene s = { service_new() };
 
-	assert_bystander_works(s.service, 64 * KIB);
+	assert_bystander_works(s.service, HEAD_BYTES);
 	s.mock = service_admit(s.service, GOOD_CLIENT);
 	s.memory = mock_memory(s.mock, 4 * KIB, 0);
 	s.held = service_call(s.service, s.mock, call_rec(1, SIZE, SIZE));
@@ -36,7 +37,8 @@ static struct scene offering(size_t size)
 
 	s.transfer = reply(s.held, 0, size, 'r');
 	mock_expect(s.mock, OFFER);
-	s.heap = heap_in_use();
+	/* The first grant makes the server open its bounce buffer, whose size is fixed. */
+	s.heap = heap_in_use() + BOUNCE_BYTES;
 	return s;
 }
 
@@ -63,7 +65,7 @@ static void assert_blamed(struct scene s, const char *phrase)
 		assert_contains(msk_last_error(), sentence);
 	}
 	assert_int_equal(s.service->handled, s.service->claimed);
-	assert_bystander_works(s.service, 64 * KIB);
+	assert_bystander_works(s.service, HEAD_BYTES);
 }
 
 static void assert_bytes_blamed(const void *bytes, size_t size, const char *phrase)
@@ -128,7 +130,7 @@ TEST(a_message_that_is_too_long_ends_only_its_connection)
 
 	mock_send_bytes(s.mock, scratch(MESSAGE_BYTES + 1), MESSAGE_BYTES + 1);
 	mock_await_end(s.mock);
-	assert_bystander_works(s.service, 64 * KIB);
+	assert_bystander_works(s.service, HEAD_BYTES);
 }
 
 TEST(a_clients_ids_must_be_inside_the_window)
@@ -274,5 +276,5 @@ TEST(a_grant_with_a_wrong_key_ends_only_its_connection)
 
 	mock_send(s.mock, grant_rec(1, place, scratch(GRANT_BYTES)));
 	assert_result(s.transfer, ECONNRESET, NULL);
-	assert_bystander_works(s.service, 64 * KIB);
+	assert_bystander_works(s.service, HEAD_BYTES);
 }

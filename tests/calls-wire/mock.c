@@ -142,7 +142,7 @@ void mock_settle(struct mock *mock)
 
 struct rec mock_expect(struct mock *mock, int type)
 {
-	struct rec rec = { 0 };
+	struct rec rec = { .body = mock->log };
 	const uint8_t *at;
 
 	mock_await(mock, mock->log_read < mock->log_size);

@@ -28,7 +28,8 @@ void assert_result(struct result *result, int err, const char *phrase);
 void assert_pending(struct result *result);
 void assert_contains(const char *text, const char *phrase);
 uint8_t *filled(size_t size, uint8_t value);
-void note_result(int err, void *result);
+/* The callback of a take or a reply, whose @arg is a struct result. */
+void note_result(int err, void *arg);
 
 /* client.c. Its transport has a timeout of FAR_OFF_MS. */
 msk_endpoint_t *client_new(const char *port, int rq_depth);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-#include "base/clock.h"
+#include "../../../src/base/clock.h"
 #include "script.h"
 
 enum step {

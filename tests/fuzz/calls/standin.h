@@ -12,7 +12,7 @@
 #include <vahana-calls.h>
 
 #include "../../calls-wire/format.h"
-#include "base/util.h"
+#include "../../../src/base/util.h"
 
 #define DEPTH 16
 #define TIMEOUT_MS 1000

@@ -2,7 +2,7 @@
 /* The stand-in's transports: their setup, timers, references and end. */
 #include <stdarg.h>
 
-#include "base/clock.h"
+#include "../../../src/base/clock.h"
 #include "standin.h"
 
 struct world world;
