@@ -72,8 +72,8 @@ soak_tools() {
 
 soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions \
-		tests/bin/{memory,embedding,addresses,providers,calls,calls-ledger} tests/interop/siw.sh \
-		tests/tools/rreplay-memory.sh
+		tests/bin/{memory,embedding,addresses,providers} tests/bin/calls{,-ledger,-wire} \
+		tests/interop/siw.sh tests/tools/rreplay-memory.sh
 }
 
 (($#)) || set -- chaos lag fuzz scale faults tools siw

@@ -117,7 +117,6 @@ static int prepare(const struct msk_request *request, struct answer *answer, boo
 	return 0;
 }
 
-/* The offer's record keeps the size and the status for the reply that follows it. */
 static int offer(struct msk_request *request, struct answer *answer)
 {
 	if (!payload_keep(&request->payload, answer->iov, answer->count))
@@ -125,8 +124,9 @@ static int offer(struct msk_request *request, struct answer *answer)
 	request->cursor = payload_start(&request->payload);
 	request->copy = answer->copy.iov_base;
 	answer->copy.iov_base = NULL;
-	answer->record.type = RECORD_OFFER;
-	transfer_begin(request, answer->record);
+	request->status = answer->record.status;
+	transfer_begin(request,
+		       (struct record){ .type = RECORD_OFFER, .size = answer->record.size });
 	return 0;
 }
 

@@ -48,6 +48,7 @@ struct msk_request {
 	struct cursor cursor;
 	uint32_t left; /* to be granted or sent by the client */
 	unsigned int grants;
+	uint32_t status; /* for the reply that follows an offer */
 	void *copy; /* of a reply that has no callback */
 	struct payload payload;
 

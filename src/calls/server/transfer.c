@@ -28,7 +28,7 @@ static void end_if_over(struct msk_request *request)
 {
 	struct peer *peer = request->peer;
 	int err = peer->ended ? ECONNRESET : request->cancelled ? ECANCELED : 0;
-	struct record reply = { .size = request->record.size, .status = request->record.status };
+	struct record reply = { .size = request->record.size, .status = request->status };
 
 	if (request->grants || (request->left && !err))
 		return;
