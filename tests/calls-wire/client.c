@@ -50,7 +50,7 @@ static void on_reply(int err, int status, size_t size, void *arg)
 	note_result(err, result);
 }
 
-static void destroy_client(msk_trans_t *unused, void *arg)
+static void destroy_client(void *arg)
 {
 	msk_endpoint_t *client = arg;
 
@@ -69,7 +69,7 @@ msk_endpoint_t *client_new(const char *port, int rq_depth)
 	assert_ok(msk_init(&trans, &attr));
 	client = msk_client_new(trans);
 	assert_non_null(client);
-	at_end(destroy_client, client);
+	defer(destroy_client, client);
 	return client;
 }
 

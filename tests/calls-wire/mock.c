@@ -3,12 +3,6 @@
 
 #include "mock.h"
 
-/* The ledger destroys this idle transport in its turn, and that makes the callback. */
-void at_end(msk_trans_callback_t undo, void *arg)
-{
-	assert_ok(msk_set_gone_callback(end_new(NULL, 0, "0")->t, undo, arg));
-}
-
 struct mock *mock_new(struct end *end, const void *greeting, size_t size)
 {
 	struct mock *mock = scratch(sizeof(*mock));
@@ -203,7 +197,7 @@ static void freeze(struct op *op)
 		;
 }
 
-static void thaw(msk_trans_t *unused, void *mock)
+static void thaw(void *mock)
 {
 	sem_post(&((struct mock *)mock)->thaw);
 }
@@ -215,7 +209,7 @@ void mock_freeze_at_next(struct mock *mock)
 
 	mock_settle(mock);
 	assert_ok(sem_init(&mock->thaw, 0, 0));
-	at_end(thaw, mock);
+	defer(thaw, mock);
 	next = &mock->in[mock->received % MOCK_BUFFERS];
 	next->context = mock;
 	next->hook = freeze;

@@ -36,9 +36,6 @@ struct mock {
 	sem_t thaw;
 };
 
-/* Have @undo called when the test ends, before what was made earlier is destroyed. */
-void at_end(msk_trans_callback_t undo, void *arg);
-
 /* Post the receives on @end, which is ready to finalize, and set its private data. */
 struct mock *mock_new(struct end *end, const void *greeting, size_t size);
 /* The connection is established, so read the real side's greeting. */

@@ -13,7 +13,7 @@ static void keep(msk_request_t *request, const void *head, size_t size, void *ar
 	service->handled++;
 }
 
-static void destroy_service(msk_trans_t *unused, void *arg)
+static void destroy_service(void *arg)
 {
 	struct service *service = arg;
 
@@ -40,7 +40,7 @@ struct service *service_new(void)
 	assert_non_null(service->server);
 	snprintf(service->address.port, sizeof(service->address.port), "%u",
 		 ntohs(msk_get_src_port(listener)));
-	at_end(destroy_service, service);
+	defer(destroy_service, service);
 	return service;
 }
 
