@@ -272,7 +272,7 @@ int msk_post_n_write(msk_trans_t *trans, msk_data_t *data, int num_sge, msk_rloc
 
 /**
  * Post one operation as above, and wait for its completion. The library owns the elements and their
- * memory until the call returns.
+ * memory until the call returns. MSK_OPT_RECV_TIMEOUT_MS, in <vahana.h>, makes an exception.
  *
  * If the thread is cancelled, the elements are not touched again, but their memory may be, until
  * its region is deregistered. A send, read or write is still carried out. A receive is withdrawn if

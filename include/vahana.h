@@ -13,6 +13,19 @@
 extern "C" {
 #endif
 
+/* The version of this header. */
+#define VAHANA_VERSION_MAJOR 0
+#define VAHANA_VERSION_MINOR 1
+#define VAHANA_VERSION_PATCH 0
+
+/** Make a number that is greater for a later version. It can be used in #if. */
+#define VAHANA_VERSION_NUMBER(major, minor, patch) (1000000 * (major) + 1000 * (minor) + (patch))
+#define VAHANA_VERSION \
+	VAHANA_VERSION_NUMBER(VAHANA_VERSION_MAJOR, VAHANA_VERSION_MINOR, VAHANA_VERSION_PATCH)
+
+/** Return the VAHANA_VERSION of the library in use, which may be later than this header's. */
+int msk_version(void);
+
 /* Options. */
 
 enum msk_provider {
@@ -131,7 +144,19 @@ enum msk_option {
 	 * The providers that have been chosen, or on a bound listener those that listen, as a set
 	 * of the bits 1 << enum msk_provider. It can only be read.
 	 */
-	MSK_OPT_PROVIDERS = 17
+	MSK_OPT_PROVIDERS = 17,
+	/**
+	 * How long msk_wait_recv(), or the post of a receive to a full queue, may sleep before it
+	 * gives ETIMEDOUT, in ms; or 0, the default, for ever. A wait's receive then stays posted,
+	 * and the next wait for the same memory takes it up. That memory is the library's until
+	 * such a wait gives another result, or until the receive's queue or region is gone.
+	 */
+	MSK_OPT_RECV_TIMEOUT_MS = 18,
+	/**
+	 * The same for sends, reads and writes. A wait that times out aborts the connection, so
+	 * that its memory is the caller's again. A post that times out has changed nothing.
+	 */
+	MSK_OPT_SEND_TIMEOUT_MS = 19
 };
 
 /**

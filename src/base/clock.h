@@ -29,4 +29,11 @@ static inline struct timespec to_timespec(uint64_t ns)
 	return (struct timespec){ .tv_sec = (time_t)(ns / SEC), .tv_nsec = (long)(ns % SEC) };
 }
 
+static inline uint64_t time_until(uint64_t deadline)
+{
+	uint64_t now = now_ns();
+
+	return deadline > now ? deadline - now : 0;
+}
+
 #endif

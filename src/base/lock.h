@@ -55,6 +55,15 @@ struct deadline {
 	struct timespec at;
 };
 
+/* Make the deadline @at, a time of now_ns(), in @space. For 0, which is none, return NULL. */
+static inline const struct deadline *deadline_at(struct deadline *space, uint64_t at)
+{
+	if (!at)
+		return NULL;
+	*space = (struct deadline){ CLOCK_MONOTONIC, to_timespec(at) };
+	return space;
+}
+
 /* With assertions on, each thread records the lock that it holds at each rank. */
 extern __thread const void *held_locks[RANK_COUNT];
 

@@ -268,17 +268,45 @@ static bool run_tasks_nested(struct worker *worker)
 	return busy;
 }
 
-void worker_wait(struct worker *worker, const atomic_bool *done)
+/* Only the worker's own thread runs its timers, so the flag needs no lock. */
+struct patience {
+	struct timer timer;
+	bool over;
+};
+
+static void patience_expired(struct timer *timer)
+{
+	container_of(timer, struct patience, timer)->over = true;
+}
+
+static void poll_until(struct worker *worker, const atomic_bool *done, const bool *over)
 {
 	bool busy = run_tasks_nested(worker);
 
-	while (!*done) {
+	while (!*done && !*over) {
 		if (busy)
 			spin_worked(&worker->spin);
 		else
 			worker_idle(worker);
 		busy = worker_poll(worker);
 		busy |= run_tasks_nested(worker);
+	}
+}
+
+void worker_wait(struct worker *worker, const atomic_bool *done, uint64_t deadline)
+{
+	struct patience patience = { 0 };
+
+	if (deadline) {
+		loop_lock(&worker->loop);
+		timer_start(&worker->loop, &patience.timer, time_until(deadline), patience_expired);
+		loop_unlock(&worker->loop);
+	}
+	poll_until(worker, done, &patience.over);
+	if (deadline) {
+		loop_lock(&worker->loop);
+		timer_stop(&patience.timer);
+		loop_unlock(&worker->loop);
 	}
 }
 

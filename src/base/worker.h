@@ -159,8 +159,11 @@ static inline void task_end_turn(struct worker *worker, struct task *task, bool 
 		task->scheduled = false;
 }
 
-/* From inside a task, keep polling until @done. Whoever sets that must notify the worker. */
-void worker_wait(struct worker *worker, const atomic_bool *done);
+/*
+ * From inside a task, keep polling until @done, or until now_ns() has reached @deadline if that is
+ * not 0. Whoever sets @done must notify the worker.
+ */
+void worker_wait(struct worker *worker, const atomic_bool *done, uint64_t deadline);
 /* Any call that may block makes this one first, so that what a task has held back goes out. */
 void worker_before_blocking(void);
 

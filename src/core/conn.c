@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "conn.h"
+#include "overdue.h"
 #include "provider/srq.h"
 
 #define TO(phase) (1U << PHASE_##phase)
@@ -105,8 +106,13 @@ void conn_end_step_drops_lock(struct conn *conn, int err)
 
 static void conn_free(struct conn *conn)
 {
-	while (!list_empty(&conn->closed_srqs))
-		srq_put(list_pop(&conn->closed_srqs, struct srq, node));
+	while (!list_empty(&conn->closed_srqs)) {
+		struct srq *srq = list_pop(&conn->closed_srqs, struct srq, node);
+
+		overdue_clear((struct overdue_list){ &srq->overdue, &srq->lock });
+		srq_put(srq);
+	}
+	overdue_clear((struct overdue_list){ &conn->overdue, &conn->link.lock });
 	if (conn->link.srq)
 		srq_put(conn->link.srq);
 	queue_free(&conn->link.sq);

@@ -155,7 +155,9 @@ struct conn {
 	struct attempts *attempts; /* its name's addresses, under the CM lock; NULL for a child */
 	struct lineup lineup;
 	struct dial dial;
-	bool nonblock; /* MSK_OPT_NONBLOCK, which may change at any time */
+	struct overdue *overdue; /* receives whose waits have timed out, under the link lock */
+	int recv_timeout_ms, send_timeout_ms; /* these options may change at any time */
+	bool nonblock; /* and so may MSK_OPT_NONBLOCK */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
 	unsigned int worker_ticket; /* under the CM lock too; see placement.c */
 	void *admin; /* for the hooks, under the CM lock */

@@ -19,13 +19,6 @@
 /* However many addresses wait, one gets the time for a round trip, or half of what is left. */
 #define LEAST_SHARE (LEAST_FALLBACK_MS * MSEC / 2)
 
-static uint64_t time_until(uint64_t deadline)
-{
-	uint64_t now = now_ns();
-
-	return deadline > now ? deadline - now : 0;
-}
-
 static uint64_t time_left(const struct conn *conn)
 {
 	return time_until(conn->dial.deadline);

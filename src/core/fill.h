@@ -19,6 +19,7 @@ struct post {
 	uint64_t operands[2]; /* for remote.operand and remote.swap of the request */
 	msk_data_t *stand_in; /* if set, this takes the results in place of data */
 	bool waits; /* it comes from msk_wait_*() */
+	uint64_t deadline; /* a wait's, as post_deadline() gave it */
 };
 
 /* Say why @post fails, and give @err. */

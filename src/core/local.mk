@@ -25,6 +25,7 @@ libvahana_la_SOURCES += \
 	src/core/lineup.c src/core/lineup.h \
 	src/core/listener.c src/core/listener.h \
 	src/core/option.c \
+	src/core/overdue.c src/core/overdue.h \
 	src/core/pd.c src/core/pd.h \
 	src/core/placement.c src/core/placement.h \
 	src/core/pool.c src/core/pool.h \
@@ -43,4 +44,5 @@ libvahana_la_SOURCES += \
 	src/core/transport.c src/core/transport.h \
 	src/core/twin.c src/core/twin.h \
 	src/core/uses.c src/core/uses.h \
+	src/core/version.c \
 	src/core/wait.c src/core/wait.h

@@ -39,6 +39,8 @@ static const struct rule {
 	RULE(MSK_OPT_COMP_VECTOR, "from 0 to 65535", 0, MAX_COMP_VECTOR, PHASE_RESOLVING),
 	RULE(MSK_OPT_FALLBACK_MS, "from 200 to 86400000", LEAST_FALLBACK_MS, DAY_MS,
 	     PHASE_RESOLVING),
+	RULE(MSK_OPT_RECV_TIMEOUT_MS, "from 0 to 2147483647", 0, INT32_MAX, PHASE_GONE),
+	RULE(MSK_OPT_SEND_TIMEOUT_MS, "from 0 to 2147483647", 0, INT32_MAX, PHASE_GONE),
 };
 
 /* Return NULL for an option that cannot be set. */
@@ -165,6 +167,10 @@ static int set_option(struct conn *conn, enum msk_option option, long value)
 		conn->link.options.shm = value;
 	else if (option == MSK_OPT_NONBLOCK)
 		WRITE_ONCE(conn->nonblock, value);
+	else if (option == MSK_OPT_RECV_TIMEOUT_MS)
+		WRITE_ONCE(conn->recv_timeout_ms, (int)value);
+	else if (option == MSK_OPT_SEND_TIMEOUT_MS)
+		WRITE_ONCE(conn->send_timeout_ms, (int)value);
 	else if (option == MSK_OPT_SPIN_US)
 		conn->engine->workers.spin_us = value;
 	else
@@ -186,6 +192,10 @@ static int get_option(struct conn *conn, enum msk_option option, long *value)
 		*value = conn->link.established ? conn->link.path : MSK_PATH_NONE;
 	else if (option == MSK_OPT_NONBLOCK)
 		*value = conn->nonblock;
+	else if (option == MSK_OPT_RECV_TIMEOUT_MS)
+		*value = conn->recv_timeout_ms;
+	else if (option == MSK_OPT_SEND_TIMEOUT_MS)
+		*value = conn->send_timeout_ms;
 	else if (option == MSK_OPT_SPIN_US)
 		*value = conn->engine->workers.spin_us;
 	else if (option == MSK_OPT_PROVIDER)

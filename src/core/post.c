@@ -15,7 +15,8 @@
 			 arg,             \
 			 { __VA_ARGS__ }, \
 			 NULL,            \
-			 false })
+			 false,           \
+			 0 })
 
 /*
  * Tell the provider of a new request, or leave it for the worker to send with others. A post to an
@@ -70,6 +71,15 @@ static COLD int refuse_full(enum op op)
 	return EAGAIN;
 }
 
+static COLD int refuse_late(enum op op)
+{
+	return error_routine(ETIMEDOUT,
+			     op == OP_RECV ? "cannot post: the receive queue has stayed full for "
+					     "all of MSK_OPT_RECV_TIMEOUT_MS"
+					   : "cannot post: the send queue has stayed full for "
+					     "all of MSK_OPT_SEND_TIMEOUT_MS");
+}
+
 /* A post that waits for a slot. It has a reference to the transport. */
 struct sleeper {
 	struct conn *conn;
@@ -88,24 +98,30 @@ static void sleeper_cancelled(void *arg)
 	conn_put_and_unlock(sleeper->conn);
 }
 
-/* Sleep until the queue has a slot, or until the connection ends. */
-static void await_slot_drops_lock(struct sleeper sleeper, enum op op, struct cancel_guard guard)
+/* Sleep until the queue has a slot, or until the connection ends. Returns false if time is up. */
+static bool await_slot_drops_lock(struct sleeper sleeper, const struct post *post,
+				  struct cancel_guard guard)
 {
+	uint64_t deadline = post->waits ? post->deadline : post_deadline(sleeper.conn, post->op);
 	struct queue *queue = sleeper.queue;
+	bool in_time = true;
 
 	queue->sleepers++;
-	while (!queue_has_slot(queue) && state_allows(sleeper.conn, op)) {
-		struct deadline soon = { .clock = CLOCK_MONOTONIC };
+	while (!queue_has_slot(queue) && state_allows(sleeper.conn, post->op)) {
 		bool look_again = hands_want(queue);
+		uint64_t until = look_again ? now_ns() + STORE_DELAY : deadline;
+		struct deadline space;
 
 		if (look_again && queue_has_slot(queue))
 			break;
-		if (look_again)
-			soon.at = to_timespec(now_ns() + STORE_DELAY);
-		cond_wait_cancellable(&queue->room, sleeper.held, look_again ? &soon : NULL, guard,
+		in_time = !deadline || time_until(deadline);
+		if (!in_time)
+			break;
+		cond_wait_cancellable(&queue->room, sleeper.held, deadline_at(&space, until), guard,
 				      sleeper_cancelled, &sleeper);
 	}
 	queue->sleepers--;
+	return in_time;
 }
 
 /* A callback would join the backlog instead, so it may as well have a slot that is in a hand. */
@@ -162,7 +178,7 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 static int post_and_unlock(struct conn *conn, const struct post *post, struct cancel_guard guard)
 {
 	struct queue *queue = post->op == OP_RECV ? &conn->link.rq : &conn->link.sq;
-	bool full = count_stall(queue), sleeps = full && may_wait(conn);
+	bool full = count_stall(queue), sleeps = full && may_wait(conn), in_time = true;
 	struct request *req = NULL;
 	int err;
 
@@ -170,12 +186,14 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 		link_log(&conn->link, MSK_DEBUG_CTX, "a queue is full: the post sleeps");
 		conn_get(conn);
 		conn->fast_worker = NO_FAST_POSTS;
-		await_slot_drops_lock((struct sleeper){ conn, queue, &conn->link.lock }, post->op,
-				      guard);
+		in_time = await_slot_drops_lock((struct sleeper){ conn, queue, &conn->link.lock },
+						post, guard);
 		conn_update_fast_posts(conn);
 	}
 	if (unlikely(!state_allows(conn, post->op)))
 		err = refuse_state(conn, post);
+	else if (unlikely(!in_time))
+		err = refuse_late(post->op);
 	else
 		err = full && !sleeps ? refuse_full(post->op)
 				      : new_request(conn, queue, post, &req);
@@ -200,7 +218,7 @@ static int post_shared(struct conn *conn, const struct post *post, struct cancel
 	struct srq *srq = conn->link.srq;
 	struct queue *queue = &srq->queue;
 	struct request *req = NULL;
-	bool full, sleeps;
+	bool full, sleeps, in_time = true;
 	int err;
 
 	if (unlikely(conn_is_gone(conn)))
@@ -210,10 +228,13 @@ static int post_shared(struct conn *conn, const struct post *post, struct cancel
 	sleeps = full && may_wait(conn);
 	if (unlikely(sleeps)) {
 		conn_get(conn);
-		await_slot_drops_lock((struct sleeper){ conn, queue, &srq->lock }, OP_RECV, guard);
+		in_time = await_slot_drops_lock((struct sleeper){ conn, queue, &srq->lock }, post,
+						guard);
 	}
 	if (unlikely(srq->closed))
 		err = post_refuse(&conn->pub, post, EINVAL, "the shared receive queue has closed");
+	else if (unlikely(!in_time))
+		err = refuse_late(OP_RECV);
 	else
 		err = full && !sleeps ? refuse_full(OP_RECV) : new_request(conn, queue, post, &req);
 	if (likely(req))

@@ -6,6 +6,15 @@
 #include "base/cancel.h"
 #include "fill.h"
 
+/* Return when a call for @op that begins to wait now is to give up, or 0 for never. */
+static inline uint64_t post_deadline(const struct conn *conn, enum op op)
+{
+	int ms =
+		op == OP_RECV ? READ_ONCE(conn->recv_timeout_ms) : READ_ONCE(conn->send_timeout_ms);
+
+	return unlikely(ms) ? now_ns() + (uint64_t)ms * MSEC : 0;
+}
+
 /*
  * Post under the caller's @guard. If the thread is cancelled while it sleeps on a full queue,
  * nothing has been posted, and only the caller's own cleanup handlers are left to run.

@@ -106,4 +106,6 @@ void transport_inherit(struct conn *conn, const struct conn *model)
 	conn->pub.debug = model->pub.debug;
 	conn->link.options = model->link.options;
 	conn->nonblock = model->nonblock;
+	conn->recv_timeout_ms = model->recv_timeout_ms;
+	conn->send_timeout_ms = model->send_timeout_ms;
 }

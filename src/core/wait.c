@@ -3,14 +3,22 @@
  * A thread that is cancelled in a wait takes its stack with it, and perhaps its descriptors. So a
  * wait that can be cancelled keeps its waiter on the heap, and has stand-ins take the results. If
  * its request cannot be withdrawn, that goes on as an orphan, whose callback frees the waiter.
+ *
+ * A device cannot give a receive back. So one whose wait times out stays posted on every provider,
+ * with its waiter on the heap too, until another wait for the same memory takes that waiter up.
  */
 #include <stdlib.h>
 
 #include "collect.h"
+#include "overdue.h"
 #include "post.h"
 #include "wait.h"
 
+/* This result, which is no errno value, says that the waiter is no longer the caller's. */
+#define OVERDUE (-1)
+
 struct waiter {
+	struct overdue overdue;
 	struct conn *conn; /* on which it was posted */
 	struct worker *worker; /* set if the caller is a callback */
 	enum op op;
@@ -22,6 +30,7 @@ struct waiter {
 	atomic_bool done;
 	bool posted;
 	bool orphaned;
+	bool listed; /* it is overdue, and so has neither a thread nor a transport */
 	struct conn *other; /* with a reference: another that a shared receive has ended on */
 	enum ibv_wc_status status;
 	msk_data_t stand_ins[];
@@ -67,7 +76,7 @@ void waiter_wake(msk_trans_t *trans, msk_data_t *data, void *arg)
 	lock(&waiter->lock);
 	waiter->status = READ_ONCE(data->status);
 	orphaned = waiter->orphaned;
-	if (!orphaned && conn_of(trans) != waiter->conn) {
+	if (!orphaned && !waiter->listed && conn_of(trans) != waiter->conn) {
 		waiter->other = conn_of(trans);
 		conn_get(waiter->other);
 	}
@@ -128,23 +137,109 @@ static bool collect(struct waiter *waiter, const struct post *post)
 	return collect_wait(waiter->conn, post, &waiter->done);
 }
 
+/* Returns false if the @deadline, which may be 0 for none, has come first. */
+static bool sleep_until(struct waiter *waiter, uint64_t deadline, struct cancel_guard guard)
+{
+	bool done, in_time = !waiter->worker;
+	struct deadline space;
+
+	if (waiter->worker)
+		worker_wait(waiter->worker, &waiter->done, deadline);
+	/* Lock even if the wait is over, for the waker must be done with the waiter. */
+	lock(&waiter->lock);
+	while (!waiter->done && in_time)
+		in_time = cond_wait_cancellable(&waiter->cond, &waiter->lock,
+						deadline_at(&space, deadline), guard, unlock_waiter,
+						waiter);
+	done = waiter->done;
+	unlock(&waiter->lock);
+	return done;
+}
+
+static struct overdue_list overdue_of(struct conn *conn)
+{
+	struct srq *srq = conn->link.srq;
+
+	return srq ? (struct overdue_list){ &srq->overdue, &srq->lock }
+		   : (struct overdue_list){ &conn->overdue, &conn->link.lock };
+}
+
+/* Hand the waiter over to its queue's list. Returns false if the receive has ended after all. */
+static COLD bool make_overdue(struct waiter *waiter, const struct post *post)
+{
+	struct overdue_list list = overdue_of(waiter->conn);
+	const msk_data_t *data = post->data;
+	bool listed;
+
+	for (int i = 0; i < post->count; i++) {
+		if (i)
+			data = data->next;
+		waiter->stand_ins[i].data = data->data;
+		waiter->stand_ins[i].max_size = data->max_size;
+	}
+	waiter->overdue = (struct overdue){ .count = post->count, .elements = waiter->stand_ins };
+	lock(list.lock);
+	lock(&waiter->lock);
+	listed = waiter->listed = !waiter->done;
+	waiter->worker = NULL;
+	unlock(&waiter->lock);
+	if (listed)
+		overdue_add_locked(list, &waiter->overdue);
+	unlock(list.lock);
+	return listed;
+}
+
+/* Return the waiter that an earlier wait has left for the memory of @post, or NULL. */
+static struct waiter *take_overdue(struct conn *conn, const struct post *post)
+{
+	struct overdue_list list = overdue_of(conn);
+	struct overdue *receive;
+	struct waiter *waiter;
+
+	if (likely(!READ_ONCE(*list.head)) || conn_is_gone(conn) || engine_inherited(conn->engine))
+		return NULL;
+	receive = overdue_take(list, post->data, post->count);
+	if (!receive)
+		return NULL;
+	waiter = container_of(receive, struct waiter, overdue);
+	lock(&waiter->lock);
+	waiter->listed = false;
+	waiter->conn = conn;
+	waiter->worker = this_worker;
+	unlock(&waiter->lock);
+	return waiter;
+}
+
+/* Nothing but the connection's end takes the memory of a send, read or write from a device. */
+static COLD int abort_for_lateness(struct waiter *waiter, struct cancel_guard guard)
+{
+	static const char why[] = "an operation has taken longer than MSK_OPT_SEND_TIMEOUT_MS";
+	msk_trans_t *trans = &waiter->conn->pub;
+
+	msk_abort(trans, ETIMEDOUT, why);
+	if (waiter->posted)
+		sleep_until(waiter, 0, guard);
+	return error_set(trans, ETIMEDOUT, "cannot finish the %s: %s", op_name(waiter->op), why);
+}
+
 static int post_and_sleep(struct waiter *waiter, const struct post *post, struct cancel_guard guard)
 {
 	int err;
 
 	if (!waiter->posted) {
 		err = post_guarded(waiter->conn, post, guard);
+		if (unlikely(err == ETIMEDOUT) && post->op != OP_RECV)
+			return abort_for_lateness(waiter, guard);
+		waiter->posted = !err;
 		if (err || (!waiter->worker && collect(waiter, post)))
 			return err;
 	}
-	if (waiter->worker)
-		worker_wait(waiter->worker, &waiter->done);
-	/* Lock even if the wait is over, for the waker must be done with the waiter. */
-	lock(&waiter->lock);
-	while (!waiter->done)
-		cond_wait_cancellable(&waiter->cond, &waiter->lock, NULL, guard, unlock_waiter,
-				      waiter);
-	unlock(&waiter->lock);
+	if (unlikely(!sleep_until(waiter, post->deadline, guard))) {
+		if (post->op != OP_RECV)
+			return abort_for_lateness(waiter, guard);
+		if (make_overdue(waiter, post))
+			return OVERDUE;
+	}
 	err = waiter->err ? explain(waiter) : 0;
 	if (waiter->other)
 		conn_put(waiter->other);
@@ -196,7 +291,7 @@ static struct waiter *waiter_new(struct conn *conn, enum op op, int count)
 
 	if (!waiter)
 		return NULL;
-	*waiter = (struct waiter){ .conn = conn, .op = op };
+	*waiter = (struct waiter){ .conn = conn, .worker = this_worker, .op = op };
 	for (int i = 0; i < stand_ins; i++)
 		waiter->stand_ins[i] = (msk_data_t){ .next = &waiter->stand_ins[i + 1] };
 	return waiter;
@@ -208,6 +303,9 @@ static int wait_on_heap(struct waiter *waiter, struct post *post, struct cancel_
 
 	post->stand_in = waiter->stand_ins;
 	err = wait_with(waiter, post, guard);
+	if (unlikely(err == OVERDUE))
+		return error_routine(ETIMEDOUT,
+				     "no message has come within MSK_OPT_RECV_TIMEOUT_MS");
 	if (waiter->posted)
 		copy_results(waiter, post);
 	free(waiter);
@@ -224,11 +322,14 @@ static NOINLINE int wait_on_stack(struct conn *conn, struct post *post)
 static int wait_guarded(struct conn *conn, struct post *post)
 {
 	CANCEL_GUARD_UNLESS(guard, this_worker);
-	struct waiter *waiter = NULL;
+	struct waiter *waiter = post->op == OP_RECV ? take_overdue(conn, post) : NULL;
+	bool may_be_left = post->op == OP_RECV && post->deadline;
 	int err;
 
-	if (guard.state == PTHREAD_CANCEL_ENABLE)
+	if (!waiter && (guard.state == PTHREAD_CANCEL_ENABLE || may_be_left))
 		waiter = waiter_new(conn, post->op, post->count);
+	if (unlikely(!waiter && may_be_left))
+		return post_refuse(&conn->pub, post, ENOMEM, "out of memory");
 	conn_get(conn);
 	/* Without memory for a waiter, the wait works all the same, but cannot be cancelled. */
 	err = waiter ? wait_on_heap(waiter, post, guard) : wait_on_stack(conn, post);
@@ -255,6 +356,7 @@ static int post_and_wait(msk_trans_t *trans, enum op op, msk_data_t *data, int n
 	if (op == OP_RECV && this_worker && conn->link.srq)
 		return error_set(trans, EDEADLK,
 				 "cannot wait for a shared receive in a callback: post it instead");
+	post.deadline = post_deadline(conn, op);
 	return wait_guarded(conn, &post);
 }
 

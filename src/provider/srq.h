@@ -18,6 +18,7 @@ struct srq {
 
 	atomic_uint refs;
 	struct list node; /* for the core */
+	struct overdue *overdue; /* for the core too, under the lock */
 	struct domain *domain;
 	void *priv; /* the provider's */
 };

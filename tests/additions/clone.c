@@ -22,13 +22,14 @@ TEST(a_clone_has_the_attributes_and_options)
 
 	assert_ok(msk_set_option(client->t, MSK_OPT_LINGER_MS, 99));
 	assert_ok(msk_set_option(client->t, MSK_OPT_NONBLOCK, 1));
+	assert_ok(msk_set_option(client->t, MSK_OPT_SEND_TIMEOUT_MS, 7));
 	assert_ok(msk_set_providers(client->t, "tcp,verbs"));
 	clone = clone_of(client->t);
 	assert_true(clone->t->sq_depth == 3 && clone->t->rq_depth == 5);
 	assert_true(clone->t->max_send_sge == 2 && clone->t->timeout == 77777);
 	assert_string_equal(clone->t->port, "1234");
 	assert_int_equal(state_of(clone), MSK_INIT);
-	for (int i = MSK_OPT_PROVIDER; i <= MSK_OPT_PROVIDERS; i++) {
+	for (int i = MSK_OPT_PROVIDER; i <= MSK_OPT_SEND_TIMEOUT_MS; i++) {
 		ours = theirs = 0;
 		msk_get_option(client->t, (enum msk_option)i, &theirs);
 		msk_get_option(clone->t, (enum msk_option)i, &ours);

@@ -19,8 +19,10 @@ tests_bin_additions_SOURCES = \
 	tests/additions/setup.c \
 	tests/additions/source.c \
 	tests/additions/steps.h \
+	tests/additions/timeouts.c \
 	tests/additions/timer.c \
-	tests/additions/tuning.c
+	tests/additions/tuning.c \
+	tests/additions/version.c
 tests_bin_additions_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_additions_LDADD = $(SUITE_LIBS)
 tests_bin_additions_LDFLAGS = -no-install

@@ -161,7 +161,7 @@ static void assert_answers(msk_trans_t *t)
 	assert_null(again);
 	assert_true(msk_get_reason(t, NULL) == ECANCELED || msk_get_reason(t, NULL) == ECONNRESET);
 	assert_ok(msk_get_counters(t, &counters, sizeof(counters)));
-	for (int option = MSK_OPT_PROVIDER; option <= MSK_OPT_PROVIDERS; option++)
+	for (int option = MSK_OPT_PROVIDER; option <= MSK_OPT_SEND_TIMEOUT_MS; option++)
 		if (option != MSK_OPT_READ_ACCESS)
 			assert_ok(msk_get_option(t, (enum msk_option)option, &value));
 	assert_true(msk_get_src_addr(t) && msk_get_dst_addr(t) && msk_getpd(t));
