@@ -151,6 +151,18 @@ static void assert_loss_is_reported(struct end *end)
 	assert_non_null(strstr(why, "cancelled"));
 }
 
+TEST(a_wait_that_has_taken_up_a_receive_can_be_cancelled)
+{
+	struct pair p = pair_with_option(MSK_OPT_RECV_TIMEOUT_MS, 1);
+	struct op *in = ops_new(p.server, 1, 8);
+
+	assert_int_equal(run_wait_recv(in), ETIMEDOUT);
+	assert_ok(msk_set_option(p.server->t, MSK_OPT_RECV_TIMEOUT_MS, FAR_OFF_MS));
+	cancel_wait(msk_wait_recv, in);
+	assert_works(p.server, p.client);
+	assert_nothing_is_held();
+}
+
 TEST(the_receive_of_a_cancelled_wait_loses_no_message_in_silence)
 {
 	for (int shared = 0; shared < 2; shared++) {

@@ -187,6 +187,39 @@ TEST(memory_options_and_loops_name_their_mistakes)
 	assert_ok(msk_loop_destroy(&loop));
 }
 
+static void ignore(msk_trans_t *t, void *arg)
+{
+}
+
+TEST(the_calls_for_layers_name_their_mistakes)
+{
+	struct pair p = pair_new(NULL);
+	msk_trans_t *t = p.client->t;
+
+	assert_says(msk_set_gone_callback(NULL, NULL, NULL), EINVAL, "transport is NULL");
+	assert_says(msk_set_timer(NULL, 0, ignore, NULL), EINVAL, "transport is NULL");
+	assert_says(msk_set_timer(t, 0, NULL, NULL), EINVAL, "callback is NULL");
+	assert_says(msk_abort(NULL, EIO, ""), EINVAL, "transport is NULL");
+	assert_says(msk_abort(t, 0, ""), EINVAL, "0 is not an errno value");
+	assert_says(errno_of(msk_clone(NULL)), EINVAL, "transport is NULL");
+	assert_says(errno_of(msk_clone(p.server->t)), EINVAL, "not a client");
+	assert_says(msk_check_wait(NULL), EINVAL, "transport is NULL");
+	assert_ok(msk_set_option(t, MSK_OPT_RECV_TIMEOUT_MS, 1));
+	assert_says(run_wait_recv(ops_new(p.client, 1, 8)), ETIMEDOUT, "MSK_OPT_RECV_TIMEOUT_MS");
+	assert_ok(msk_abort(t, EIO, "enough"));
+	eventually(p.client->disconnects);
+	assert_says(msk_set_timer(t, 0, ignore, NULL), EINVAL, "has ended: enough");
+}
+
+TEST(a_layer_sets_the_sentence_and_may_quote_the_last)
+{
+	errno = EXDEV;
+	assert_int_equal(msk_set_last_error(EIO, "call %d\n", 7), EIO);
+	assert_int_equal(msk_set_last_error(EPIPE, "cannot go on: %s!", msk_last_error()), EPIPE);
+	assert_int_equal(errno, EXDEV);
+	assert_string_equal(msk_last_error(), "cannot go on: call 7\\x0a!");
+}
+
 static void count_line(int bit, const char *line, void *count)
 {
 	*(atomic_int *)count += bit == MSK_DEBUG_EVENT && strstr(line, "cannot post");

@@ -104,6 +104,36 @@ TEST(a_child_cannot_use_the_transport_of_the_callback)
 	assert_all_arrive(p);
 }
 
+static void fork_in_notice(msk_trans_t *t, void *arg)
+{
+	fork_here(t);
+}
+
+static void use_the_calls_for_layers(msk_trans_t *inherited)
+{
+	msk_ref(inherited);
+	if (msk_set_timer(inherited, 0, fork_in_notice, NULL) != EINVAL || msk_clone(inherited) ||
+	    msk_set_gone_callback(inherited, NULL, NULL) != EINVAL ||
+	    msk_check_wait(inherited) != EINVAL || msk_abort(inherited, EIO, NULL))
+		_exit(1);
+	msk_unref(inherited);
+}
+
+TEST(a_timer_and_a_gone_callback_may_fork)
+{
+	struct pair p = pair_new(NULL), doomed = pair_on(p.listener, NULL);
+
+	child_does = use_the_calls_for_layers;
+	await_rest();
+	assert_ok(msk_set_timer(p.server->t, 0, fork_in_notice, NULL));
+	assert_child_is_happy();
+	assert_ok(msk_set_gone_callback(doomed.server->t, fork_in_notice, NULL));
+	doomed.server->t->destroy_on_disconnect = 1;
+	assert_ok(msk_disconnect(doomed.client->t));
+	assert_child_is_happy();
+	assert_all_arrive(p);
+}
+
 static struct pair unfinished;
 static struct end *resolved;
 

@@ -45,6 +45,11 @@ static void step_ended(msk_trans_t *t, int err, void *arg)
 	calls++;
 }
 
+static void noticed(msk_trans_t *t, void *arg)
+{
+	calls++;
+}
+
 static void request_came(msk_trans_t *t, msk_trans_t *child, void *arg)
 {
 	if (!child)
@@ -192,8 +197,27 @@ static void deregister_under_a_send(void)
 		await(3);
 }
 
+static void use_a_clone(msk_trans_t *original)
+{
+	msk_trans_t *clone = msk_clone(original), *kept = clone;
+
+	expect(clone && msk_check_wait(clone) == (loop ? ENOTSUP : 0));
+	ok(msk_set_gone_callback(clone, noticed, NULL));
+	for (int ms = 0; ms < 2; ms++) {
+		ok(msk_set_timer(clone, ms, noticed, NULL));
+		await(1);
+	}
+	ok(msk_abort(clone, EIO, "enough"));
+	expect(msk_set_last_error(EIO, "version %d", msk_version()) == EIO);
+	msk_ref(kept);
+	msk_destroy_trans(&clone);
+	msk_unref(kept);
+	await(1);
+}
+
 static void finish(void)
 {
+	use_a_clone(client);
 	ok(msk_disconnect(client));
 	msk_destroy_trans(&client);
 	msk_destroy_trans(&server);
@@ -217,6 +241,7 @@ static void be_refused(void)
 static void find_nobody(void)
 {
 	client = make(0, false);
+	use_a_clone(client);
 	expect(msk_set_source(client, "fe80::1%nothing0") == EINVAL);
 	ok(msk_set_source(client, test_address()));
 	expect(msk_set_providers(client, "pigeon") == EINVAL);

@@ -93,6 +93,11 @@ TEST(each_call_fails_by_callback_with_shared_receives_on_the_bystanders_threads)
 	fail_each_call((struct style){ .shared = true }, true, 3);
 }
 
+TEST(each_call_fails_under_a_layer)
+{
+	fail_each_call((struct style){ .layered = true }, false, 1);
+}
+
 TEST(each_call_fails_in_a_loop)
 {
 	fail_each_call((struct style){ .loop = true, .shared = true }, false, 4);

@@ -16,7 +16,7 @@ struct tally {
 struct party {
 	msk_trans_t *t;
 	msk_data_t *data[BUFFERS];
-	struct tally connect, finalize, receives, sends;
+	struct tally connect, finalize, receives, sends, notices;
 	atomic_bool established;
 	atomic_int disconnects;
 };
@@ -173,6 +173,23 @@ static int post_receives(struct party *party)
 	return err;
 }
 
+static void noticed(msk_trans_t *t, void *tally)
+{
+	((struct tally *)tally)->calls++;
+}
+
+static int replace_by_clone(struct party *party)
+{
+	msk_trans_t *original = party->t;
+	struct tally *tally = &party->notices;
+	int err = result_of(party->t = msk_clone(original));
+
+	msk_destroy_trans(&original);
+	if (!err)
+		err = owe(tally, msk_set_timer(party->t, 0, noticed, tally)) ?: await_tally(tally);
+	return err ?: owe(tally, msk_set_gone_callback(party->t, noticed, tally));
+}
+
 static int start_client(void)
 {
 	struct msk_pd *pd = life.loop ? msk_getpd(life.listener.t) : life.style.pd;
@@ -183,6 +200,8 @@ static int start_client(void)
 
 	snprintf(port, sizeof(port), "%u", ntohs(msk_get_src_port(life.listener.t)));
 	err = init(client, (msk_trans_attr_t){ .port = port, .pd = pd });
+	if (!err && life.style.layered)
+		err = replace_by_clone(client);
 	if (!err && life.style.blocking)
 		err = msk_connect(client->t);
 	else if (!err)
@@ -294,6 +313,16 @@ static int write_and_read(void)
 	return err;
 }
 
+static int time_out_and_abort(void)
+{
+	msk_trans_t *t = life.client.t;
+	int err = msk_set_option(t, MSK_OPT_RECV_TIMEOUT_MS, 1)
+			  ?: msk_wait_recv(t, life.client.data[OUT]);
+
+	expect(err, "a message from nowhere");
+	return err == ETIMEDOUT ? msk_abort(t, ETIME, "no answer") : err;
+}
+
 static void tear_down(void)
 {
 	msk_destroy_trans(&life.client.t);
@@ -320,6 +349,7 @@ static void audit(const struct party *party)
 	expect(party->finalize.calls == party->finalize.due, "not one callback for a last step");
 	expect(party->receives.calls == party->receives.due, "not one callback for each receive");
 	expect(party->sends.calls == party->sends.due, "not one callback for each send");
+	expect(party->notices.calls == party->notices.due, "not one timer and gone callback");
 	expect(party->disconnects == party->established, "not one disconnect for a connection");
 }
 
@@ -336,6 +366,8 @@ int live(const struct style *style, const char **breach)
 		err = send_message(&life.client, &life.child);
 	if (!err)
 		err = send_message(&life.child, &life.client) ?: write_and_read();
+	if (!err && style->layered)
+		err = time_out_and_abort();
 	tear_down();
 	audit(&life.listener);
 	audit(&life.client);

@@ -8,6 +8,7 @@
 struct style {
 	char *second_address; /* if set, the server is there, and the client comes to it second */
 	char *port; /* the server's, or NULL for any */
+	bool layered; /* the client is a clone, with a timer, timeouts and a gone callback */
 	bool blocking, shared, keepalive, stats, loop, watch;
 	struct msk_pd *pd;
 };

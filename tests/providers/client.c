@@ -35,6 +35,24 @@ TEST(an_address_that_no_device_serves_leads_to_tcp_and_its_own_domain)
 	assert_true(logged("falling back from verbs to tcp: "));
 }
 
+TEST(a_clone_begins_the_list_again_and_keeps_a_given_domain)
+{
+	struct end *listener, *first, *client, *clone;
+	struct pair p;
+
+	need_roce();
+	listener = listener_at("tcp", NULL);
+	first = resolved("any", listener, NULL);
+	client = end_new(&(msk_trans_attr_t){ .pd = first->t->pd }, 0, listener->port);
+	for (int i = 0; i < 2; i++, client = clone) {
+		clone = adopt(msk_clone(client->t));
+		assert_ok(msk_connect(clone->t));
+		p = meet(listener, clone);
+		assert_on(&p, TCP, 1);
+		assert_ptr_equal(clone->t->pd, first->t->pd);
+	}
+}
+
 TEST(a_device_that_cannot_make_the_queues_leads_to_tcp)
 {
 	struct end *listener, *client;
