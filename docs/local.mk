@@ -14,6 +14,7 @@ dist_doc_DATA = \
 
 FUNCTION_PAGES = \
 	docs/man/msk_bind_server.3 \
+	docs/man/msk_clone.3 \
 	docs/man/msk_connect.3 \
 	docs/man/msk_disconnect.3 \
 	docs/man/msk_get_counters.3 \
@@ -25,11 +26,14 @@ FUNCTION_PAGES = \
 	docs/man/msk_pool_new.3 \
 	docs/man/msk_post_send.3 \
 	docs/man/msk_post_write_imm.3 \
+	docs/man/msk_ref.3 \
 	docs/man/msk_reg_mr.3 \
 	docs/man/msk_set_log_callback.3 \
 	docs/man/msk_set_option.3 \
 	docs/man/msk_set_private_data.3 \
+	docs/man/msk_set_timer.3 \
 	docs/man/msk_start_connect.3 \
+	docs/man/msk_version.3 \
 	docs/man/msk_wait_send.3 \
 	docs/man/msk_watch_device.3
 dist_man_MANS += $(FUNCTION_PAGES) docs/man/vahana.7
