@@ -316,6 +316,21 @@ void close_request(struct conn *conn, bool destroy)
 	conn_unlock(conn);
 }
 
+void close_at_once(struct conn *conn, int err, const char *sentence)
+{
+	struct link *link = &conn->link;
+
+	conn_lock(conn);
+	/* A reason found during the handshake has been hidden, and so does not stand yet. */
+	if (conn->phase == PHASE_HANDSHAKE)
+		conn->reason = 0;
+	conn_set_reason(conn, err, "%s", sentence);
+	if (link->established && conn->phase < PHASE_FLUSHING && !link->abandoned)
+		conn->aborted = link->abandoned = link->broken = true;
+	conn_unlock(conn);
+	close_request(conn, false);
+}
+
 /* The caller has a hold of its own, so the memory stays and the gone callback does not run. */
 static void destroy_without_worker_drops_lock(struct conn *conn)
 {

@@ -8,10 +8,12 @@
 /* Make conn.closing. */
 int close_init(struct conn *conn);
 
-/* The caller holds the CM lock for these two. */
+/* The caller holds the CM lock for these three. */
 
 /* End the transport from this side. With @destroy, it then goes on to be freed. */
 void close_request(struct conn *conn, bool destroy);
+/* End it from this side too, but for the reason @err, and without waiting for the peer. */
+void close_at_once(struct conn *conn, int err, const char *sentence);
 /* End a transport that was never established, and have the provider release its link. */
 void close_abort_and_release(struct conn *conn);
 

@@ -9,6 +9,7 @@
  */
 #include <stdlib.h>
 
+#include "close.h"
 #include "collect.h"
 #include "overdue.h"
 #include "post.h"
@@ -214,12 +215,15 @@ static struct waiter *take_overdue(struct conn *conn, const struct post *post)
 static COLD int abort_for_lateness(struct waiter *waiter, struct cancel_guard guard)
 {
 	static const char why[] = "an operation has taken longer than MSK_OPT_SEND_TIMEOUT_MS";
-	msk_trans_t *trans = &waiter->conn->pub;
+	struct conn *conn = waiter->conn;
 
-	msk_abort(trans, ETIMEDOUT, why);
+	loop_lock(&conn->engine->cm);
+	close_at_once(conn, ETIMEDOUT, why);
+	loop_unlock(&conn->engine->cm);
 	if (waiter->posted)
 		sleep_until(waiter, 0, guard);
-	return error_set(trans, ETIMEDOUT, "cannot finish the %s: %s", op_name(waiter->op), why);
+	return error_set(&conn->pub, ETIMEDOUT, "cannot finish the %s: %s", op_name(waiter->op),
+			 why);
 }
 
 static int post_and_sleep(struct waiter *waiter, const struct post *post, struct cancel_guard guard)

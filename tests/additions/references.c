@@ -104,7 +104,7 @@ TEST(the_gone_callback_may_free_all_that_belongs_to_the_transport)
 		p.client->t->destroy_on_disconnect = on_worker;
 		p.client->t = NULL;
 		if (on_worker)
-			assert_ok(msk_disconnect(p.server->t));
+			assert_ok(msk_disconnect(owner->t));
 		else
 			msk_destroy_trans(&owner->t);
 		eventually(gone->calls && other_gone->calls);

@@ -129,7 +129,7 @@ TEST(a_timer_and_a_gone_callback_may_fork)
 	assert_child_is_happy();
 	assert_ok(msk_set_gone_callback(doomed.server->t, fork_in_notice, NULL));
 	doomed.server->t->destroy_on_disconnect = 1;
-	assert_ok(msk_disconnect(doomed.client->t));
+	assert_ok(msk_disconnect(doomed.server->t));
 	assert_child_is_happy();
 	assert_all_arrive(p);
 }
