@@ -7,19 +7,6 @@ static void set_timeout(struct end *end, enum msk_option option, long ms)
 	assert_ok(msk_set_option(end->t, option, ms));
 }
 
-/* The call must sleep through half of FAR_OFF_MS, and give up after all of it. */
-static void assert_times_out(int (*run)(void *arg), void *arg)
-{
-	struct job *job = job_start(run, arg);
-
-	job_await_sleep(job);
-	pass_time(FAR_OFF_MS / 2);
-	job_await_sleep(job);
-	pass_time(FAR_OFF_MS / 2);
-	eventually(job->done);
-	assert_int_equal(job_result(job), ETIMEDOUT);
-}
-
 /* Nothing has been sent, so the shortest timeout is sure to pass. */
 static void leave_receive(struct op *in)
 {
@@ -61,8 +48,8 @@ TEST(a_receive_that_times_out_costs_neither_the_connection_nor_a_message)
 		struct job *job;
 
 		set_timeout(p.server, MSK_OPT_RECV_TIMEOUT_MS, FAR_OFF_MS);
-		assert_times_out(run_wait_recv, in);
-		assert_times_out(run_wait_recv, in);
+		assert_times_out(job_start(run_wait_recv, in));
+		assert_times_out(job_start(run_wait_recv, in));
 		job = job_start(run_wait_recv, in);
 		job_await_sleep(job);
 		send_filled(p.client, 60, 1);
@@ -172,8 +159,8 @@ TEST(a_receive_times_out_on_a_full_queue_with_nothing_posted)
 
 		set_timeout(p.server, MSK_OPT_RECV_TIMEOUT_MS, FAR_OFF_MS);
 		assert_ok(post_recv(&in[0]));
-		assert_times_out(run_post_recv, &in[1]);
-		assert_times_out(run_wait_recv, &in[1]);
+		assert_times_out(job_start(run_post_recv, &in[1]));
+		assert_times_out(job_start(run_wait_recv, &in[1]));
 		send_filled(p.client, 8, 0);
 		eventually(in[0].ok);
 		assert_works(p.client, p.server);

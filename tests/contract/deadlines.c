@@ -2,17 +2,6 @@
 /* The deadlines of setting up. They are so far off that these also prove the fake clock. */
 #include "harness.h"
 
-/* The job must outlast half of the deadline, and end with the whole. */
-static void assert_times_out(struct job *job)
-{
-	job_await_sleep(job);
-	pass_time(FAR_OFF_MS / 2);
-	job_await_sleep(job);
-	pass_time(FAR_OFF_MS / 2);
-	eventually(job->done);
-	assert_int_equal(job_result(job), ETIMEDOUT);
-}
-
 TEST(api_unanswered_request_times_out)
 {
 	struct end *client = dial(listen_with(NULL), &(msk_trans_attr_t){ .timeout = FAR_OFF_MS });

@@ -164,6 +164,8 @@ void job_await_sleep(struct job *job);
  * The result of a job that may have to wait out the default linger, which the fake clock hastens.
  */
 int job_result_after_linger(struct job *job);
+/* The job must outlast half of FAR_OFF_MS, and give ETIMEDOUT after the whole. */
+void assert_times_out(struct job *job);
 /* Let time pass until @end, which has messages but no receives, has heard that its peer is gone. */
 void pass_time_until_told(struct end *end);
 /* A job: msk_wait_recv() on the struct op in @arg. */

@@ -115,6 +115,16 @@ int job_result_after_linger(struct job *job)
 	return job_result(job);
 }
 
+void assert_times_out(struct job *job)
+{
+	job_await_sleep(job);
+	pass_time(FAR_OFF_MS / 2);
+	job_await_sleep(job);
+	pass_time(FAR_OFF_MS / 2);
+	eventually(job->done);
+	assert_int_equal(job_result(job), ETIMEDOUT);
+}
+
 void pass_real_time(long ms)
 {
 	struct timespec left = { .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000 };
