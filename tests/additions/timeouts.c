@@ -138,7 +138,7 @@ TEST(a_send_that_times_out_aborts_the_connection)
 	struct pair p;
 
 	skip_on_iwarp(NO_WAITING);
-	p = pair_with_option(MSK_OPT_LINGER_MS, 10 * FAR_OFF_MS);
+	p = pair_with_option(MSK_OPT_LINGER_MS, FAR_OFF_MS);
 	out = stuck_send(p.client);
 	set_timeout(p.client, MSK_OPT_SEND_TIMEOUT_MS, 1);
 	assert_int_equal(run_wait_send(out), ETIMEDOUT);
@@ -219,7 +219,8 @@ TEST(a_send_times_out_in_a_callback)
 	struct pair p;
 
 	skip_on_iwarp(NO_WAITING);
-	p = pair_with_option(MSK_OPT_SEND_TIMEOUT_MS, 1);
+	p = pair_with_option(MSK_OPT_LINGER_MS, FAR_OFF_MS);
+	set_timeout(p.client, MSK_OPT_SEND_TIMEOUT_MS, 1);
 	assert_int_equal(in_callback(p.client, wait_send_here, stuck_send(p.client))->result,
 			 ETIMEDOUT);
 	assert_aborted(p.client);
