@@ -97,15 +97,15 @@ struct conn *transport_new_like(const struct conn *model, int server, struct msk
 	return conn;
 }
 
-void transport_inherit(struct conn *conn, const struct conn *model)
+void transport_inherit(struct conn *heir, const struct conn *model)
 {
 	assert_held(&model->engine->cm.lock);
-	conn->pub.private_data = model->pub.private_data;
-	conn->pub.disconnect_callback = model->pub.disconnect_callback;
-	conn->pub.destroy_on_disconnect = model->pub.destroy_on_disconnect;
-	conn->pub.debug = model->pub.debug;
-	conn->link.options = model->link.options;
-	conn->nonblock = model->nonblock;
-	conn->recv_timeout_ms = model->recv_timeout_ms;
-	conn->send_timeout_ms = model->send_timeout_ms;
+	heir->pub.private_data = model->pub.private_data;
+	heir->pub.disconnect_callback = model->pub.disconnect_callback;
+	heir->pub.destroy_on_disconnect = model->pub.destroy_on_disconnect;
+	heir->pub.debug = model->pub.debug;
+	heir->link.options = model->link.options;
+	heir->nonblock = model->nonblock;
+	heir->recv_timeout_ms = model->recv_timeout_ms;
+	heir->send_timeout_ms = model->send_timeout_ms;
 }

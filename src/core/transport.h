@@ -11,6 +11,6 @@ struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *a
 /* The same with the engine and the constant attributes of @model, but for @server and @pd. */
 struct conn *transport_new_like(const struct conn *model, int server, struct msk_pd *pd);
 /* Copy the options, and the members that the application may write. This needs the CM lock. */
-void transport_inherit(struct conn *conn, const struct conn *model);
+void transport_inherit(struct conn *heir, const struct conn *model);
 
 #endif
