@@ -13,8 +13,8 @@ static void on_sent(msk_trans_t *trans, msk_data_t *data, void *arg)
 	if (unlikely(channel->starved)) {
 		channel->starved = false;
 		channel->ops->fill(channel);
-		channel_flush(channel);
 	}
+	channel_flush(channel);
 	channel_unlock(channel);
 }
 
@@ -74,14 +74,30 @@ bool channel_next_message(struct channel *channel)
 	return true;
 }
 
-void channel_flush(struct channel *channel)
+void channel_flush_now(struct channel *channel)
 {
-	if (channel_is_batching(channel))
-		return;
 	if (!channel->message && (channel->released || channel->owed >= channel->receives / 2))
 		channel_next_message(channel);
 	if (channel->message)
 		send_message(channel);
+}
+
+/*
+ * While an earlier message is going out, later records may as well gather, and leave when that
+ * has gone. A lone call never meets that. Nor does a transfer: its next piece depends on the
+ * message, and a send behind a read or a write takes long to complete.
+ */
+static bool may_gather(const struct channel *channel)
+{
+	bool sending = channel->idle_count < MAX_SENDS - 1;
+
+	return channel->message && sending && !channel->transfers;
+}
+
+void channel_flush(struct channel *channel)
+{
+	if (!may_gather(channel))
+		channel_flush_now(channel);
 }
 
 static const char *read_header_drops_lock(struct channel *channel, const msk_data_t *message)
@@ -97,18 +113,15 @@ static const char *read_header_drops_lock(struct channel *channel, const msk_dat
 	return released ? channel->ops->released(channel, released) : NULL;
 }
 
-/* The answers to a message's records share a message too. That to the last one goes out at once. */
 static const char *read_records_drops_lock(struct channel *channel, const msk_data_t *message)
 {
 	const uint8_t *at = message->data + MESSAGE_HEADER, *end = message->data + message->size;
 	const char *fault = NULL;
 	struct record record;
 
-	channel->batcher = pthread_self();
 	while (at < end && !fault && channel->usable) {
 		if (!record_decode(&record, &at, end))
 			return "a record is longer than its message";
-		channel->batching = at < end;
 		fault = channel->ops->record(channel, &record);
 	}
 	return fault;
@@ -133,9 +146,9 @@ static void on_message(msk_trans_t *trans, msk_data_t *message, void *arg)
 	if (likely(channel->usable))
 		fault = read_header_drops_lock(channel, message)
 				?: read_records_drops_lock(channel, message);
-	channel->batching = false;
 	if (unlikely(fault))
 		blame_peer(channel, fault);
+	channel->ops->deliver(channel);
 	err = msk_post_recv(trans, message, on_message, NULL, channel);
 	if (unlikely(err))
 		channel_post_failed(channel, err);

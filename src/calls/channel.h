@@ -10,6 +10,8 @@
 #include "wire.h"
 
 #define MAX_RECEIVES 16
+/* The most callbacks that are made for one unlock. */
+#define BATCH 64
 
 struct channel;
 
@@ -19,6 +21,8 @@ struct channel_ops {
 	 */
 	const char *(*record)(struct channel *channel, const struct record *record);
 	const char *(*released)(struct channel *channel, unsigned int grants);
+	/* Make the callbacks that a message's records have led to. One unlock serves them all. */
+	void (*deliver)(struct channel *channel);
 	/* Append what has been waiting. This is called after each message, and when there is room.
 	 */
 	void (*fill)(struct channel *channel);
@@ -31,12 +35,12 @@ struct channel {
 	struct connection connection;
 	const struct channel_ops *ops;
 	struct msk_endpoint *endpoint;
-	pthread_mutex_t *lock; /* the role's, which guards the rest */
+	struct light_lock *lock; /* the role's, which guards the rest */
 
 	bool usable; /* it is established, and has neither failed nor ended */
+	unsigned int
+		transfers; /* a server's takes and replies that are moving, or a client's grants */
 	bool starved; /* a record has found no room */
-	bool batching; /* the thread "batcher" is between the records of a message */
-	pthread_t batcher;
 	unsigned int credits, peer_receives;
 	unsigned int receives; /* how many this side keeps posted */
 	unsigned int owed; /* credits that the next message returns */
@@ -58,12 +62,12 @@ static inline msk_trans_t *channel_trans(const struct channel *channel)
 
 static inline void channel_lock(struct channel *channel)
 {
-	pthread_mutex_lock(channel->lock);
+	light_lock(channel->lock);
 }
 
 static inline void channel_unlock(struct channel *channel)
 {
-	pthread_mutex_unlock(channel->lock);
+	light_unlock(channel->lock);
 }
 
 /*
@@ -107,13 +111,8 @@ static inline uint8_t *channel_append(struct channel *channel, const struct reco
 	return bytes + RECORD_HEADER;
 }
 
-/* Return whether the caller is a callback after which the channel has more records to deliver. */
-static inline bool channel_is_batching(const struct channel *channel)
-{
-	return channel->batching && pthread_equal(channel->batcher, pthread_self());
-}
-
-/* Send what has been appended, unless the answers to the rest of a message may still join it. */
+/* Send what has been appended: as soon as earlier messages have gone, or at once. */
 void channel_flush(struct channel *channel);
+void channel_flush_now(struct channel *channel);
 
 #endif

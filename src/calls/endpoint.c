@@ -44,7 +44,8 @@ void endpoint_init(struct msk_endpoint *endpoint, const struct endpoint_ops *ops
 	endpoint->refs = 2;
 	endpoint->active = 1;
 	list_init(&endpoint->connections);
-	pthread_mutex_init(&endpoint->lock, NULL);
+	light_init(&endpoint->lock);
+	pthread_mutex_init(&endpoint->sleep, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
 	pthread_cond_init(&endpoint->changed, &monotonic);
@@ -55,7 +56,8 @@ static void endpoint_free(struct msk_endpoint *endpoint)
 {
 	memory_fini(&endpoint->memory);
 	pthread_cond_destroy(&endpoint->changed);
-	pthread_mutex_destroy(&endpoint->lock);
+	pthread_mutex_destroy(&endpoint->sleep);
+	light_fini(&endpoint->lock);
 	endpoint->ops->free(endpoint);
 }
 
@@ -77,10 +79,21 @@ bool endpoint_wait_drops_lock(struct msk_endpoint *endpoint, uint64_t deadline)
 	int state, err;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	err = deadline ? pthread_cond_timedwait(&endpoint->changed, &endpoint->lock, &at)
-		       : pthread_cond_wait(&endpoint->changed, &endpoint->lock);
+	pthread_mutex_lock(&endpoint->sleep);
+	light_unlock(&endpoint->lock);
+	err = deadline ? pthread_cond_timedwait(&endpoint->changed, &endpoint->sleep, &at)
+		       : pthread_cond_wait(&endpoint->changed, &endpoint->sleep);
+	pthread_mutex_unlock(&endpoint->sleep);
 	pthread_setcancelstate(state, NULL);
+	light_lock(&endpoint->lock);
 	return !err;
+}
+
+void endpoint_wake(struct msk_endpoint *endpoint)
+{
+	pthread_mutex_lock(&endpoint->sleep);
+	pthread_cond_broadcast(&endpoint->changed);
+	pthread_mutex_unlock(&endpoint->sleep);
 }
 
 void endpoint_add_locked(struct msk_endpoint *endpoint, struct connection *connection)
@@ -93,11 +106,11 @@ void endpoint_add_locked(struct msk_endpoint *endpoint, struct connection *conne
 
 void endpoint_remove(struct msk_endpoint *endpoint, struct connection *connection)
 {
-	pthread_mutex_lock(&endpoint->lock);
+	light_lock(&endpoint->lock);
 	list_remove(&connection->node);
 	if (!--endpoint->connection_count)
-		pthread_cond_broadcast(&endpoint->changed);
-	pthread_mutex_unlock(&endpoint->lock);
+		endpoint_wake(endpoint);
+	light_unlock(&endpoint->lock);
 }
 
 /* The transport goes last, so that its gone callback tells the application that all is over. */
@@ -105,10 +118,10 @@ static void finish(struct msk_endpoint *endpoint)
 {
 	memory_clear(&endpoint->memory);
 	msk_unref(endpoint->trans);
-	pthread_mutex_lock(&endpoint->lock);
+	light_lock(&endpoint->lock);
 	endpoint->finished = true;
-	pthread_cond_broadcast(&endpoint->changed);
-	pthread_mutex_unlock(&endpoint->lock);
+	endpoint_wake(endpoint);
+	light_unlock(&endpoint->lock);
 	endpoint_put(endpoint);
 }
 
@@ -117,9 +130,9 @@ void endpoint_deactivate(struct msk_endpoint *endpoint)
 {
 	bool last;
 
-	pthread_mutex_lock(&endpoint->lock);
+	light_lock(&endpoint->lock);
 	last = !--endpoint->active && endpoint->destroying;
-	pthread_mutex_unlock(&endpoint->lock);
+	light_unlock(&endpoint->lock);
 	if (last)
 		finish(endpoint);
 }
@@ -136,10 +149,10 @@ static void destroy_connections_drops_lock(struct msk_endpoint *endpoint)
 			list_pop(&endpoint->connections, struct connection, node)->trans;
 
 		msk_ref(trans);
-		pthread_mutex_unlock(&endpoint->lock);
+		light_unlock(&endpoint->lock);
 		msk_destroy_trans(&(msk_trans_t *){ trans });
 		msk_unref(trans);
-		pthread_mutex_lock(&endpoint->lock);
+		light_lock(&endpoint->lock);
 	}
 }
 
@@ -158,9 +171,9 @@ PUBLIC void msk_endpoint_destroy(msk_endpoint_t **place)
 	 */
 	if (!waits)
 		*place = NULL;
-	pthread_mutex_lock(&endpoint->lock);
+	light_lock(&endpoint->lock);
 	if (endpoint->destroying) {
-		pthread_mutex_unlock(&endpoint->lock);
+		light_unlock(&endpoint->lock);
 		msk_unref(trans);
 		return;
 	}
@@ -168,14 +181,14 @@ PUBLIC void msk_endpoint_destroy(msk_endpoint_t **place)
 	endpoint->active++;
 	endpoint->ops->stop(endpoint);
 	destroy_connections_drops_lock(endpoint);
-	pthread_mutex_unlock(&endpoint->lock);
+	light_unlock(&endpoint->lock);
 	msk_destroy_trans(&(msk_trans_t *){ trans });
 	endpoint_deactivate(endpoint);
 
-	pthread_mutex_lock(&endpoint->lock);
+	light_lock(&endpoint->lock);
 	while (waits && !endpoint->finished)
 		endpoint_wait_drops_lock(endpoint, 0);
-	pthread_mutex_unlock(&endpoint->lock);
+	light_unlock(&endpoint->lock);
 	if (waits)
 		*place = NULL;
 	endpoint_put(endpoint);

@@ -3,6 +3,7 @@
 #ifndef VAHANA_CALLS_ENDPOINT_H
 #define VAHANA_CALLS_ENDPOINT_H
 
+#include "light.h"
 #include "memory.h"
 
 /* A connection has at most this many sends out, and a server as many reads and writes besides. */
@@ -28,13 +29,16 @@ struct msk_endpoint {
 	atomic_uint refs; /* the application's, and one for each connection or waiting thread */
 
 	/* This comes before the lock of a server's connection, and that before the memory's. */
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
+	struct light_lock lock;
 	atomic_bool destroying;
 	struct list connections;
 	unsigned int connection_count; /* includes those that only their requests keep */
 	unsigned int active; /* its transport, and the connections that may yet call back */
 	bool finished; /* the last callback has returned */
+
+	/* A sleeper takes the mutex before it lets go of the lock, and so misses no change. */
+	pthread_mutex_t sleep;
+	pthread_cond_t changed;
 };
 
 /* An endpoint's view of a connection, to whose transport it has a reference. */
@@ -60,9 +64,10 @@ static inline void endpoint_get(struct msk_endpoint *endpoint)
 
 void endpoint_put(struct msk_endpoint *endpoint);
 
-/* Sleep until endpoint.changed, or until @deadline unless that is 0. Returns false at the latter.
- */
+/* Sleep until woken, or until @deadline unless that is 0. Returns false at the deadline. */
 bool endpoint_wait_drops_lock(struct msk_endpoint *endpoint, uint64_t deadline);
+/* The caller holds the lock. */
+void endpoint_wake(struct msk_endpoint *endpoint);
 
 /* The connection is active, and has a reference. The endpoint must not be being destroyed. */
 void endpoint_add_locked(struct msk_endpoint *endpoint, struct connection *connection);

@@ -3,6 +3,7 @@ libvahana_la_SOURCES += \
 	src/calls/channel.c src/calls/channel.h \
 	src/calls/endpoint.c src/calls/endpoint.h \
 	src/calls/greeting.c src/calls/greeting.h \
+	src/calls/light.c src/calls/light.h \
 	src/calls/memory.c src/calls/memory.h \
 	src/calls/payload.c src/calls/payload.h \
 	src/calls/piece.c src/calls/piece.h \

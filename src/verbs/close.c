@@ -85,6 +85,7 @@ void verbs_close(struct link *link)
 	struct verbs_qp *pair = verbs_qp_of(link);
 
 	assert_cm_held(link);
+	timer_stop(&pair->repeat_timer);
 	pair->closing = true;
 	pair->cq->flushing++;
 	reclaim_request(pair);

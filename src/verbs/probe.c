@@ -6,9 +6,26 @@
  */
 #include "verbs.h"
 
+#define VENDOR_SIW 0x626d74
+#define REPEAT_DELAY (50 * MSEC)
+
+static void speak_again(struct timer *timer)
+{
+	struct verbs_qp *pair = container_of(timer, struct verbs_qp, repeat_timer);
+
+	lock(&pair->link->lock);
+	if (!pair->probe_out && !pair->link->broken)
+		verbs_post_probe(pair, false);
+	unlock(&pair->link->lock);
+}
+
 /*
  * Without the peer-to-peer handshake, which siw never asks for, a server may send nothing until it
  * has heard from the client. An empty write lets it, and its application never sees that.
+ *
+ * A server on siw listens to its socket only after it has sent its answer. What comes before that
+ * lies unread until more comes, so a client that has sent its first message at once must speak
+ * again.
  */
 void verbs_speak_first(struct link *link)
 {
@@ -20,6 +37,8 @@ void verbs_speak_first(struct link *link)
 	if (!pair->probe_out)
 		link_fail_locked(link, ECONNRESET, "the connection closed as it was opened");
 	unlock(&link->lock);
+	if (verbs_domain_of(link)->attr.vendor_id == VENDOR_SIW)
+		timer_start(&link->worker->loop, &pair->repeat_timer, REPEAT_DELAY, speak_again);
 	loop_unlock(&link->worker->loop);
 }
 

@@ -169,6 +169,7 @@ struct verbs_qp {
 	uint32_t qp_num;
 	struct verbs_qp *next_in_bucket;
 	struct timer flush_timer; /* runs while the link waits for the flush */
+	struct timer repeat_timer; /* see verbs_speak_first() */
 	bool marker_out, probe_out, checking;
 	unsigned int completed_at_probe;
 	uint64_t probe_answered_at;

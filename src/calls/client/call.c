@@ -183,20 +183,23 @@ static COLD void explain(const struct client *client, const struct call *call)
 			   call->why, has_cause ? ": " : "", has_cause ? client->cause : "");
 }
 
-/* The call is freed first, so that its callback can start another in its place. */
-void call_back_drops_lock(struct client *client, struct call *call)
+void call_free(struct client *client, struct call *call)
+{
+	call->state = CALL_FREE;
+	list_append(client->free.next, &call->node);
+	if (--client->pending < SLEEP_AT_CALLS && unlikely(client->sleepers))
+		endpoint_wake(&client->endpoint);
+}
+
+static void call_back_drops_lock(struct client *client, struct call *call)
 {
 	msk_reply_callback_t callback = call->callback;
 	int err = call->err, status = call->status;
 	size_t size = call->reply_size;
 	void *arg = call->arg;
 
-	if (unlikely(err))
-		explain(client, call);
-	call->state = CALL_FREE;
-	list_append(client->free.next, &call->node);
-	if (--client->pending < SLEEP_AT_CALLS && unlikely(client->sleepers))
-		pthread_cond_broadcast(&client->endpoint.changed);
+	explain(client, call);
+	call_free(client, call);
 	client_unlock(client);
 	callback(err, status, size, arg);
 	client_lock(client);

@@ -52,7 +52,7 @@ static void on_last_timer(msk_trans_t *trans, void *arg)
 static void client_stop(struct msk_endpoint *endpoint)
 {
 	calls_give_up_all(client_of(endpoint));
-	pthread_cond_broadcast(&endpoint->changed);
+	endpoint_wake(endpoint);
 	msk_set_timer(endpoint->trans, 0, on_last_timer, client_of(endpoint));
 }
 

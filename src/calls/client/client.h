@@ -68,6 +68,14 @@ struct grant {
 	struct piece piece;
 };
 
+/* The callback of a call that has succeeded, and has been freed. */
+struct success {
+	msk_reply_callback_t callback;
+	void *arg;
+	int status;
+	uint32_t size;
+};
+
 struct session {
 	struct channel channel;
 	struct client *client;
@@ -79,6 +87,8 @@ struct session {
 	struct list moving; /* calls with bytes left, which take turns */
 	unsigned int first_grant, grant_count;
 	struct grant grants[MAX_GRANTS];
+	unsigned int success_count;
+	struct success successes[BATCH]; /* only the worker uses these */
 };
 
 struct client {
@@ -113,12 +123,12 @@ static inline struct session *session_of(struct channel *channel)
 
 static inline void client_lock(struct client *client)
 {
-	pthread_mutex_lock(&client->endpoint.lock);
+	light_lock(&client->endpoint.lock);
 }
 
 static inline void client_unlock(struct client *client)
 {
-	pthread_mutex_unlock(&client->endpoint.lock);
+	light_unlock(&client->endpoint.lock);
 }
 
 /* The caller holds the lock for all that follows. */
@@ -139,8 +149,9 @@ void call_done(struct client *client, struct call *call);
 void call_give_up(struct client *client, struct call *call, bool at_deadline);
 void calls_give_up_all(struct client *client);
 void calls_expire(struct client *client, uint64_t now);
-/* Free a call that is in no list, and make its callback. Only the worker may call these two. */
-void call_back_drops_lock(struct client *client, struct call *call);
+/* Free a call that is in no list. That comes before its callback, which may start another. */
+void call_free(struct client *client, struct call *call);
+/* Make the callbacks of the calls that are done. Only the worker may call this. */
 void calls_deliver_drops_lock(struct client *client);
 
 /* grant.c. Begin to move @size bytes at @offset of the call's request or reply. */

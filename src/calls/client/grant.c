@@ -57,6 +57,7 @@ static bool grant_piece(struct call *call)
 			body);
 	grant->call = call;
 	session->grant_count++;
+	session->channel.transfers++;
 	call->left -= piece->size;
 	call->grants++;
 	call->grants_in_place += piece->range != NULL;
@@ -90,6 +91,7 @@ void grants_release(struct session *session, bool used)
 
 	session->first_grant = (session->first_grant + 1) % MAX_GRANTS;
 	session->grant_count--;
+	session->channel.transfers--;
 	if (call && used && call->direction == SERVER_WRITES)
 		piece_store(&grant->piece);
 	piece_put(&session->channel.memory, &grant->piece);

@@ -104,25 +104,53 @@ static const char *check_reply(const struct call *call, const struct record *rec
 	return record->length && (!answered || call->offered) ? "a reply has a stray body" : NULL;
 }
 
-static void take_result(struct call *call, const struct record *record)
+static COLD void fail_call(struct client *client, struct call *call, const struct record *record)
 {
 	static const struct {
 		int err;
 		const char *why;
-	} results[] = {
+	} failures[] = {
 		[OUTCOME_REFUSED] = { EAGAIN, "the server has turned it away" },
 		[OUTCOME_TOO_LARGE] = { EMSGSIZE, "its reply is larger than the memory for it" },
 		[OUTCOME_FAILED] = { EREMOTEIO, "the server could not send its reply" },
 	};
-	struct cursor cursor = payload_start(&call->reply);
 
-	cursor_scatter(&cursor, record->body, record->length);
-	call->err = results[record->flag].err;
-	call->why = results[record->flag].why;
-	if (!call->err || call->err == EMSGSIZE) {
+	call->err = failures[record->flag].err;
+	call->why = failures[record->flag].why;
+	if (call->err == EMSGSIZE) {
 		call->status = (int32_t)record->status;
 		call->reply_size = record->size;
 	}
+	call_done(client, call);
+}
+
+static void session_deliver_drops_lock(struct channel *channel)
+{
+	struct session *session = session_of(channel);
+	const struct success *success = session->successes, *end = success + session->success_count;
+
+	if (success == end)
+		return;
+	session->success_count = 0;
+	channel_unlock(channel);
+	for (; success < end; success++)
+		success->callback(0, success->status, success->size, success->arg);
+	channel_lock(channel);
+}
+
+static void finish_call_drops_lock(struct session *session, struct call *call,
+				   const struct record *record)
+{
+	struct cursor cursor = payload_start(&call->reply);
+
+	cursor_scatter(&cursor, record->body, record->length);
+	session->successes[session->success_count++] =
+		(struct success){ call->callback, call->arg, (int32_t)record->status,
+				  record->size };
+	call_detach(call);
+	call_free(session->client, call);
+	if (unlikely(session->success_count == BATCH))
+		session_deliver_drops_lock(&session->channel);
 }
 
 static const char *on_reply_drops_lock(struct session *session, struct slot *slot,
@@ -140,9 +168,10 @@ static const char *on_reply_drops_lock(struct session *session, struct slot *slo
 		return NULL;
 	if (likely(record->flag != OUTCOME_REFUSED))
 		session->client->backoff = 0;
-	take_result(call, record);
-	call_detach(call);
-	call_back_drops_lock(session->client, call);
+	if (likely(record->flag == OUTCOME_ANSWERED))
+		finish_call_drops_lock(session, call, record);
+	else
+		fail_call(session->client, call, record);
 	return NULL;
 }
 
@@ -241,5 +270,11 @@ static void session_free(struct channel *channel)
 	free(session_of(channel));
 }
 
-const struct channel_ops session_ops = { session_record, session_released, session_fill,
-					 session_ended, session_free };
+const struct channel_ops session_ops = {
+	.record = session_record,
+	.released = session_released,
+	.deliver = session_deliver_drops_lock,
+	.fill = session_fill,
+	.ended = session_ended,
+	.free = session_free,
+};

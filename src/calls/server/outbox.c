@@ -30,32 +30,14 @@ void outbox_fill(struct peer *peer)
 }
 
 /* The payload goes by way of the stack, since it may be made of parts of the head itself. */
-static NOINLINE void keep_reply(struct msk_request *request, const struct record *record,
-				struct cursor cursor)
+void outbox_add_reply(struct msk_request *request, struct record record, const struct iovec *iov)
 {
 	uint8_t body[MSK_CALL_INLINE];
 
-	cursor_gather(&cursor, body, record->length);
-	memcpy(request->head, body, record->length);
-	request->record = *record;
+	cursor_gather(&(struct cursor){ iov, 0 }, body, record.length);
+	memcpy(request->head, body, record.length);
+	request->record = record;
+	request->record.type = RECORD_REPLY;
 	request->state = REQUEST_ANSWERED;
 	outbox_add(request);
-}
-
-void outbox_reply(struct msk_request *request, struct record record, const struct iovec *iov)
-{
-	struct peer *peer = request->peer;
-	struct cursor cursor = { iov, 0 };
-	uint8_t *body = NULL;
-
-	record.type = RECORD_REPLY;
-	record.id = request->id;
-	if (likely(list_empty(&peer->outbox)))
-		body = channel_append(&peer->channel, &record);
-	if (unlikely(!body)) {
-		keep_reply(request, &record, cursor);
-		return;
-	}
-	cursor_gather(&cursor, body, record.length);
-	request->state = REQUEST_FREE;
 }

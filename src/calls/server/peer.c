@@ -22,19 +22,43 @@ static const char *check_call(const struct msk_request *request, const struct re
 	return request->state == REQUEST_FREE ? NULL : "a call has the id of an unanswered one";
 }
 
+static void refuse(struct msk_request *request)
+{
+	outbox_add_reply(request, (struct record){ .flag = OUTCOME_REFUSED }, NULL);
+}
+
+/* A handler may destroy the server, and must then see no more requests. */
+static void handle_arrivals_drops_lock(struct channel *channel)
+{
+	struct peer *peer = peer_of(channel);
+	struct msk_request **next = peer->arrivals, **end = next + peer->arrival_count;
+	const struct server *server = peer->server;
+
+	if (next == end)
+		return;
+	peer->arrival_count = 0;
+	channel_unlock(channel);
+	for (; next < end && likely(!server->endpoint.destroying); next++)
+		server->handler(*next, (*next)->head, (*next)->size, server->arg);
+	channel_lock(channel);
+	for (; next < end; next++) {
+		refuse(*next);
+		channel->holds--;
+	}
+}
+
 static const char *on_call_drops_lock(struct peer *peer, struct msk_request *request,
 				      const struct record *record)
 {
 	const char *fault = check_call(request, record);
-	struct server *server = peer->server;
 
 	if (unlikely(fault))
 		return fault;
 	/* The id's last reply has left, but the callback for it may not have had its turn. */
 	if (unlikely(request->callback))
 		peer_deliver_drops_lock(peer);
-	if (unlikely(peer->leaving || server->endpoint.destroying)) {
-		outbox_reply(request, (struct record){ .flag = OUTCOME_REFUSED }, NULL);
+	if (unlikely(peer->leaving)) {
+		refuse(request);
 		return NULL;
 	}
 	request->state = REQUEST_HELD;
@@ -43,9 +67,9 @@ static const char *on_call_drops_lock(struct peer *peer, struct msk_request *req
 	request->capacity = record->capacity;
 	memcpy(request->head, record->body, record->length);
 	peer->channel.holds++;
-	channel_unlock(&peer->channel);
-	server->handler(request, request->head, record->size, server->arg);
-	channel_lock(&peer->channel);
+	peer->arrivals[peer->arrival_count++] = request;
+	if (unlikely(peer->arrival_count == BATCH))
+		handle_arrivals_drops_lock(&peer->channel);
 	return NULL;
 }
 
@@ -96,7 +120,7 @@ static void peer_ended(struct channel *channel)
 
 	peer->ended = true;
 	transfers_advance(peer);
-	for (unsigned int i = 0; i < peer->server->window && peer->transfers; i++)
+	for (unsigned int i = 0; i < peer->server->window && peer->channel.transfers; i++)
 		transfer_break_off(&peer->requests[i]);
 	peer_deliver_drops_lock(peer);
 }
@@ -107,12 +131,18 @@ static void peer_free(struct channel *channel)
 
 	for (unsigned int i = 0; i < peer->server->window; i++)
 		payload_free(&peer->requests[i].payload);
-	pthread_mutex_destroy(&peer->lock);
+	light_fini(&peer->lock);
 	free(peer);
 }
 
-const struct channel_ops peer_ops = { peer_record, peer_released, peer_fill, peer_ended,
-				      peer_free };
+const struct channel_ops peer_ops = {
+	.record = peer_record,
+	.released = peer_released,
+	.deliver = handle_arrivals_drops_lock,
+	.fill = peer_fill,
+	.ended = peer_ended,
+	.free = peer_free,
+};
 
 void peer_leave(struct peer *peer)
 {

@@ -9,13 +9,18 @@
 
 #define refuse(err, action, ...) msk_set_last_error(err, "cannot " action ": " __VA_ARGS__)
 
+static bool is_wanted(const struct msk_request *request)
+{
+	return request->peer->channel.usable && !request->cancelled;
+}
+
 /* Return 0, or why nothing more can be moved for @request. */
 static int check_wanted(struct msk_request *request, const char *action)
 {
 	const char *why = "the client has given the call up";
 	int err = ECANCELED;
 
-	if (likely(request->peer->channel.usable && !request->cancelled))
+	if (is_wanted(request))
 		return 0;
 	if (!request->cancelled) {
 		err = ECONNRESET;
@@ -85,28 +90,30 @@ PUBLIC int msk_request_take(msk_request_t *request, size_t offset, const struct 
 
 /* What the application replies with. */
 struct answer {
-	struct record record;
+	int status;
 	const struct iovec *iov;
 	int count;
+	size_t size;
+	msk_transfer_callback_t callback;
+	void *arg;
 	struct iovec copy; /* of a large payload that has no callback, for free() */
 };
 
 /* This takes no lock, since a copy may be of a gigabyte, and the worker must not wait for that. */
-static int prepare(const struct msk_request *request, struct answer *answer, bool copies)
+static int prepare(const struct msk_request *request, struct answer *answer)
 {
-	size_t size;
-	int err = payload_measure(answer->iov, answer->count, &size, REPLY);
+	int err = payload_measure(answer->iov, answer->count, &answer->size, REPLY);
+	size_t size = answer->size;
 
-	answer->record.size = size;
-	if (unlikely(err))
+	if (err)
 		return err;
-	if (unlikely(size > MSK_CALL_MAX_SIZE))
+	if (size > MSK_CALL_MAX_SIZE)
 		return refuse(E2BIG, REPLY, "the payload has %zu bytes, and may have %d", size,
 			      MSK_CALL_MAX_SIZE);
-	if (unlikely(size > request->capacity))
+	if (size > request->capacity)
 		return refuse(EMSGSIZE, REPLY, "the payload has %zu bytes, and the client takes %u",
 			      size, request->capacity);
-	if (size <= MSK_CALL_INLINE || !copies)
+	if (size <= MSK_CALL_INLINE || answer->callback)
 		return 0;
 	answer->copy = (struct iovec){ malloc(size), size };
 	if (!answer->copy.iov_base)
@@ -124,63 +131,109 @@ static int offer(struct msk_request *request, struct answer *answer)
 	request->cursor = payload_start(&request->payload);
 	request->copy = answer->copy.iov_base;
 	answer->copy.iov_base = NULL;
-	request->status = answer->record.status;
-	transfer_begin(request,
-		       (struct record){ .type = RECORD_OFFER, .size = answer->record.size });
+	request->status = answer->status;
+	transfer_begin(request, (struct record){ .type = RECORD_OFFER, .size = answer->size });
 	return 0;
 }
 
 static int send_answer(struct msk_request *request, struct answer *answer)
 {
+	struct record record = { .length = answer->size,
+				 .size = answer->size,
+				 .status = answer->status };
 	int err = check_wanted(request, REPLY);
 
-	if (unlikely(err))
+	if (err)
 		return err;
-	if (answer->record.size > MSK_CALL_INLINE)
+	request->callback = answer->callback;
+	request->arg = answer->arg;
+	if (answer->size > MSK_CALL_INLINE)
 		return offer(request, answer);
-	answer->record.length = answer->record.size;
-	outbox_reply(request, answer->record, answer->iov);
-	if (request->callback)
-		request_call_back_later(request, 0);
+	outbox_add_reply(request, record, answer->iov);
+	request_call_back_later(request, 0);
 	return 0;
 }
 
 /* The client needs a reply even to a call that it has given up, since only that frees the id. */
-static COLD void send_failure(struct msk_request *request, struct record record, int err)
+static void send_failure(struct msk_request *request, const struct answer *answer, int err)
 {
+	struct record too_large = { .flag = OUTCOME_TOO_LARGE,
+				    .size = answer->size,
+				    .status = answer->status };
+
 	request->callback = NULL;
-	record.flag = OUTCOME_TOO_LARGE;
-	outbox_reply(request, err == EMSGSIZE ? record : (struct record){ .flag = OUTCOME_FAILED },
-		     NULL);
+	outbox_add_reply(request,
+			 err == EMSGSIZE ? too_large : (struct record){ .flag = OUTCOME_FAILED },
+			 NULL);
+}
+
+static NOINLINE int reply_in_general(struct msk_request *request, struct answer *answer)
+{
+	struct channel *channel = &request->peer->channel;
+	int err = prepare(request, answer);
+
+	channel_lock(channel);
+	if (is_busy(request)) {
+		err = refuse(EBUSY, REPLY, "a take is under way");
+		channel_unlock(channel);
+	} else {
+		err = err ?: send_answer(request, answer);
+		if (err)
+			send_failure(request, answer, err);
+		channel_flush(channel);
+		channel_put_and_unlock(channel);
+	}
+	free(answer->copy.iov_base);
+	return err;
+}
+
+/* The fast path puts a small reply straight into a message. Returns false if it has done nothing.
+ */
+static bool reply_at_once(struct msk_request *request, int status, const struct iovec *iov,
+			  uint32_t size, msk_transfer_callback_t callback, void *arg)
+{
+	struct channel *channel = &request->peer->channel;
+	uint8_t *body = NULL;
+
+	channel_lock(channel);
+	if (likely(!is_busy(request) && is_wanted(request) && list_empty(&request->peer->outbox)))
+		body = channel_append(channel, &(struct record){ .type = RECORD_REPLY,
+								 .id = request->id,
+								 .length = size,
+								 .size = size,
+								 .status = status });
+	if (unlikely(!body)) {
+		channel_unlock(channel);
+		return false;
+	}
+	cursor_gather(&(struct cursor){ iov, 0 }, body, size);
+	channel_flush(channel);
+	request->state = REQUEST_FREE;
+	if (callback) {
+		request->callback = callback;
+		request->arg = arg;
+		request_call_back_later(request, 0);
+	}
+	channel_put_and_unlock(channel);
+	return true;
 }
 
 PUBLIC int msk_request_reply(msk_request_t *request, int status, const struct iovec *iov, int count,
 			     msk_transfer_callback_t callback, void *arg)
 {
-	struct answer answer = { .record.status = status, .iov = iov, .count = count };
-	struct channel *channel;
-	int err;
+	size_t size;
 
 	if (unlikely(!request))
 		return refuse(EINVAL, REPLY, "the request is NULL");
-	channel = &request->peer->channel;
-	err = prepare(request, &answer, !callback);
-	channel_lock(channel);
-	if (unlikely(is_busy(request))) {
-		err = refuse(EBUSY, REPLY, "a take is under way");
-		channel_unlock(channel);
-	} else {
-		request->callback = callback;
-		request->arg = arg;
-		err = err ?: send_answer(request, &answer);
-		if (unlikely(err))
-			send_failure(request, answer.record, err);
-		channel_flush(channel);
-		channel_put_and_unlock(channel);
-	}
-	if (unlikely(answer.copy.iov_base))
-		free(answer.copy.iov_base);
-	return err;
+	if (!payload_measure(iov, count, &size, REPLY) &&
+	    size <= min(request->capacity, MSK_CALL_INLINE) &&
+	    reply_at_once(request, status, iov, size, callback, arg))
+		return 0;
+	return reply_in_general(request, &(struct answer){ .status = status,
+							   .iov = iov,
+							   .count = count,
+							   .callback = callback,
+							   .arg = arg });
 }
 
 PUBLIC msk_trans_t *msk_request_trans(msk_request_t *request)

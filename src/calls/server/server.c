@@ -39,7 +39,7 @@ static struct peer *peer_new(struct server *server, msk_trans_t *child)
 
 	if (!peer)
 		return NULL;
-	pthread_mutex_init(&peer->lock, NULL);
+	light_init(&peer->lock);
 	peer->server = server;
 	list_init(&peer->outbox);
 	list_init(&peer->due);
@@ -60,11 +60,11 @@ static void welcome(struct server *server, msk_trans_t *child)
 	struct peer *peer = NULL;
 	bool open;
 
-	pthread_mutex_lock(&server->endpoint.lock);
+	light_lock(&server->endpoint.lock);
 	open = !server->draining && !server->endpoint.destroying;
 	if (open)
 		peer = peer_new(server, child);
-	pthread_mutex_unlock(&server->endpoint.lock);
+	light_unlock(&server->endpoint.lock);
 	if (!peer) {
 		turn_away(child, REFUSAL_BUSY, open ? "it is out of memory" : "it is going away");
 	} else if (channel_open(&peer->channel, server->window) ||
@@ -100,15 +100,14 @@ static void on_connection_request(msk_trans_t *listener, msk_trans_t *child, voi
 		endpoint_deactivate(&server->endpoint);
 }
 
-/* The caller may be a handler, whose replies are waiting to share a message with later ones. */
+/* Replies that have been given must go out, though they are waiting to share a message. */
 static void server_stop(struct msk_endpoint *endpoint)
 {
 	struct channel *channel;
 
 	list_for_each(channel, &endpoint->connections, connection.node) {
 		channel_lock(channel);
-		channel->batching = false;
-		channel_flush(channel);
+		channel_flush_now(channel);
 		channel_unlock(channel);
 	}
 }
@@ -179,14 +178,14 @@ PUBLIC int msk_server_drain(msk_endpoint_t *server, int timeout_ms)
 	if (!server || server->ops != &server_ops)
 		return endpoint_refuse(server, "drain");
 	endpoint_get(server);
-	pthread_mutex_lock(&server->lock);
+	light_lock(&server->lock);
 	waits = timeout_ms && !server->destroying && !msk_check_wait(server->trans);
 	if (!server_of(server)->draining && !server->destroying)
 		begin_draining(server_of(server));
 	while (waits && server->connection_count)
 		waits = endpoint_wait_drops_lock(server, deadline) && !server->destroying;
 	left = server->connection_count;
-	pthread_mutex_unlock(&server->lock);
+	light_unlock(&server->lock);
 	endpoint_put(server);
 	if (!left)
 		return 0;

@@ -69,12 +69,14 @@ struct operation {
 
 struct peer {
 	struct channel channel; /* it has a hold for each request that the application has */
-	pthread_mutex_t lock;
+	struct light_lock lock;
 	struct server *server;
 	bool reads; /* it can read a client's memory without opening its own to writes */
 	bool ended;
 	bool leaving, goaway_due;
 	struct list outbox, due;
+	unsigned int arrival_count;
+	struct msk_request *arrivals[BATCH]; /* for the handler; only the worker uses these */
 
 	/* Rings, whose positions only ever count up. */
 	unsigned int grants_released, grants_posted, grants_taken;
@@ -85,7 +87,7 @@ struct peer {
 	/* The timer makes the callbacks that are due, and watches for a client that has stalled. */
 	bool kicked;
 	uint64_t tick_at; /* 0 while there is nothing to watch */
-	unsigned int transfers, quiet_ticks;
+	unsigned int quiet_ticks;
 	size_t progress;
 
 	struct msk_request requests[];
@@ -112,8 +114,8 @@ void peer_watch(struct peer *peer);
 /* outbox.c. Send request.record when there is room. */
 void outbox_add(struct msk_request *request);
 void outbox_fill(struct peer *peer);
-/* Send a reply's record, with @length bytes of body from @iov. That frees the request's id. */
-void outbox_reply(struct msk_request *request, struct record record, const struct iovec *iov);
+/* The same for a reply, whose body is in @iov. Once that is sent, the request's id is free. */
+void outbox_add_reply(struct msk_request *request, struct record record, const struct iovec *iov);
 
 /* transfer.c. Ask the client for, or offer it, the next record.size bytes at request.cursor. */
 void transfer_begin(struct msk_request *request, struct record record);

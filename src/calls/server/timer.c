@@ -61,13 +61,13 @@ void peer_deliver_drops_lock(struct peer *peer)
  */
 static bool needs_watching(const struct peer *peer)
 {
-	return peer->transfers || peer->leaving;
+	return peer->channel.transfers || peer->leaving;
 }
 
 /* A client rightly stays while the application has requests of its. */
 static bool waits_for_client(const struct peer *peer)
 {
-	return peer->transfers || (peer->leaving && peer->channel.holds == 1);
+	return peer->channel.transfers || (peer->leaving && peer->channel.holds == 1);
 }
 
 static uint64_t tick_length(const struct peer *peer)
@@ -94,7 +94,7 @@ static void tick(struct peer *peer, uint64_t now)
 		peer->quiet_ticks = 0;
 	} else if (++peer->quiet_ticks == TICKS_PER_TIMEOUT) {
 		channel_abort(&peer->channel, ETIMEDOUT,
-			      peer->transfers
+			      peer->channel.transfers
 				      ? "the client has stalled in a transfer"
 				      : "the client has not left a server that is draining");
 	}

@@ -14,7 +14,7 @@ void transfer_begin(struct msk_request *request, struct record record)
 	request->state = record.type == RECORD_OFFER ? REQUEST_WRITING : REQUEST_TAKING;
 	request->left = record.size;
 	request->record = record;
-	peer->transfers++;
+	peer->channel.transfers++;
 	peer_watch(peer);
 	outbox_add(request);
 }
@@ -32,7 +32,7 @@ static void end_if_over(struct msk_request *request)
 
 	if (request->grants || (request->left && !err))
 		return;
-	peer->transfers--;
+	peer->channel.transfers--;
 	peer->progress += LEAST_PROGRESS;
 	list_remove(&request->outbox_node);
 	request_call_back_later(request, err);
@@ -42,7 +42,7 @@ static void end_if_over(struct msk_request *request)
 	}
 	free(request->copy);
 	request->copy = NULL;
-	outbox_reply(request, err ? (struct record){ .flag = OUTCOME_FAILED } : reply, NULL);
+	outbox_add_reply(request, err ? (struct record){ .flag = OUTCOME_FAILED } : reply, NULL);
 }
 
 /* A client sends nothing more for a call after its cancel, so there are no late ones to excuse. */
