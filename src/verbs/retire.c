@@ -5,8 +5,8 @@
  */
 #include "verbs.h"
 
-#define FLUSH_PAUSE (100 * USEC)
-#define MAX_CLOSE_PAUSE (50 * MSEC)
+#define FIRST_PAUSE (100 * USEC)
+#define MAX_PAUSE (50 * MSEC)
 /* cxgb4 gives an orderly close 60 s. */
 #define CLOSE_LIMIT (70 * SEC)
 
@@ -28,12 +28,22 @@ static bool drain_is_last(struct verbs_qp *pair)
 	return last;
 }
 
+/* Sleep for a pause that doubles, and return how long that was. */
+static uint64_t pause_longer(uint64_t *ns)
+{
+	const struct timespec pause = to_timespec(*ns);
+	uint64_t slept = *ns;
+
+	nanosleep(&pause, NULL);
+	*ns = min(2 * slept, MAX_PAUSE);
+	return slept;
+}
+
 /* On qedr, to poll a completion whose queue pair has been destroyed is a use after free. */
 static void flush(struct verbs_qp *pair)
 {
-	const struct timespec pause = to_timespec(FLUSH_PAUSE);
 	struct loop *poll = &pair->cq->worker->loop;
-	uint64_t limit = now_ns() + FLUSH_LIMIT;
+	uint64_t ns = FIRST_PAUSE, slept = 0;
 
 	if (!pair->live)
 		verbs_qp_stop(pair);
@@ -41,8 +51,10 @@ static void flush(struct verbs_qp *pair)
 	if (pair->live && pair->qp->srq && !is_iwarp(pair->qp->context))
 		verbs_post_marker(pair);
 	loop_unlock(poll);
-	while (!drain_is_last(pair) && now_ns() < limit)
-		nanosleep(&pause, NULL);
+	/* Only sleep counts, since a leap of the clock, as in a paused guest, gives the device no
+	 * time. */
+	while (!drain_is_last(pair) && slept < FLUSH_LIMIT)
+		slept += pause_longer(&ns);
 }
 
 static bool is_closing(struct ibv_qp *qp)
@@ -59,14 +71,10 @@ static bool is_closing(struct ibv_qp *qp)
  */
 static void await_orderly_close(struct verbs_qp *pair)
 {
-	uint64_t limit = now_ns() + CLOSE_LIMIT, ns = FLUSH_PAUSE;
+	uint64_t limit = now_ns() + CLOSE_LIMIT, ns = FIRST_PAUSE;
 
-	while (is_closing(pair->qp) && now_ns() < limit) {
-		const struct timespec pause = to_timespec(ns);
-
-		nanosleep(&pause, NULL);
-		ns = min(2 * ns, MAX_CLOSE_PAUSE);
-	}
+	while (is_closing(pair->qp) && now_ns() < limit)
+		pause_longer(&ns);
 }
 
 static void destroy(struct errand *errand)
