@@ -93,7 +93,7 @@ static void handle(msk_request_t *request, const void *head, size_t size, void *
 	bool valid = size >= sizeof(*header) && memchr(header->key, 0, sizeof(header->key));
 	struct object *object = valid ? find(header) : NULL;
 
-	if (!valid || !memchr("pgd", header->op, 3))
+	if (!valid || !header->op || !strchr("pgd", header->op))
 		msk_request_reply(request, EINVAL, NULL, 0, NULL, NULL);
 	else if (header->op == 'p')
 		serve_put(request, header, size - sizeof(*header));
@@ -171,11 +171,12 @@ static void call(msk_endpoint_t *client, char op, const char *key)
 int main(int argc, char **argv)
 {
 	bool serves = argc == 4 && !strcmp(argv[1], "server");
+	bool calls = argc > 4 && (!strcmp(argv[1], "put") || !strcmp(argv[1], "get") ||
+				  !strcmp(argv[1], "delete"));
 	msk_endpoint_t *client;
 	msk_trans_t *trans;
 
-	if (!serves && (argc < 5 || (strcmp(argv[1], "put") && strcmp(argv[1], "get") &&
-				     strcmp(argv[1], "delete"))))
+	if (!serves && !calls)
 		errx(2, "usage: server ADDRESS PORT, or put|get|delete ADDRESS PORT FILE...");
 	check(NULL,
 	      msk_init(&trans, &(msk_trans_attr_t){ .server = serves ? 64 : 0,

@@ -11,6 +11,10 @@
  * Results and errors follow <mooshika.h>. Every function may be called from any thread, and from
  * callbacks; none is a cancellation point. Callbacks run on workers, with no lock held, and never
  * from within the function that was given them. If one gets an error, msk_last_error() says why.
+ *
+ * An endpoint owns the transport that it is given, and its connections' disconnect_callback,
+ * destroy_on_disconnect and private_data. The application may still query them, and set the gone
+ * callback of the one that it gave; but it must not end that one, post on any, or set a timer.
  */
 #ifndef VAHANA_CALLS_H
 #define VAHANA_CALLS_H
@@ -64,7 +68,7 @@ typedef void (*msk_reply_callback_t)(int err, int status, size_t size, void *arg
  * The library owns the memory of both until it calls @p callback, exactly once, and never touches
  * it afterwards. The callbacks of one client run one at a time.
  *
- * While 1024 calls are pending this sleeps, as a post does on a full queue. A callback, a loop of
+ * While 1024 calls are pending this sleeps, as a post does on a full queue. Any callback, a loop of
  * msk_loop_new() and a transport with MSK_OPT_NONBLOCK go on up to 4096 instead.
  * @param timeout_ms the time until the call's deadline, or -1 for none.
  * @param id if not NULL, gets the call's number for msk_call_cancel(), which is never 0.
@@ -109,8 +113,8 @@ typedef void (*msk_handler_t)(msk_request_t *request, const void *head, size_t s
  * Bind @p listener, which comes from msk_init(), and serve calls on it. Its rq_depth, up to 1024,
  * is how many requests each client may have unanswered.
  * @return the server, which now owns @p listener; or NULL with errno set, and the caller keeps
- * @p listener: an error of msk_bind_server(); EINVAL if it is no listener, or has an sq_depth below
- * 16, an rq_depth below 4, or use_srq.
+ * @p listener, to destroy: an error of msk_bind_server(); EINVAL if it is no listener, or has an
+ * sq_depth below 16, an rq_depth below 4, or use_srq.
  */
 msk_endpoint_t *msk_server_new(msk_trans_t *listener, msk_handler_t handler, void *arg);
 
@@ -144,14 +148,14 @@ int msk_request_reply(msk_request_t *request, int status, const struct iovec *io
 
 /**
  * Return the connection on which @p request came, which is valid until the reply. It is there for
- * its addresses, options and counters, and for msk_abort(). Do not post on it, or change it.
+ * its addresses, options and counters, and for msk_abort().
  */
 msk_trans_t *msk_request_trans(msk_request_t *request);
 
 /**
  * Stop listening, tell the clients to go, and wait until every request has been answered and every
  * client has gone. Calls that cross that news are refused unseen. @p timeout_ms is -1 for no limit.
- * A callback of the server's own, and a loop of msk_loop_new(), cannot wait: they ask again later.
+ * A callback, and a loop of msk_loop_new(), do not wait: they ask again later.
  * @return 0 if the server has drained; ETIMEDOUT if it has yet to; EINVAL for a client.
  */
 int msk_server_drain(msk_endpoint_t *server, int timeout_ms);
@@ -176,9 +180,9 @@ int msk_endpoint_unregister(msk_endpoint_t *endpoint, void *addr);
 /**
  * End all connections and calls at once, free the endpoint and its transport, and set *@p endpoint
  * to NULL. Requests that are unanswered stay valid, and still need their replies, which give
- * ECONNRESET. The call returns after the last callback; from one of the endpoint's own callbacks,
- * or with msk_loop_new(), it returns at once and they follow. The transport's gone callback comes
- * after them all. The call is harmless if *@p endpoint is NULL.
+ * ECONNRESET. The call returns after the last callback; from any callback, or with msk_loop_new(),
+ * it returns at once and they follow. The transport's gone callback comes after them all. The call
+ * is harmless if *@p endpoint is NULL.
  */
 void msk_endpoint_destroy(msk_endpoint_t **endpoint);
 

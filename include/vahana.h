@@ -153,8 +153,9 @@ enum msk_option {
 	 */
 	MSK_OPT_RECV_TIMEOUT_MS = 18,
 	/**
-	 * The same for sends, reads and writes. A wait that times out aborts the connection, so
-	 * that its memory is the caller's again. A post that times out has changed nothing.
+	 * The same for sends, reads and writes. A wait that times out aborts the connection, and
+	 * returns after the worker's next turn, when its memory is the caller's again. A post that
+	 * times out has changed nothing.
 	 */
 	MSK_OPT_SEND_TIMEOUT_MS = 19
 };
@@ -325,8 +326,9 @@ void msk_unref(msk_trans_t *trans);
 /**
  * Have @p callback called once, after all other callbacks, when the transport has been destroyed
  * and has no reference left. It runs on the thread that lets go last: on the worker, or within
- * msk_unref() or msk_destroy_trans(). Without references, a destroy that blocks returns after it.
- * It replaces any earlier one, and may be NULL. Children and clones do not inherit it.
+ * msk_unref() or msk_destroy_trans(). Without references or another destroy under way, a destroy
+ * that blocks returns after it. It replaces any earlier one, and may be NULL. Children and clones
+ * do not inherit it.
  * @return 0; EINVAL if the transport has been destroyed.
  */
 int msk_set_gone_callback(msk_trans_t *trans, msk_trans_callback_t callback, void *arg);
@@ -346,7 +348,8 @@ int msk_set_timer(msk_trans_t *trans, int ms, msk_trans_callback_t callback, voi
 /**
  * Tell whether the calling thread may sleep until a callback of @p trans has run. In a callback on
  * other threads than the transport's, this first lets out the sends that were held back there.
- * @return 0; EDEADLK on a worker of the transport's threads; ENOTSUP with msk_loop_new().
+ * @return 0; EDEADLK on a worker of the transport's threads, or with @p trans NULL in any callback;
+ * ENOTSUP with msk_loop_new().
  */
 int msk_check_wait(msk_trans_t *trans);
 

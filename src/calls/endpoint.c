@@ -156,35 +156,31 @@ static void destroy_connections_drops_lock(struct msk_endpoint *endpoint)
 	}
 }
 
-PUBLIC void msk_endpoint_destroy(msk_endpoint_t **place)
+/* Returns false if a destroy has begun already, as it may have for a callback. */
+static bool stop(struct msk_endpoint *endpoint)
 {
-	struct msk_endpoint *endpoint = place ? *place : NULL;
-	msk_trans_t *trans;
-	bool waits;
+	bool first;
 
-	if (!endpoint)
-		return;
-	trans = endpoint->trans;
-	msk_ref(trans);
-	waits = !msk_check_wait(trans);
-	/* Callbacks may read the pointer while this waits; if it does not wait, they may free it.
-	 */
+	light_lock(&endpoint->lock);
+	first = !atomic_exchange(&endpoint->destroying, true);
+	if (first) {
+		endpoint->active++;
+		endpoint->ops->stop(endpoint);
+		destroy_connections_drops_lock(endpoint);
+	}
+	light_unlock(&endpoint->lock);
+	return first;
+}
+
+/* Callbacks may read the pointer while this waits; if it does not wait, they may free it. */
+static void destroy(struct msk_endpoint *endpoint, msk_endpoint_t **place, bool waits)
+{
 	if (!waits)
 		*place = NULL;
-	light_lock(&endpoint->lock);
-	if (endpoint->destroying) {
-		light_unlock(&endpoint->lock);
-		msk_unref(trans);
+	if (!stop(endpoint))
 		return;
-	}
-	endpoint->destroying = true;
-	endpoint->active++;
-	endpoint->ops->stop(endpoint);
-	destroy_connections_drops_lock(endpoint);
-	light_unlock(&endpoint->lock);
-	msk_destroy_trans(&(msk_trans_t *){ trans });
+	msk_destroy_trans(&(msk_trans_t *){ endpoint->trans });
 	endpoint_deactivate(endpoint);
-
 	light_lock(&endpoint->lock);
 	while (waits && !endpoint->finished)
 		endpoint_wait_drops_lock(endpoint, 0);
@@ -192,6 +188,20 @@ PUBLIC void msk_endpoint_destroy(msk_endpoint_t **place)
 	if (waits)
 		*place = NULL;
 	endpoint_put(endpoint);
+}
+
+/* With the last reference, this thread is the one that makes the gone callback and joins the rest.
+ */
+PUBLIC void msk_endpoint_destroy(msk_endpoint_t **endpoint)
+{
+	struct msk_endpoint *doomed = endpoint ? *endpoint : NULL;
+	msk_trans_t *trans;
+
+	if (!doomed)
+		return;
+	trans = doomed->trans;
+	msk_ref(trans);
+	destroy(doomed, endpoint, endpoint_may_wait(doomed));
 	msk_unref(trans);
 }
 

@@ -64,6 +64,15 @@ static inline void endpoint_get(struct msk_endpoint *endpoint)
 
 void endpoint_put(struct msk_endpoint *endpoint);
 
+/*
+ * Return whether the caller may sleep for the endpoint. No callback may, even on other threads: it
+ * would hold up its worker's connections, and the endpoint may be waiting for one of those.
+ */
+static inline bool endpoint_may_wait(const struct msk_endpoint *endpoint)
+{
+	return !msk_check_wait(NULL) && !msk_check_wait(endpoint->trans);
+}
+
 /* Sleep until woken, or until @deadline unless that is 0. Returns false at the deadline. */
 bool endpoint_wait_drops_lock(struct msk_endpoint *endpoint, uint64_t deadline);
 /* The caller holds the lock. */

@@ -9,7 +9,7 @@
 
 /* A range as it is registered in one domain. */
 struct range_region {
-	struct range_region *next;
+	struct list node;
 	const struct memory_domain *domain;
 	struct ibv_mr *mr;
 };
@@ -34,7 +34,9 @@ static struct range *find_range(const struct memory *memory, const void *addr, s
 
 static struct ibv_mr *region_in(const struct range *range, const struct memory_domain *domain)
 {
-	for (const struct range_region *region = range->regions; region; region = region->next)
+	const struct range_region *region;
+
+	list_for_each(region, &range->regions, node)
 		if (region->domain == domain)
 			return region->mr;
 	return NULL;
@@ -53,67 +55,87 @@ static int refuse_for_memory(size_t size)
 	return msk_set_last_error(ENOMEM, "cannot register %zu bytes: out of memory", size);
 }
 
-static int add_region(struct range *range, const struct memory_user *user)
+static int add_region(struct memory *memory, struct range *range, msk_trans_t *trans,
+		      const struct memory_domain *domain)
 {
-	struct range_region *region = malloc(sizeof(*region));
-	struct memory *memory = user->memory;
 	void *addr = (void *)range->start;
-	struct ibv_mr *mr;
+	struct ibv_mr *mr = msk_reg_mr(trans, addr, range->size, memory->access);
+	struct range_region *region;
 
-	if (!region)
-		return refuse_for_memory(range->size);
-	mr = msk_reg_mr(user->trans, addr, range->size, memory->access);
 	/* A read-only mapping, such as that of a file, can still be the source of a payload. */
 	if (!mr && errno == EFAULT)
-		mr = msk_reg_mr(user->trans, addr, range->size, memory->access & ~WRITE_ACCESS);
-	if (!mr) {
-		int err = last_error();
-
-		free(region);
-		return err;
+		mr = msk_reg_mr(trans, addr, range->size, memory->access & ~WRITE_ACCESS);
+	if (!mr)
+		return last_error();
+	region = malloc(sizeof(*region));
+	if (!region) {
+		msk_dereg_mr(mr);
+		return refuse_for_memory(range->size);
 	}
+	*region = (struct range_region){ .domain = domain, .mr = mr };
 	pthread_mutex_lock(&memory->lock);
-	*region = (struct range_region){ range->regions, user->domain, mr };
-	range->regions = region;
+	list_append(&range->regions, &region->node);
 	pthread_mutex_unlock(&memory->lock);
 	return 0;
 }
 
 static void range_free(struct range *range)
 {
-	while (range->regions) {
-		struct range_region *region = range->regions;
+	while (!list_empty(&range->regions)) {
+		struct range_region *region = list_pop(&range->regions, struct range_region, node);
 
-		range->regions = region->next;
 		msk_dereg_mr(region->mr);
 		free(region);
 	}
 	free(range);
 }
 
-/* A domain that has no connection now gets its regions when the next one joins. */
-static int add_regions(struct memory *memory, struct range *range)
+/* Return a user of a domain that lacks @range. One that has none gets it when the next joins. */
+static struct memory_user *user_without(struct memory *memory, const struct range *range)
 {
 	struct memory_domain *domain;
-	int err = 0;
 
 	list_for_each(domain, &memory->domains, node)
-		if (!err && !list_empty(&domain->users))
-			err = add_region(range,
-					 list_first(&domain->users, struct memory_user, node));
+		if (!list_empty(&domain->users) && !region_in(range, domain))
+			return list_first(&domain->users, struct memory_user, node);
+	return NULL;
+}
+
+/* A failure does not count if the connection has ended meanwhile, and so has left. */
+static int add_region_drops_lock(struct range *range, const struct memory_user *user)
+{
+	const struct memory_domain *domain = user->domain;
+	struct memory *memory = user->memory;
+	msk_trans_t *trans = user->trans;
+	int err;
+
+	msk_ref(trans);
+	pthread_mutex_unlock(&memory->lock);
+	err = add_region(memory, range, trans, domain);
+	pthread_mutex_lock(&memory->lock);
+	user = user_without(memory, range);
+	if (!user || user->trans != trans)
+		err = 0;
+	pthread_mutex_unlock(&memory->lock);
+	msk_unref(trans);
+	pthread_mutex_lock(&memory->lock);
 	return err;
 }
 
 static int publish_range(struct memory *memory, struct range *range)
 {
-	bool added;
+	const struct memory_user *user;
+	int err = 0;
 
 	pthread_mutex_lock(&memory->lock);
-	added = tsearch(range, &memory->tree, compare_ranges);
-	if (added)
+	while (!err && (user = user_without(memory, range)))
+		err = add_region_drops_lock(range, user);
+	if (!err && !tsearch(range, &memory->tree, compare_ranges))
+		err = refuse_for_memory(range->size);
+	if (!err)
 		list_append(&memory->ranges, &range->node);
 	pthread_mutex_unlock(&memory->lock);
-	return added ? 0 : refuse_for_memory(range->size);
+	return err;
 }
 
 static int add_range(struct memory *memory, void *addr, size_t size)
@@ -129,7 +151,8 @@ static int add_range(struct memory *memory, void *addr, size_t size)
 	if (!range)
 		return refuse_for_memory(size);
 	*range = (struct range){ .start = (uintptr_t)addr, .size = size };
-	err = add_regions(memory, range) ?: publish_range(memory, range);
+	list_init(&range->regions);
+	err = publish_range(memory, range);
 	if (err)
 		range_free(range);
 	return err;
@@ -198,18 +221,31 @@ static struct memory_domain *domain_for(struct memory *memory, struct msk_pd *pd
 	return domain;
 }
 
-/* A range that the domain refuses is copied, like memory that was never registered. */
-static void add_user(struct memory_user *user)
+/* Returns whether the domain has had no users, while there are ranges that it may lack. */
+static bool add_user(struct memory *memory, struct memory_user *user)
 {
-	bool first = list_empty(&user->domain->users);
+	bool behind = false;
+
+	pthread_mutex_lock(&memory->lock);
+	user->domain = domain_for(memory, msk_getpd(user->trans));
+	if (user->domain) {
+		behind = list_empty(&user->domain->users) && !list_empty(&memory->ranges);
+		list_append(&user->domain->users, &user->node);
+	}
+	pthread_mutex_unlock(&memory->lock);
+	return behind;
+}
+
+/* A range that the domain refuses is copied, like memory that was never registered. */
+static void catch_up(struct memory *memory, const struct memory_user *user)
+{
 	struct range *range;
 
-	list_append(&user->domain->users, &user->node);
-	if (!first)
-		return;
-	list_for_each(range, &user->memory->ranges, node)
+	pthread_mutex_lock(&memory->changes);
+	list_for_each(range, &memory->ranges, node)
 		if (!region_in(range, user->domain))
-			add_region(range, user);
+			add_region(memory, range, user->trans, user->domain);
+	pthread_mutex_unlock(&memory->changes);
 }
 
 int memory_join(struct memory *memory, struct memory_user *user, msk_trans_t *trans)
@@ -220,38 +256,32 @@ int memory_join(struct memory *memory, struct memory_user *user, msk_trans_t *tr
 	if (!user->pool)
 		return last_error();
 	user->reserve = msk_pool_get(user->pool);
-	pthread_mutex_lock(&memory->changes);
-	user->domain = domain_for(memory, msk_getpd(trans));
-	if (user->domain)
-		add_user(user);
-	pthread_mutex_unlock(&memory->changes);
+	if (add_user(memory, user))
+		catch_up(memory, user);
 	return user->domain ? 0 : refuse_for_memory(RESERVE_SIZE);
 }
 
 void memory_leave(struct memory_user *user)
 {
 	if (user->domain) {
-		pthread_mutex_lock(&user->memory->changes);
+		pthread_mutex_lock(&user->memory->lock);
 		list_remove(&user->node);
-		pthread_mutex_unlock(&user->memory->changes);
+		pthread_mutex_unlock(&user->memory->lock);
 	}
 	if (user->reserve)
 		msk_pool_put(user->pool, user->reserve);
 	msk_pool_destroy(&user->pool);
 }
 
-void memory_open_bounce(struct memory_user *user)
+struct bounce *memory_bounce(const struct memory_user *user)
 {
 	struct memory_domain *domain = user->domain;
-	struct memory *memory = user->memory;
 
-	if (domain->bounce_opened)
-		return;
-	pthread_mutex_lock(&memory->changes);
 	if (!domain->bounce_opened)
-		bounce_open(&domain->bounce, user->trans, memory->bounce_units, memory->access);
+		bounce_open(&domain->bounce, user->trans, user->memory->bounce_units,
+			    user->memory->access);
 	domain->bounce_opened = true;
-	pthread_mutex_unlock(&memory->changes);
+	return &domain->bounce;
 }
 
 void memory_init(struct memory *memory, int access, unsigned int bounce_units)

@@ -15,8 +15,9 @@ struct memory {
 	unsigned int bounce_units; /* for each domain */
 
 	/*
-	 * Registering is slow, and traffic must not wait for it. So a change holds the first lock
-	 * throughout, and the second only to publish its result. Either is enough for reading.
+	 * Registering is slow, and traffic must not wait for it. So a change of the ranges or their
+	 * regions holds the first lock throughout, and the second only to publish its result.
+	 * Either is enough for reading those, and the second guards all the rest.
 	 */
 	pthread_mutex_t changes, lock;
 	void *tree; /* of ranges, for tfind() */
@@ -27,9 +28,9 @@ struct memory {
 struct memory_domain {
 	struct list node;
 	struct msk_pd *pd;
-	struct list users; /* under memory.changes */
-	atomic_bool bounce_opened;
-	struct bounce bounce; /* its free units are under memory.lock */
+	struct list users;
+	bool bounce_opened;
+	struct bounce bounce;
 };
 
 /* The memory of one call to msk_endpoint_register(). */
@@ -37,8 +38,8 @@ struct range {
 	uintptr_t start;
 	size_t size;
 	struct list node;
-	struct range_region *regions;
-	unsigned int pieces; /* that are moving; under memory.lock */
+	struct list regions;
+	unsigned int pieces; /* that are moving */
 };
 
 /* A connection's hold on its endpoint's memory. The connection's lock guards it. */
@@ -68,9 +69,11 @@ int memory_unregister(struct memory *memory, void *addr);
 int memory_join(struct memory *memory, struct memory_user *user, msk_trans_t *trans);
 void memory_leave(struct memory_user *user);
 
-/* Find the range that has @addr, and its region in @user's domain. The caller has memory.lock. */
+/* The caller holds memory.lock for these two. */
+
+/* Find the range that has @addr, and its region in @user's domain. */
 struct range *memory_find(const struct memory_user *user, const void *addr, struct ibv_mr **mr);
 /* The bounce buffer is made when it is first needed, since many programs make only small calls. */
-void memory_open_bounce(struct memory_user *user);
+struct bounce *memory_bounce(const struct memory_user *user);
 
 #endif

@@ -52,11 +52,11 @@ static size_t size_to_copy(const struct memory_user *user, struct cursor cursor,
 
 static bool get_copy(struct memory_user *user, size_t limit, struct piece *piece)
 {
-	struct bounce *bounce = &user->domain->bounce;
 	size_t size, wanted, count;
+	struct bounce *bounce;
 
-	memory_open_bounce(user);
 	pthread_mutex_lock(&user->memory->lock);
+	bounce = memory_bounce(user);
 	size = size_to_copy(user, piece->place, min(limit, COPY_UNITS * BOUNCE_UNIT));
 	wanted = (size + BOUNCE_UNIT - 1) / BOUNCE_UNIT;
 	if (user->units + wanted <= USER_UNITS)

@@ -8,7 +8,7 @@ PUBLIC int msk_check_wait(msk_trans_t *trans)
 	struct engine *engine;
 
 	if (!trans)
-		return error_routine(EINVAL, "cannot wait: the transport is NULL");
+		return this_worker ? error_routine(EDEADLK, "cannot wait in a callback") : 0;
 	engine = conn_of(trans)->engine;
 	if (engine_inherited(engine))
 		return error_routine(EINVAL, "cannot wait: " INHERITED);

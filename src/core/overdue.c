@@ -2,6 +2,20 @@
 #include <stdlib.h>
 
 #include "overdue.h"
+#include "provider/queue.h"
+
+/* The chain has not been checked yet. */
+uint64_t overdue_keys(const msk_data_t *data, int count)
+{
+	uint64_t keys = 0;
+
+	for (int i = 0; data && i < min(count, QUEUE_MAX_SGE); i++) {
+		if (data->max_size && data->mr)
+			keys = keys * 31 + data->mr->lkey;
+		data = i + 1 < count ? data->next : NULL;
+	}
+	return keys;
+}
 
 void overdue_add_locked(struct overdue_list list, struct overdue *receive)
 {
@@ -17,6 +31,8 @@ void overdue_add_locked(struct overdue_list list, struct overdue *receive)
 /* The descriptors themselves tell nothing, since each wait may have its own on the stack. */
 static bool has_memory(const struct overdue *receive, const msk_data_t *data, int count)
 {
+	const msk_data_t *first = data;
+
 	if (count != receive->count)
 		return false;
 	for (int i = 0; i < count; i++) {
@@ -26,7 +42,7 @@ static bool has_memory(const struct overdue *receive, const msk_data_t *data, in
 		    data->max_size != receive->elements[i].max_size)
 			return false;
 	}
-	return true;
+	return overdue_keys(first, count) == receive->keys;
 }
 
 struct overdue *overdue_take(struct overdue_list list, const msk_data_t *data, int count)

@@ -14,6 +14,7 @@
 struct overdue {
 	struct overdue *next;
 	int count;
+	uint64_t keys; /* overdue_keys() at the time of the post */
 	const msk_data_t *elements; /* an array, with the memory that the receive was posted for */
 };
 
@@ -22,6 +23,8 @@ struct overdue_list {
 	struct lock *lock;
 };
 
+/* Sum up the regions of a chain, which tell its memory from a later buffer at the same address. */
+uint64_t overdue_keys(const msk_data_t *data, int count);
 /* The caller holds the lock for this one alone. */
 void overdue_add_locked(struct overdue_list list, struct overdue *receive);
 /* Unlink and return the oldest receive for the memory of the chain @data, or NULL. */

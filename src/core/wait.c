@@ -178,7 +178,8 @@ static COLD bool make_overdue(struct waiter *waiter, const struct post *post)
 		waiter->stand_ins[i].data = data->data;
 		waiter->stand_ins[i].max_size = data->max_size;
 	}
-	waiter->overdue = (struct overdue){ .count = post->count, .elements = waiter->stand_ins };
+	waiter->overdue.count = post->count;
+	waiter->overdue.elements = waiter->stand_ins;
 	lock(list.lock);
 	lock(&waiter->lock);
 	listed = waiter->listed = !waiter->done;
@@ -334,6 +335,9 @@ static int wait_guarded(struct conn *conn, struct post *post)
 		waiter = waiter_new(conn, post->op, post->count);
 	if (unlikely(!waiter && may_be_left))
 		return post_refuse(&conn->pub, post, ENOMEM, "out of memory");
+	/* The region may be gone by the time that the wait times out. */
+	if (unlikely(may_be_left))
+		waiter->overdue.keys = overdue_keys(post->data, post->count);
 	conn_get(conn);
 	/* Without memory for a waiter, the wait works all the same, but cannot be cancelled. */
 	err = waiter ? wait_on_heap(waiter, post, guard) : wait_on_stack(conn, post);

@@ -13,8 +13,14 @@ static void speak_again(struct timer *timer)
 {
 	struct verbs_qp *pair = container_of(timer, struct verbs_qp, repeat_timer);
 
+	/* Timers run before the poll, so a worker that was held up may not know that it has gone.
+	 */
+	if (pair->probe_out) {
+		timer_start(&pair->cq->worker->loop, timer, REPEAT_DELAY, speak_again);
+		return;
+	}
 	lock(&pair->link->lock);
-	if (!pair->probe_out && !pair->link->broken)
+	if (!pair->link->broken)
 		verbs_post_probe(pair, false);
 	unlock(&pair->link->lock);
 }

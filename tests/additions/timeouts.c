@@ -225,3 +225,27 @@ TEST(a_send_times_out_in_a_callback)
 			 ETIMEDOUT);
 	assert_aborted(p.client);
 }
+
+TEST(a_receive_that_has_timed_out_is_not_taken_up_from_a_later_region)
+{
+	for (int shared = 0; shared < 2; shared++) {
+		struct pair p = pair_new(&(msk_trans_attr_t){ .use_srq = shared });
+		struct op *in = ops_new(p.server, 1, 8), *behind = ops_new(p.server, 1, 8);
+		int err;
+
+		leave_receive(in);
+		assert_ok(post_recv(behind));
+		send_filled(p.client, 8, 6);
+		send_filled(p.client, 8, 7);
+		eventually(behind->ok);
+
+		/* The memory is the caller's again, and comes back as a new buffer. */
+		assert_ok(ops_dereg(in));
+		memset(in->d.data, 0, 8);
+		in->d.mr = msk_reg_mr(p.server->t, in->d.data, 8, ALL_ACCESS);
+		set_timeout(p.server, MSK_OPT_RECV_TIMEOUT_MS, 1);
+		err = run_wait_recv(in);
+		assert_ok(msk_dereg_mr(in->d.mr));
+		assert_int_equal(err, ETIMEDOUT);
+	}
+}

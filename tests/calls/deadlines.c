@@ -87,6 +87,25 @@ TEST(a_call_that_ends_before_it_is_sent_never_runs)
 	assert_int_equal(service->requests, 5);
 }
 
+TEST(a_call_is_not_sent_after_its_deadline_while_the_timer_is_late)
+{
+	struct service *service = service_that_holds(&(msk_trans_attr_t){ .rq_depth = 4 });
+	struct caller *caller = caller_new(service->port, NULL);
+	struct gate *gate;
+	struct note *late;
+
+	assert_ok(call_start(caller, call_that_blocks(&gate), NO_DEADLINE));
+	for (int i = 0; i < 3; i++)
+		call_begin(caller, 0, 0, NO_DEADLINE);
+	late = call_begin(caller, 0, 0, SOON_MS);
+	await_held(service, 3);
+	assert_ok(answer(&service->held[0], 0, NULL, 0));
+	eventually(gate->entered);
+	clock_skip(SOON_MS + 100);
+	open_gate(gate);
+	assert_int_equal(outcome(late), EAGAIN);
+}
+
 TEST(the_id_of_an_ended_call_does_not_reach_a_later_one)
 {
 	struct service *service = service_new(NULL);
@@ -159,8 +178,8 @@ static void cancel_in_mid_transfer(bool reply, bool registered)
 						reply ? trap.call->reply : trap.call->request,
 						size));
 	assert_ok(call_start(trap.caller, trap.call, NO_DEADLINE) ||
-		  call_start(trap.caller, trigger, NO_DEADLINE) ||
-		  call_start(trap.caller, call_that_blocks(&gate), NO_DEADLINE));
+		  call_start(trap.caller, trigger, NO_DEADLINE));
+	assert_ok(call_start(trap.caller, call_that_blocks(&gate), NO_DEADLINE));
 	assert_ok(answer(await_held(service, 2), 0, NULL, 0));
 	eventually(gate->entered);
 	assert_ok(note_expect(moved,

@@ -230,8 +230,8 @@ TEST(a_short_payload_does_not_wait_for_the_end_of_a_long_one)
 	struct gate *gate;
 
 	slow->hook = quick->hook = note_order;
-	assert_ok(call_start(caller, slow, NO_DEADLINE) || call_start(caller, quick, NO_DEADLINE) ||
-		  call_start(caller, call_that_blocks(&gate), NO_DEADLINE));
+	assert_ok(call_start(caller, slow, NO_DEADLINE) || call_start(caller, quick, NO_DEADLINE));
+	assert_ok(call_start(caller, call_that_blocks(&gate), NO_DEADLINE));
 	assert_ok(answer(await_held(service, 2), 0, NULL, 0));
 	eventually(gate->entered);
 	assert_ok(answer(&service->held[0], 0, scratch(8 * MIB), 8 * MIB));
@@ -239,4 +239,24 @@ TEST(a_short_payload_does_not_wait_for_the_end_of_a_long_one)
 	open_gate(gate);
 	assert_ok(outcome(slow) || outcome(quick));
 	assert_true(quick->size < slow->size);
+}
+
+static void flood_from_the_handler(struct service *service, msk_request_t *request)
+{
+	service->hook = NULL;
+	msk_request_reply(request, run_flood(service->context), NULL, 0, NULL, NULL);
+}
+
+/* The calls that are pending need the very worker that starts them. */
+TEST(a_handler_that_calls_through_another_client_never_sleeps)
+{
+	struct service *service = service_new(NULL);
+	struct flood *flood = service->context = flood_new(transport_for(NULL, 0, service->port));
+	struct note *call;
+
+	service->hook = flood_from_the_handler;
+	call = call_begin(caller_new(service->port, NULL), 0, 0, NO_DEADLINE);
+	assert_ok(outcome(call));
+	assert_int_equal(call->status, EAGAIN);
+	eventually(flood->ended == LIMIT);
 }

@@ -75,11 +75,13 @@ TEST(a_loop_can_be_destroyed_right_after_its_busy_endpoints)
 	struct note *call = call_begin(world->caller, LARGE, 0, NO_DEADLINE), *take;
 
 	world->service->holds = true;
-	run_until(world->loop, world->service->held_count);
+	call_begin(world->caller, 0, 0, NO_DEADLINE);
+	run_until(world->loop, world->service->held_count == 2);
 	take = take_begin(world->service->held, 0, scratch(LARGE), LARGE);
 	msk_endpoint_destroy(&world->caller->endpoint);
 	msk_endpoint_destroy(&world->service->endpoint);
 	assert_false(call->calls || take->calls);
+	assert_int_equal(answer(&world->service->held[1], 0, NULL, 0), ECONNRESET);
 	assert_ok(msk_loop_destroy(&world->loop));
 	assert_true(call->calls && take->calls);
 	assert_true(answer(world->service->held, 0, NULL, 0));

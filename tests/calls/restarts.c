@@ -99,7 +99,6 @@ TEST(a_client_backs_off_and_rests_when_no_call_waits)
 	struct end *listener = end_new(NULL, 16, "0");
 	struct caller *caller;
 	struct note *call;
-	int count;
 
 	assert_ok(msk_set_request_callback(listener->t, count_and_refuse, attempts));
 	caller = caller_new(bind_listener(listener)->port, NULL);
@@ -118,10 +117,10 @@ TEST(a_client_backs_off_and_rests_when_no_call_waits)
 	assert_int_equal(outcome(call), ECANCELED);
 	pass_time(2000);
 	await_rest();
-	count = attempts->count = 0;
+	attempts->count = 0;
 	pass_time(10000);
 	await_rest();
-	assert_int_equal(attempts->count, count);
+	assert_int_equal(attempts->count, 0);
 }
 
 static int run_drain(void *service)

@@ -105,6 +105,42 @@ TEST(a_callback_can_destroy_its_client)
 	assert_true(second->status < gone->status);
 }
 
+struct duel {
+	struct gate *gate;
+	struct caller *other;
+};
+
+static void destroy_the_other(struct note *note)
+{
+	const struct duel *duel = note->context;
+
+	wait_at_gate(duel->gate);
+	msk_endpoint_destroy(&duel->other->endpoint);
+}
+
+TEST(the_callbacks_of_two_clients_can_destroy_each_other)
+{
+	struct service *service = service_new(NULL);
+	struct caller *callers[] = { caller_new(service->port, NULL),
+				     caller_new(service->port, NULL) };
+	struct duel *duels = scratch(2 * sizeof(*duels));
+	struct note *calls[2];
+
+	for (int i = 0; i < 2; i++) {
+		duels[i] = (struct duel){ gate_new(), callers[!i] };
+		calls[i] = call_new(0, 0);
+		calls[i]->hook = destroy_the_other;
+		calls[i]->context = &duels[i];
+		assert_ok(call_start(callers[i], calls[i], NO_DEADLINE));
+		eventually(duels[i].gate->entered);
+	}
+	open_gate(duels[0].gate);
+	eventually(calls[0]->calls);
+	open_gate(duels[1].gate);
+	assert_ok(outcome(calls[1]));
+	assert_true(!callers[0]->endpoint && !callers[1]->endpoint);
+}
+
 static void start_another(struct note *note)
 {
 	note->status = call_start(note->context, call_new(0, 0), NO_DEADLINE);

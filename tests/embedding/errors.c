@@ -203,7 +203,6 @@ TEST(the_calls_for_layers_name_their_mistakes)
 	assert_says(msk_abort(t, 0, ""), EINVAL, "0 is not an errno value");
 	assert_says(errno_of(msk_clone(NULL)), EINVAL, "transport is NULL");
 	assert_says(errno_of(msk_clone(p.server->t)), EINVAL, "not a client");
-	assert_says(msk_check_wait(NULL), EINVAL, "transport is NULL");
 	assert_ok(msk_set_option(t, MSK_OPT_RECV_TIMEOUT_MS, 1));
 	assert_says(run_wait_recv(ops_new(p.client, 1, 8)), ETIMEDOUT, "MSK_OPT_RECV_TIMEOUT_MS");
 	assert_ok(msk_abort(t, EIO, "enough"));

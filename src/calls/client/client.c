@@ -177,6 +177,7 @@ static int call_new(struct client *client, const struct order *order, struct cal
 	    !payload_keep(&call->reply, order->reply, order->reply_count))
 		return refuse(ENOMEM, "out of memory");
 	call->id += MAX_CALLS;
+	call->deadline = NEVER;
 	call->callback = order->callback;
 	call->arg = order->arg;
 	call->size = order->size;
@@ -214,7 +215,7 @@ static int start_locked(struct client *client, struct order *order, uint64_t *id
 static bool must_sleep(const struct client *client)
 {
 	return unlikely(client->pending >= SLEEP_AT_CALLS) && !client->nonblock &&
-	       !client->endpoint.destroying && !msk_check_wait(client->endpoint.trans);
+	       !client->endpoint.destroying && endpoint_may_wait(&client->endpoint);
 }
 
 static int start(struct client *client, struct order *order, uint64_t *id)

@@ -52,11 +52,20 @@ static bool send_call(struct session *session, struct call *call)
 
 void session_send_calls(struct session *session)
 {
-	struct list *waiting = &session->client->waiting;
+	struct client *client = session->client;
+	uint64_t now = 0;
 
-	while (!list_empty(waiting) && !list_empty(&session->free_slots) &&
-	       send_call(session, list_first(waiting, struct call, node)))
-		;
+	while (!list_empty(&client->waiting) && !list_empty(&session->free_slots)) {
+		struct call *call = list_first(&client->waiting, struct call, node);
+
+		/* The timer may be late, behind a callback. A new call has no deadline yet. */
+		if (call->deadline != NEVER && !now)
+			now = now_ns();
+		if (unlikely(call->deadline <= now))
+			call_give_up(client, call, true);
+		else if (!send_call(session, call))
+			return;
+	}
 }
 
 static void send_cancels(struct session *session)

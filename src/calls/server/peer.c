@@ -22,11 +22,6 @@ static const char *check_call(const struct msk_request *request, const struct re
 	return request->state == REQUEST_FREE ? NULL : "a call has the id of an unanswered one";
 }
 
-static void refuse(struct msk_request *request)
-{
-	outbox_add_reply(request, (struct record){ .flag = OUTCOME_REFUSED }, NULL);
-}
-
 /* A handler may destroy the server, and must then see no more requests. */
 static void handle_arrivals_drops_lock(struct channel *channel)
 {
@@ -41,10 +36,7 @@ static void handle_arrivals_drops_lock(struct channel *channel)
 	for (; next < end && likely(!server->endpoint.destroying); next++)
 		server->handler(*next, (*next)->head, (*next)->size, server->arg);
 	channel_lock(channel);
-	for (; next < end; next++) {
-		refuse(*next);
-		channel->holds--;
-	}
+	channel->holds -= end - next;
 }
 
 static const char *on_call_drops_lock(struct peer *peer, struct msk_request *request,
@@ -58,7 +50,7 @@ static const char *on_call_drops_lock(struct peer *peer, struct msk_request *req
 	if (unlikely(request->callback))
 		peer_deliver_drops_lock(peer);
 	if (unlikely(peer->leaving)) {
-		refuse(request);
+		outbox_add_reply(request, (struct record){ .flag = OUTCOME_REFUSED }, NULL);
 		return NULL;
 	}
 	request->state = REQUEST_HELD;

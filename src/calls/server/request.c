@@ -26,7 +26,8 @@ static int check_wanted(struct msk_request *request, const char *action)
 		err = ECONNRESET;
 		msk_get_reason(msk_request_trans(request), &why);
 	}
-	return msk_set_last_error(err, "cannot %s: %s", action, why);
+	return msk_set_last_error(err, "cannot %s: %s", action,
+				  *why ? why : "the server is being destroyed");
 }
 
 static bool is_busy(const struct msk_request *request)

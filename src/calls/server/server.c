@@ -108,6 +108,7 @@ static void server_stop(struct msk_endpoint *endpoint)
 	list_for_each(channel, &endpoint->connections, connection.node) {
 		channel_lock(channel);
 		channel_flush_now(channel);
+		channel->usable = false;
 		channel_unlock(channel);
 	}
 }
@@ -179,7 +180,7 @@ PUBLIC int msk_server_drain(msk_endpoint_t *server, int timeout_ms)
 		return endpoint_refuse(server, "drain");
 	endpoint_get(server);
 	light_lock(&server->lock);
-	waits = timeout_ms && !server->destroying && !msk_check_wait(server->trans);
+	waits = timeout_ms && !server->destroying && endpoint_may_wait(server);
 	if (!server_of(server)->draining && !server->destroying)
 		begin_draining(server_of(server));
 	while (waits && server->connection_count)
