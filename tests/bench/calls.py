@@ -34,10 +34,10 @@ def latency(path: str) -> list[Comparison]:
                        lower_is_better=True)]
 
 
-def ucx_pairs(path: str) -> float:
-    """A call is two messages, so two of UCX's one-way messages count as one."""
+def ucx_messages(path: str) -> float:
+    """A call is two messages, and is held to UCX's rate of single ones all the same."""
     count, settings = (80000, "") if path == "socket" else (2500000, UCX_SHM)
-    return ucx_rate("ucp_am_bw", 64, count, settings) / 2
+    return ucx_rate("ucp_am_bw", 64, count, settings)
 
 
 def rate(path: str) -> list[Comparison]:
@@ -47,7 +47,7 @@ def rate(path: str) -> list[Comparison]:
     return [Comparison(f"{path}: 64 B calls, {SMALL_DEPTH} in flight", "M/s", 1e6,
                        case("calls", "call"),
                        [Rival([case("bare echoes", "echo")], 0.7),
-                        Rival([Case("UCX `ucp_am_bw`, halved", partial(ucx_pairs, path))], 1),
+                        Rival([Case("UCX `ucp_am_bw`", partial(ucx_messages, path))], 1),
                         Rival([case("bare sends, one way", "send")], None)])]
 
 
