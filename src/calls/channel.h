@@ -17,13 +17,15 @@ struct channel;
 
 /* The role's side of a channel. All but the last are called on the worker, with the lock held. */
 struct channel_ops {
-	/* These two may drop the lock. They return NULL, or a phrase for what the peer did wrong.
+	/*
+	 * These two may drop the lock. They return NULL, or a phrase for what the peer did wrong.
 	 */
 	const char *(*record)(struct channel *channel, const struct record *record);
 	const char *(*released)(struct channel *channel, unsigned int grants);
 	/* Make the callbacks that a message's records have led to. One unlock serves them all. */
 	void (*deliver)(struct channel *channel);
-	/* Append what has been waiting. This is called after each message, and when there is room.
+	/*
+	 * Append what has been waiting. This is called after each message, and when there is room.
 	 */
 	void (*fill)(struct channel *channel);
 	/* The transport has made its last callback, or failed to start. This may drop the lock. */
@@ -38,9 +40,8 @@ struct channel {
 	struct light_lock *lock; /* the role's, which guards the rest */
 
 	bool usable; /* it is established, and has neither failed nor ended */
-	unsigned int
-		transfers; /* a server's takes and replies that are moving, or a client's grants */
 	bool starved; /* a record has found no room */
+	unsigned int transfers; /* under way on a server; on a client, its grants */
 	unsigned int credits, peer_receives;
 	unsigned int receives; /* how many this side keeps posted */
 	unsigned int owed; /* credits that the next message returns */

@@ -190,7 +190,9 @@ static void destroy(struct msk_endpoint *endpoint, msk_endpoint_t **place, bool 
 	endpoint_put(endpoint);
 }
 
-/* With the last reference, this thread is the one that makes the gone callback and joins the rest.
+/*
+ * With the last reference, this thread is the one that makes the gone callback and joins the
+ * rest.
  */
 PUBLIC void msk_endpoint_destroy(msk_endpoint_t **endpoint)
 {

@@ -64,7 +64,9 @@ void memory_fini(struct memory *memory);
 int memory_register(struct memory *memory, void *addr, size_t size);
 int memory_unregister(struct memory *memory, void *addr);
 
-/* @user must be zeroed, and @trans must have a device. Leaving is harmless if joining has failed.
+/*
+ * @user must be zeroed, and @trans must have a device. Leaving is harmless if joining has
+ * failed.
  */
 int memory_join(struct memory *memory, struct memory_user *user, msk_trans_t *trans);
 void memory_leave(struct memory_user *user);

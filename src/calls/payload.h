@@ -71,7 +71,9 @@ static inline struct cursor payload_start(struct payload *payload)
 	return (struct cursor){ payload_elements(payload), 0 };
 }
 
-/* Move past the next bytes that lie together, at most @limit, and return them. Some must be left.
+/*
+ * Move past the next bytes that lie together, at most @limit, and return them. Some must be
+ * left.
  */
 static inline struct iovec cursor_next(struct cursor *cursor, size_t limit)
 {

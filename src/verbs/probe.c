@@ -13,7 +13,8 @@ static void speak_again(struct timer *timer)
 {
 	struct verbs_qp *pair = container_of(timer, struct verbs_qp, repeat_timer);
 
-	/* Timers run before the poll, so a worker that was held up may not know that it has gone.
+	/*
+	 * Timers run before the poll, so a worker that was held up may not know that it has gone.
 	 */
 	if (pair->probe_out) {
 		timer_start(&pair->cq->worker->loop, timer, REPEAT_DELAY, speak_again);

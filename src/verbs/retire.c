@@ -51,8 +51,10 @@ static void flush(struct verbs_qp *pair)
 	if (pair->live && pair->qp->srq && !is_iwarp(pair->qp->context))
 		verbs_post_marker(pair);
 	loop_unlock(poll);
-	/* Only sleep counts, since a leap of the clock, as in a paused guest, gives the device no
-	 * time. */
+	/*
+	 * Only sleep counts, since a leap of the clock, as in a paused guest, gives the device no
+	 * time.
+	 */
 	while (!drain_is_last(pair) && slept < FLUSH_LIMIT)
 		slept += pause_longer(&ns);
 }

@@ -22,8 +22,10 @@ static struct staller staller_new(struct service *service, int type, int receive
 	return s;
 }
 
-/* A tick sets the next in its callback, which pass_time() does not wait for. So the steps are
- * short. */
+/*
+ * A tick sets the next in its callback, which pass_time() does not wait for. So the steps
+ * are short.
+ */
 static void pass_tenths(int tenths)
 {
 	for (int i = 0; i < tenths; i++) {

@@ -151,7 +151,9 @@ TEST(a_destroy_wakes_a_thread_that_waits_to_start_a_call)
 	assert_int_equal(flood->ended, SLEEP_AT);
 }
 
-/* The fake clock does not reach a condition variable, so this needs a process that has not leapt.
+/*
+ * The fake clock does not reach a condition variable, so this needs a process that has not
+ * leapt.
  */
 ROLE(wait_to_start_until_the_deadline, argument)
 {

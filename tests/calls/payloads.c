@@ -192,7 +192,9 @@ static void assert_huge_payload(const struct iovec *sink)
 		assert_true(pattern_holds(sink[i].iov_base, sink[i].iov_len, 1, i));
 }
 
-/* An emulated machine or card would take many minutes, so there only a full run has the full size.
+/*
+ * An emulated machine or card would take many minutes, so there only a full run has the full
+ * size.
  */
 TEST(a_gibibyte_goes_each_way)
 {

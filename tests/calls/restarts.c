@@ -205,7 +205,9 @@ TEST(a_drain_waits_for_a_request_whose_client_has_gone)
 	assert_ok(job_result(drain));
 }
 
-/* The fake clock does not reach a condition variable, so this needs a process that has not leapt.
+/*
+ * The fake clock does not reach a condition variable, so this needs a process that has not
+ * leapt.
  */
 ROLE(drain_until_the_deadline, argument)
 {

@@ -6,7 +6,9 @@ static uint8_t pattern_at(uint32_t seed, size_t place)
 	return (uint32_t)(place + seed * 7919) * 2654435761U >> 24;
 }
 
-/* The sanitizers would make these loops the greater part of a run. They see the library's copies.
+/*
+ * The sanitizers would make these loops the greater part of a run. They see the library's
+ * copies.
  */
 __attribute__((no_sanitize("thread"))) void pattern_fill(void *bytes, size_t size, uint32_t seed,
 							 size_t offset)

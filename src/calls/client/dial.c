@@ -11,7 +11,9 @@ static void note_cause(struct client *client, const char *cause)
 	snprintf(client->cause, sizeof(client->cause), "%s", cause);
 }
 
-/* The calls go on waiting, unless the failure is @final: one that another attempt would not mend.
+/*
+ * The calls go on waiting, unless the failure is @final: one that another attempt would not
+ * mend.
  */
 static void fail(struct session *session, const char *cause, bool final)
 {
@@ -144,7 +146,8 @@ void client_dial_drops_lock(struct client *client, uint64_t now)
 		client_back_off(client);
 		return;
 	}
-	/* Looking up a name may take long, and other threads must be able to start calls meanwhile.
+	/*
+	 * Looking up a name may take long, and other threads must be able to start calls meanwhile.
 	 */
 	client_unlock(client);
 	if (msk_start_connect(channel_trans(&session->channel), on_resolved, session))

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* A peer's records. Each request keeps the one that it has to send, so a slow client costs nothing.
+/*
+ * A peer's records. Each request keeps the one that it has to send, so a slow client costs
+ * nothing.
  */
 #include "server.h"
 

@@ -188,7 +188,9 @@ static NOINLINE int reply_in_general(struct msk_request *request, struct answer 
 	return err;
 }
 
-/* The fast path puts a small reply straight into a message. Returns false if it has done nothing.
+/*
+ * The fast path puts a small reply straight into a message. Returns false if it has done
+ * nothing.
  */
 static bool reply_at_once(struct msk_request *request, int status, const struct iovec *iov,
 			  uint32_t size, msk_transfer_callback_t callback, void *arg)

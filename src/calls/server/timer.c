@@ -57,7 +57,9 @@ void peer_deliver_drops_lock(struct peer *peer)
 	}
 }
 
-/* A transfer has the application's memory, or memory that all share; a drain has the whole server.
+/*
+ * A transfer has the application's memory, or memory that all share; a drain has the whole
+ * server.
  */
 static bool needs_watching(const struct peer *peer)
 {
