@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include <sched.h>
+#include <vahana-calls.h>
 
 #include "tour.h"
 
@@ -298,6 +299,65 @@ static void with_a_loop(bool shared)
 	finish();
 }
 
+static _Atomic(msk_request_t *) held;
+
+static void hold_or_answer(msk_request_t *request, const void *head, size_t size, void *arg)
+{
+	if (!size) {
+		msk_request_reply(request, 0, NULL, 0, NULL, NULL);
+		return;
+	}
+	held = request;
+	calls++;
+}
+
+static void moved(int err, void *arg)
+{
+	calls++;
+}
+
+static void replied(int err, int status, size_t size, void *arg)
+{
+	calls++;
+}
+
+/* The first reply is large, and so is copied. The second is to a call that has been given up. */
+static void answer_calls(msk_endpoint_t *caller)
+{
+	static uint8_t memory[2][SIZE];
+	static const struct iovec mine = { memory[0], SIZE }, theirs = { memory[1], SIZE };
+	uint64_t id;
+
+	ok(msk_endpoint_register(caller, memory[0], SIZE));
+	for (int cancels = 0; cancels < 2; cancels++) {
+		ok(msk_call_start(caller, &mine, 1, &mine, 1, FAR_OFF_MS, replied, NULL, &id));
+		await(1);
+		expect(msk_request_trans(held));
+		ok(msk_request_take(held, 0, &theirs, 1, moved, NULL));
+		await(1);
+		ok(cancels ? msk_call_cancel(caller, id) : 0);
+		expect(!msk_request_reply(held, 0, &theirs, !cancels, NULL, NULL) || cancels);
+		await(1);
+	}
+	ok(msk_endpoint_unregister(caller, memory[0]));
+}
+
+static void with_calls(void)
+{
+	msk_trans_t *trans = make(4, false);
+	msk_endpoint_t *service = msk_server_new(trans, hold_or_answer, NULL), *caller;
+
+	expect(service);
+	snprintf(port, sizeof(port), "%u", ntohs(msk_get_src_port(trans)));
+	caller = msk_client_new(make(0, false));
+	ok(msk_call(caller, NULL, 0, NULL, 0, FAR_OFF_MS, NULL, NULL));
+	answer_calls(caller);
+	ok(msk_server_drain(service, -1));
+	expect(!msk_call_may_have_run(msk_call(caller, NULL, 0, NULL, 0, 1, NULL, NULL)));
+	msk_endpoint_destroy(&caller);
+	msk_endpoint_destroy(&service);
+}
+
 /* Like most, it has a cancellation point. */
 static void discard_line(int bit, const char *line, void *arg)
 {
@@ -311,6 +371,7 @@ void tour(void)
 		with_threads(shared);
 		with_a_loop(shared);
 		find_nobody();
+		with_calls();
 		msk_set_log_callback(discard_line, NULL);
 	}
 }
