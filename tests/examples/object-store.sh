@@ -4,13 +4,14 @@
 . "$(dirname "$0")/lib.sh"
 
 client=''
+examples=$(cd "$(dirname "$0")/../../examples" && pwd)
 
 store() {
 	example-object-store "$1" "$address" "$port" "${@:2}"
 }
 
 test_it_is_under_200_lines() {
-	(($(wc -l <"$(dirname "$0")/../../examples/object-store.c") < 200))
+	(($(wc -l <"$examples/object-store.c") < 200))
 }
 
 test_objects_of_any_size_are_put_got_replaced_and_deleted() {
