@@ -44,6 +44,7 @@ static void send_message(struct channel *channel)
 	channel->owed = 0;
 	channel->released = 0;
 	channel->message = NULL;
+	channel->messages_sent++;
 	err = msk_post_send(channel_trans(channel), message, on_sent, NULL, channel);
 	if (unlikely(err))
 		channel_post_failed(channel, err);
@@ -146,9 +147,10 @@ static void on_message(msk_trans_t *trans, msk_data_t *message, void *arg)
 	if (likely(channel->usable))
 		fault = read_header_drops_lock(channel, message)
 				?: read_records_drops_lock(channel, message);
+	/* The records before a faulty one are sound, and their callbacks come before the end. */
+	channel->ops->deliver(channel);
 	if (unlikely(fault))
 		blame_peer(channel, fault);
-	channel->ops->deliver(channel);
 	err = msk_post_recv(trans, message, on_message, NULL, channel);
 	if (unlikely(err))
 		channel_post_failed(channel, err);

@@ -47,6 +47,7 @@ struct channel {
 	unsigned int owed; /* credits that the next message returns */
 	unsigned int released; /* grants that the next message releases */
 	msk_data_t *message; /* which is being filled, and has its credit; or NULL */
+	uint64_t messages_sent;
 	unsigned int idle_count;
 	msk_data_t *idle[MAX_SENDS];
 

@@ -60,7 +60,7 @@ struct call {
 struct slot {
 	struct list node; /* in session.free_slots or session.cancels */
 	struct call *call;
-	bool taken;
+	uint64_t message; /* which has its call, counted from 1; or 0 if it is free */
 };
 
 struct grant {

@@ -41,7 +41,7 @@ static bool send_call(struct session *session, struct call *call)
 	cursor_gather(&cursor, body, record.length);
 	list_remove(&slot->node);
 	slot->call = call;
-	slot->taken = true;
+	slot->message = session->channel.messages_sent + 1;
 	list_remove(&call->node);
 	call->state = CALL_SENT;
 	call->session = session;
@@ -170,7 +170,7 @@ static const char *on_reply_drops_lock(struct session *session, struct slot *slo
 
 	if (unlikely(fault))
 		return fault;
-	slot->taken = false;
+	slot->message = 0;
 	list_remove(&slot->node);
 	list_append(session->free_slots.next, &slot->node);
 	if (unlikely(!call))
@@ -218,6 +218,12 @@ static void on_goaway(struct session *session)
 	client_back_off(client);
 }
 
+/* A server cannot know of a call whose message is still gathering records. */
+static bool has_left(const struct session *session, const struct slot *slot)
+{
+	return slot->message && slot->message <= session->channel.messages_sent;
+}
+
 static const char *session_record(struct channel *channel, const struct record *record)
 {
 	struct session *session = session_of(channel);
@@ -226,7 +232,7 @@ static const char *session_record(struct channel *channel, const struct record *
 		on_goaway(session);
 		return NULL;
 	}
-	if (record->id >= session->window || !session->slots[record->id].taken)
+	if (record->id >= session->window || !has_left(session, &session->slots[record->id]))
 		return "a record is for no call";
 	if (likely(record->type == RECORD_REPLY))
 		return on_reply_drops_lock(session, &session->slots[record->id], record);
