@@ -102,9 +102,13 @@ TEST(a_shared_receive_that_has_timed_out_outlives_its_child)
 	leave_receive(&in[0]);
 	leave_receive(&in[1]);
 	destroy(first.server);
+	/* After a close, a device's shared receives are counted, which may change their order. */
 	send_filled(second.client, 8, 3);
-	assert_ok(msk_wait_recv(second.server->t, &in[0].d));
-	assert_true(op_holds(in, 8, 3));
+	send_filled(second.client, 8, 3);
+	for (int i = 0; i < 2; i++) {
+		assert_ok(msk_wait_recv(second.server->t, &in[i].d));
+		assert_true(op_holds(&in[i], 8, 3));
+	}
 }
 
 TEST(a_receive_that_is_never_taken_up_leaves_nothing_behind)
