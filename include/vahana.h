@@ -157,7 +157,9 @@ enum msk_option {
 	 * returns after the worker's next turn, when its memory is the caller's again. A post that
 	 * times out has changed nothing.
 	 */
-	MSK_OPT_SEND_TIMEOUT_MS = 19
+	MSK_OPT_SEND_TIMEOUT_MS = 19,
+	/** The number by which the log and rstat(1) name the transport. It can only be read. */
+	MSK_OPT_SERIAL = 20
 };
 
 /**
@@ -570,6 +572,47 @@ struct msk_counters {
  * @return 0; EINVAL for a NULL argument.
  */
 int msk_get_counters(msk_trans_t *trans, struct msk_counters *counters, size_t size);
+
+/** Operations of one kind that have succeeded, and the bytes that they have moved. */
+struct msk_traffic {
+	uint64_t operations;
+	uint64_t bytes;
+};
+
+/** All but registered_bytes only ever grow. Later versions may add members at the end. */
+struct msk_totals {
+	/** Sends and writes include those with immediate data, and reads include flushes. */
+	struct msk_traffic sends, receives, reads, writes, atomics;
+	/** What peers have done to this side's memory. Only the tcp provider sees that. */
+	struct msk_traffic peer_reads, peer_writes, peer_atomics;
+	uint64_t errors; /**< operations that have failed, but not those that an end has flushed */
+	uint64_t sq_stalls; /**< posts that found the send queue full */
+	uint64_t rq_stalls; /**< posts that found the receive queue full */
+	uint64_t receive_waits; /**< messages that found no receive, where the provider can tell */
+	uint64_t established; /**< connections */
+	uint64_t ended; /**< those of them that are over */
+	uint64_t failed; /**< attempts to connect or to accept that have come to nothing */
+	uint64_t refused; /**< connection requests that found a listener's backlog full */
+	/** What the library has registered now: in the process, or in the transport's domain. */
+	uint64_t registered_bytes;
+};
+
+/**
+ * Copy the totals of a connection; of all the children that a listener has had; or, with @p trans
+ * NULL, of all the connections that the process has had. The last two take time for each connection
+ * of the process. @p size is as for msk_get_counters().
+ * @return 0; EINVAL if @p totals is NULL.
+ */
+int msk_get_totals(msk_trans_t *trans, struct msk_totals *totals, size_t size);
+
+/**
+ * Serve the process's admin socket, for rstat(1) and rdump(1), in @p directory, which is made if
+ * need be. NULL or "" stops that. The call overrides $VAHANA_ADMIN. The socket has a thread of its
+ * own, and lasts until the process exits or the next such call.
+ * @return 0; ENAMETOOLONG if the path is too long for a socket; or the errno value from making the
+ * directory, the socket or the thread. After a failure there is no socket.
+ */
+int msk_set_admin(const char *directory);
 
 /** A port of an RDMA device. Later versions may add members at the end. */
 struct msk_port {

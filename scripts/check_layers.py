@@ -35,7 +35,7 @@ OBJECTS: dict[str, str] = {
 }
 # These headers are whole in themselves, so a folder may use them without linking to theirs.
 FREE_HEADERS: dict[str, set[Path]] = {
-    "tools": {Path("src/base/list.h")},
+    "tools": {Path("src/admin/wire.h"), Path("src/base/list.h")},
     "src/calls": {Path("src/base", name) for name in ("bytes.h", "clock.h", "list.h", "util.h")},
 }
 # This folder is built on the public API, which it may call like any program.

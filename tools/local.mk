@@ -52,6 +52,7 @@ bin_rperf_SOURCES = \
 	tools/rperf/protocol.c tools/rperf/protocol.h \
 	tools/rperf/responder.c tools/rperf/responder.h
 
+include tools/admin/local.mk
 include tools/capture/local.mk
 include tools/rreplay/local.mk
 

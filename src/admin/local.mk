@@ -1,4 +1,5 @@
 libvahana_la_SOURCES += \
 	src/admin/foreign.c src/admin/foreign.h \
 	src/admin/init.c \
-	src/admin/stats.c
+	src/admin/stats.c \
+	src/admin/wire.h
