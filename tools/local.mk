@@ -54,6 +54,7 @@ bin_rperf_SOURCES = \
 
 include tools/admin/local.mk
 include tools/capture/local.mk
+include tools/rdump/local.mk
 include tools/rreplay/local.mk
 
 if HAVE_PCAP

@@ -85,7 +85,7 @@ static size_t forge_ip(uint8_t *out, const struct endpoint *from, const struct e
 	return sizeof(v6);
 }
 
-size_t forge_tcp(uint8_t *out, const struct segment *s)
+size_t forge_tcp(uint8_t *out, const struct tcp_segment *s)
 {
 	struct {
 		struct tcphdr header;
@@ -107,7 +107,8 @@ size_t forge_tcp(uint8_t *out, const struct segment *s)
 	tcp.header.th_flags = s->flags;
 	tcp.header.th_win = htons(FORGE_WINDOW);
 	ip_size = forge_ip(out, s->from, s->to, IPPROTO_TCP, size + s->size, &sum);
-	tcp.header.th_sum = finish_sum(add_bytes(add_bytes(sum, &tcp, size), s->payload, s->size));
+	tcp.header.th_sum =
+		finish_sum(add_bytes(add_bytes(sum, &tcp, size), s->payload, s->stored));
 	memcpy(out + ip_size, &tcp, size);
 	return ip_size + size;
 }

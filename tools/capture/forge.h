@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Headers for the synthetic TCP and UDP packets in which rmitm records messages. */
+/* Headers for the synthetic TCP and UDP packets in which messages are recorded. */
 #ifndef CAPTURE_FORGE_H
 #define CAPTURE_FORGE_H
 
@@ -19,18 +19,19 @@ struct endpoint {
 	uint16_t port; /* in network order */
 };
 
-struct segment {
+struct tcp_segment {
 	const struct endpoint *from, *to;
 	uint32_t seq, ack;
 	uint8_t flags; /* TH_SYN, TH_ACK and so on */
 	const uint8_t *payload;
 	uint32_t size;
+	uint32_t stored; /* the checksum takes the bytes behind so many for zeros */
 };
 
 struct endpoint endpoint_of(const struct sockaddr *address);
 
 /* These two write a packet's headers, checksums included, to @out, and return their size. */
-size_t forge_tcp(uint8_t *out, const struct segment *segment);
+size_t forge_tcp(uint8_t *out, const struct tcp_segment *segment);
 size_t forge_empty_udp(uint8_t *out, const struct endpoint *from, const struct endpoint *to);
 
 #endif /* CAPTURE_FORGE_H */

@@ -9,13 +9,16 @@ CAPTURE_LIBS = tools/libcapture.la $(TOOL_LIBS) $(PCAP_LIBS) $(ARCHIVE_LIBS) -lm
 tools_libcapture_la_CPPFLAGS = $(CAPTURE_CPPFLAGS)
 tools_libcapture_la_SOURCES = \
 	$(CODEC_SOURCES) \
+	tools/capture/controls.c tools/capture/controls.h \
 	tools/capture/findings.c tools/capture/findings.h \
 	tools/capture/forge.c tools/capture/forge.h \
+	tools/capture/frames.c tools/capture/frames.h \
 	tools/capture/layout.h \
 	tools/capture/libpcap.h \
 	tools/capture/ninep.c tools/capture/ninep.h \
 	tools/capture/options.h \
 	tools/capture/reader.c tools/capture/reader.h \
+	tools/capture/segments.c tools/capture/segments.h \
 	tools/capture/sink.c tools/capture/sink.h \
 	tools/capture/span.h \
 	tools/capture/writer.c tools/capture/writer.h \

@@ -10,7 +10,6 @@
 #include <stdio_ext.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 #define SNAPSHOT_LENGTH 262144
@@ -51,6 +50,7 @@ static int start_file(struct sink *sink)
 			close(fd);
 		return sink->error;
 	}
+	setvbuf(file, sink->buffer, _IOFBF, sizeof(sink->buffer));
 	sink->dumper = pcap_dump_fopen(sink->pcap, file);
 	if (!sink->dumper)
 		return fail(sink, errno, "write to");
@@ -80,13 +80,10 @@ static void write_failed(struct sink *sink)
 
 void sink_record(struct sink *sink, const uint8_t *bytes, size_t stored, size_t size)
 {
-	struct pcap_pkthdr header = { .caplen = stored, .len = size };
+	struct pcap_pkthdr header = { .ts = sink->time, .caplen = stored, .len = size };
 
 	if (sink->error)
 		return;
-	if (sink->size == sink->committed)
-		gettimeofday(&sink->time, NULL);
-	header.ts = sink->time;
 	pcap_dump((u_char *)sink->dumper, &header, bytes);
 	sink->size += RECORD_HEADER_SIZE + stored;
 	if (ferror(pcap_dump_file(sink->dumper)))

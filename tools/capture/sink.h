@@ -17,8 +17,9 @@ struct sink {
 	bool regular;
 	uint64_t size; /* the bytes written so far */
 	uint64_t committed; /* the size at the last commit */
-	struct timeval time; /* the timestamp for all records up to the next commit */
+	struct timeval time; /* the timestamp for the next records, which the caller sets */
 	int error;
+	char buffer[256 << 10]; /* for stdio, whose own would take a system call for each page */
 };
 
 /* Create the file at @path, and write its header. */

@@ -1,62 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Turning relayed messages into the packets of synthetic TCP connections. */
+/* The writer's entry points: its lock, the rotation of its file, and the choice of a format. */
 #include "writer.h"
 #include "common/message.h"
+#include "frames.h"
+#include "segments.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
-#include <string.h>
 #include <sys/param.h>
+#include <sys/time.h>
 
-/*
- * Build a segment's headers in w->packet, and advance the sequence number and the window. Returns
- * the size of the headers.
- */
-static size_t forge(struct writer *w, struct recording *r, enum side from, uint8_t flags,
-		    const uint8_t *payload, uint32_t size)
-{
-	struct recorded_side *self = &r->sides[from], *other = &r->sides[!from];
-	const struct segment segment = { &self->endpoint, &other->endpoint, self->seq, other->seq,
-					 flags,		  payload,	    size };
-
-	self->seq += size + !!(flags & (TH_SYN | TH_FIN));
-	self->unacknowledged += size;
-	other->unacknowledged = 0;
-	other->window =
-		flags & TH_SYN ? FORGE_WINDOW : (uint32_t)FORGE_WINDOW << FORGE_WINDOW_SCALE;
-	return forge_tcp(w->packet, &segment);
-}
-
-static void write_flags(struct writer *w, struct recording *r, enum side from, uint8_t flags)
-{
-	size_t size = forge(w, r, from, flags, NULL, 0);
-
-	sink_record(&w->sink, w->packet, size, size);
-}
-
-static void write_with_trailer(struct writer *w, struct recording *r, enum side from, uint8_t flags)
-{
-	const struct recorded_side *self = &r->sides[from];
-	size_t count = MIN(self->private_size, CAPTURE_MAX_PRIVATE_DATA);
-	struct capture_trailer trailer = {
-		.magic = TRAILER_MAGIC,
-		.version = TRAILER_VERSION,
-		.flags = r->file ? TRAILER_CONTINUED : 0,
-		.size = { count >> 8, count & 0xff },
-	};
-	uint8_t *end = w->packet + forge(w, r, from, flags, NULL, 0);
-
-	end = mempcpy(end, &trailer, sizeof(trailer));
-	if (count)
-		end = mempcpy(end, self->private_data, count);
-	sink_record(&w->sink, w->packet, end - w->packet, end - w->packet);
-}
-
-static void write_syn(struct writer *w, struct recording *r)
-{
-	r->sides[SIDE_CLIENT].seq = r->sides[SIDE_SERVER].seq = ++w->handshakes * SEQ_STEP;
-	write_with_trailer(w, r, SIDE_CLIENT, TH_SYN);
-}
+/* A full disk takes the file back to its last commit, so a batch has about this size at most. */
+#define MAX_BATCH (1 << 20)
 
 /*
  * Write the conversation's handshake, unless the current file has it. Repeating it after a rotation
@@ -66,79 +20,55 @@ static void write_handshake(struct writer *w, struct recording *r)
 {
 	if (r->file == w->file)
 		return;
-	write_syn(w, r);
-	write_with_trailer(w, r, SIDE_SERVER, TH_SYN | TH_ACK);
-	write_flags(w, r, SIDE_CLIENT, TH_ACK);
+	segments_connect(w, r, true);
+	if (w->options.format == FORMAT_IWARP)
+		frames_start(w, r);
 	r->file = w->file;
 }
 
-static void write_segments(struct writer *w, struct recording *r, enum side from,
-			   const uint8_t *data, uint32_t left)
-{
-	const struct recorded_side *self = &r->sides[from];
-	uint32_t keep = w->options.truncate ?: left;
-
-	while (left) {
-		uint32_t size = MIN(left, FORGE_MAX_PAYLOAD), stored = MIN(size, keep);
-		size_t headers;
-
-		/*
-		 * Insert an ACK before the window fills, or Wireshark would warn of a full window.
-		 */
-		if (self->unacknowledged + size >= self->window)
-			write_flags(w, r, !from, TH_ACK);
-		headers = forge(w, r, from, size == left ? TH_ACK | TH_PUSH : TH_ACK, data, size);
-		memcpy(w->packet + headers, data, stored);
-		sink_record(&w->sink, w->packet, headers + stored, headers + size);
-		data += size;
-		left -= size;
-		keep -= stored;
-	}
-}
-
-/*
- * Record an empty message as a UDP datagram. An empty TCP segment would look like a duplicate ACK.
- */
-static void write_empty(struct writer *w, struct recording *r, enum side from)
-{
-	size_t size =
-		forge_empty_udp(w->packet, &r->sides[from].endpoint, &r->sides[!from].endpoint);
-
-	sink_record(&w->sink, w->packet, size, size);
-}
-
-static void finish(struct writer *w, struct recording *r, enum side first)
+static void forget(struct writer *w, struct recording *r)
 {
 	*r->link = r->next;
 	if (r->next)
 		r->next->link = r->link;
 	r->link = NULL;
-	if (r->file != w->file)
-		return;
-	write_flags(w, r, first, TH_FIN | TH_ACK);
-	write_flags(w, r, !first, TH_FIN | TH_ACK);
-	write_flags(w, r, first, TH_ACK);
+	frames_forget(w, r);
 }
 
-/*
- * Take the lock, and return whether writing is still possible. The file is rotated only here, so
- * never within a message. Call commit_and_unlock() whatever the result.
- */
+static void finish(struct writer *w, struct recording *r, enum side first)
+{
+	forget(w, r);
+	if (r->file == w->file)
+		segments_close(w, r, first);
+}
+
+/* This is called only before a call's first packet, so no message is split between files. */
+static void rotate_at(struct writer *w, uint64_t size)
+{
+	if (size && w->sink.size >= size) {
+		w->file++;
+		sink_rotate(&w->sink);
+	}
+}
+
+/* Take the lock, and return whether writing is still possible. Call commit_and_unlock() whatever
+ * the result. */
 static bool lock_and_prepare(struct writer *w, bool may_rotate)
 {
 	pthread_mutex_lock(&w->lock);
 	if (w->closed || w->sink.error)
 		return false;
-	if (may_rotate && w->options.rotate && w->sink.size >= w->options.rotate) {
-		w->file++;
-		sink_rotate(&w->sink);
-	}
+	if (!w->options.batched)
+		gettimeofday(&w->sink.time, NULL);
+	if (may_rotate)
+		rotate_at(w, w->options.rotate);
 	return true;
 }
 
 static int commit_and_unlock(struct writer *w)
 {
-	int err = w->closed ? 0 : sink_commit(&w->sink);
+	bool due = !w->options.batched || w->sink.size - w->sink.committed >= MAX_BATCH;
+	int err = w->closed ? 0 : due ? sink_commit(&w->sink) : w->sink.error;
 
 	pthread_mutex_unlock(&w->lock);
 	return err;
@@ -157,17 +87,56 @@ int writer_begin(struct writer *w, struct recording *r)
 	return commit_and_unlock(w);
 }
 
+static bool is_sequel(const struct recording *r, const struct operation *op)
+{
+	return op->type == OPERATION_RESPONSE ||
+	       (op->type == OPERATION_WRITE && r->sides[op->from].writing);
+}
+
+/* A response, or the rest of a write, stays in the file of its start, up to twice the size. */
+int writer_operation(struct writer *w, struct recording *r, const struct operation *op)
+{
+	if (lock_and_prepare(w, false)) {
+		rotate_at(w, is_sequel(r, op) ? 2 * w->options.rotate : w->options.rotate);
+		write_handshake(w, r);
+		if (w->options.format == FORMAT_IWARP)
+			frames_write(w, r, op);
+		else if (op->type == OPERATION_SEND)
+			segments_write(w, r, op->from, op->data, op->stored, op->size);
+	}
+	return commit_and_unlock(w);
+}
+
 int writer_message(struct writer *w, struct recording *r, enum side from, const uint8_t *data,
 		   uint32_t size)
 {
+	const struct operation op = { .type = OPERATION_SEND,
+				      .from = from,
+				      .size = size,
+				      .stored = MIN(size, w->options.truncate ?: size),
+				      .data = data };
+
+	return writer_operation(w, r, &op);
+}
+
+int writer_hole(struct writer *w, struct recording *r, const uint64_t missing[SIDES])
+{
 	if (lock_and_prepare(w, true)) {
 		write_handshake(w, r);
-		if (size)
-			write_segments(w, r, from, data, size);
-		else
-			write_empty(w, r, from);
+		for (enum side side = 0; side < SIDES; side++)
+			if (missing[side])
+				segments_skip(w, r, side,
+					      (uint32_t)MIN(missing[side], HOLE_MAX_GAP));
 	}
 	return commit_and_unlock(w);
+}
+
+void writer_leave(struct writer *w, struct recording *r)
+{
+	pthread_mutex_lock(&w->lock);
+	if (r->link)
+		forget(w, r);
+	pthread_mutex_unlock(&w->lock);
 }
 
 int writer_end(struct writer *w, struct recording *r, enum side first)
@@ -180,11 +149,20 @@ int writer_end(struct writer *w, struct recording *r, enum side first)
 
 int writer_refusal(struct writer *w, struct recording *r)
 {
-	if (lock_and_prepare(w, true)) {
-		write_syn(w, r);
-		write_with_trailer(w, r, SIDE_SERVER, TH_RST | TH_ACK);
-	}
+	if (lock_and_prepare(w, true))
+		segments_connect(w, r, false);
 	return commit_and_unlock(w);
+}
+
+void writer_set_time(struct writer *w, uint64_t realtime_ns)
+{
+	w->sink.time.tv_sec = (time_t)(realtime_ns / 1000000000);
+	w->sink.time.tv_usec = (suseconds_t)(realtime_ns % 1000000000 / 1000);
+}
+
+int writer_flush(struct writer *w)
+{
+	return sink_commit(&w->sink);
 }
 
 int writer_open(struct writer *w, const struct writer_options *options)

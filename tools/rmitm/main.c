@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* rmitm: relay clients to a target, and record their messages. This file has the accept loop. */
+#include "capture/controls.h"
 #include "common/clock.h"
 #include "common/message.h"
 #include "common/transport.h"
@@ -7,42 +8,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <unistd.h>
 
 #define LISTEN_BACKLOG 1024
 /* The accept loop wakes this often, to notice a signal or a failure to write the file. */
 #define ACCEPT_TIMEOUT_MS 100
-
-static atomic_bool signalled;
-
-/*
- * The first signal starts an orderly shutdown. A later one exits at once, in case the shutdown is
- * blocked on a pipe that nobody reads. A repeat within a second or so is ignored, because a
- * terminal that closes may send two signals in a row.
- */
-static void on_signal(int sig)
-{
-	/* A handler's atomics must not need a lock, as those of 64 bits may on a 32-bit system. */
-	static atomic_uint first;
-	unsigned int now = (unsigned int)tool_now() + 1;
-
-	if (!atomic_exchange(&signalled, true))
-		first = now;
-	else if (first && now > first + 1)
-		_exit(EINTR);
-}
-
-static void catch_signals(void)
-{
-	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	sigaction(SIGHUP, &action, NULL);
-	/* Exceeding the file size limit then gives a write error, as a full disk does. */
-	signal(SIGXFSZ, SIG_IGN);
-}
 
 static int open_transport(msk_trans_t **trans, const struct options *o,
 			  const struct tool_host_port *place, int backlog, const char *providers)
@@ -79,7 +49,7 @@ static struct msk_pd *choose_target_pd(const struct options *o, msk_trans_t *lis
 
 static int accept_clients(struct proxy *proxy, msk_trans_t *listener)
 {
-	while (!signalled && !proxy->failed) {
+	while (!controls_signalled() && !proxy->failed) {
 		msk_trans_t *client = msk_accept_one_wait(listener, ACCEPT_TIMEOUT_MS);
 		int err = errno;
 
@@ -127,7 +97,7 @@ int main(int argc, char **argv)
 	tool_init("rmitm");
 	options_parse(&o, argc, argv);
 	tool_cond_init(&proxy.emptied);
-	catch_signals();
+	controls_catch_signals();
 	err = open_transport(&listener, &o, &o.listen, LISTEN_BACKLOG, o.listen_provider);
 	if (!err)
 		err = open_transport(&target_template, &o, &o.target, MSK_CLIENT,

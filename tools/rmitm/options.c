@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Parsing and checking of rmitm's command line. */
 #include "options.h"
+#include "capture/controls.h"
 #include "common/message.h"
 #include "common/route.h"
 #include "common/transport.h"
@@ -9,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+/* clang-format off */
 static const char help[] =
 	"usage: rmitm -s [HOST:]PORT -c HOST:PORT [OPTION...]\n"
 	"Relay clients to a target, and record their messages in a pcap file.\n"
@@ -18,8 +20,7 @@ static const char help[] =
 	"  -c, --client HOST:PORT        the target; also HOST PORT, or [IPV6]:PORT\n"
 	"  -p, --port PORT               the port of the -s, -S or -c that has none\n"
 	"  -f, -w, --file FILE           - is standard output (pcap.out)\n"
-	"  -t, --truncate SIZE           record only so much of each message\n"
-	"  -R, --rotate SIZE             move the file to FILE.1 when it is this large\n"
+	CONTROLS_HELP
 	"  -b, --block-size SIZE         the largest message (1028k)\n"
 	"  -r, --recv-num N              receives for each side of each client (3)\n"
 	"  -E, --rand-byte P             replace each byte with this probability\n"
@@ -32,6 +33,7 @@ static const char help[] =
 	"      --tos N                   the IP type of service, 0 to 255\n"
 	"      --source ADDRESS          call the target from this address\n"
 	"  -v, --verbose  -q, --quiet  -h, --help  -@, --version\n";
+/* clang-format on */
 
 enum {
 	SEED = 256,
@@ -41,9 +43,7 @@ enum {
 };
 
 static const struct option long_options[] = {
-	{ "file", required_argument, NULL, 'f' },
-	{ "truncate", required_argument, NULL, 't' },
-	{ "rotate", required_argument, NULL, 'R' },
+	CONTROLS_OPTIONS,
 	{ "rand-byte", required_argument, NULL, 'E' },
 	{ "flip-bit", required_argument, NULL, 'e' },
 	{ "seed", required_argument, NULL, SEED },
@@ -70,16 +70,6 @@ static const char *parse_provider(const char *list)
 static void apply_option(struct options *o, int option)
 {
 	switch (option) {
-	case 'f':
-	case 'w':
-		o->file.path = optarg;
-		break;
-	case 't':
-		o->file.truncate = tool_parse_size("--truncate", optarg, 1, UINT32_MAX);
-		break;
-	case 'R':
-		o->file.rotate = tool_parse_size("--rotate", optarg, 1024, INT64_MAX);
-		break;
 	case 'b':
 		o->block_size = tool_parse_size("--block-size", optarg, 1, 1 << 30);
 		break;
@@ -105,7 +95,7 @@ static void apply_option(struct options *o, int option)
 		o->target_provider = parse_provider(optarg);
 		break;
 	default:
-		if (!tool_route_option(option, optarg))
+		if (!controls_option(&o->file, option) && !tool_route_option(option, optarg))
 			tool_common_option(option, help, &o->verbosity);
 	}
 }
@@ -171,7 +161,6 @@ void options_parse(struct options *o, int argc, char **argv)
 	parse_arguments(o, argc, argv);
 	tool_place_finish(&o->listen, "::", NULL);
 	tool_place_finish(&o->target, NULL, NULL);
-	if (!strcmp(o->file.path, "-") && isatty(STDOUT_FILENO))
-		tool_usage_error("standard output is a terminal, and a capture is binary");
+	controls_check(&o->file);
 	tool_no_more_arguments(argc, argv);
 }

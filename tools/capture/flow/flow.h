@@ -82,6 +82,7 @@ struct flow {
 	struct end ends[2];
 	int client; /* the end that is the client, or -1 while unknown */
 	bool closed;
+	bool recorded; /* its SYN has the trailer of rmitm or rdump */
 	unsigned int notes;
 	struct conversation *conversation;
 	uint64_t records; /* those of its records that have not been counted as skipped */

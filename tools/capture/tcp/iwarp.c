@@ -87,8 +87,9 @@ static void begin_greeting(struct flow *flow, struct iwarp_end *e, int end)
 	}
 	if (!flow->conversation)
 		flow->client = frame.reply ? !end : end;
-	/* With its MPA request the file has all of a conversation, even if it lacks the SYN. */
-	if (!frame.reply)
+	/* With its MPA request the file has all of a conversation, even if it lacks the SYN. But
+	 * rdump makes one up. */
+	if (!frame.reply && !flow->recorded)
 		flow->notes &= ~(1U << NOTE_MID_STREAM);
 	if (frame.reply && frame.reject)
 		conversation_refused(flow);
@@ -257,6 +258,21 @@ void iwarp_feed(struct flow *flow, struct iwarp *iwarp, int end, struct span byt
 			feed_marked(flow, iwarp, end, &bytes, time);
 		else
 			feed_part(flow, iwarp, end, &bytes, time);
+	}
+}
+
+/* A write that is under way goes on in the new file. */
+void iwarp_resume(struct flow *flow, struct iwarp *iwarp)
+{
+	for (int end = 0; end < 2; end++) {
+		struct iwarp_end *e = &iwarp->ends[end];
+
+		if (e->send.open || e->read.open || e->part != PART_HEADER || e->have)
+			conversation_flaw(flow, "a hole: a file of the set ends inside a message");
+		while (e->reads)
+			rdmap_drop_read(e);
+		flow->ends[end].private_size = 0;
+		enter(e, PART_GREETING, 0);
 	}
 }
 

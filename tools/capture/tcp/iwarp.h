@@ -67,6 +67,8 @@ bool iwarp_has_frames(struct span bytes, bool certain);
 /* Have the next bytes of @end taken as the start of an FPDU, since the capture began late. */
 void iwarp_join(struct iwarp *iwarp, int end);
 void iwarp_feed(struct flow *flow, struct iwarp *iwarp, int end, struct span bytes, double time);
+/* rdump has begun a new file, which repeats the start-up frames and the unanswered requests. */
+void iwarp_resume(struct flow *flow, struct iwarp *iwarp);
 void iwarp_finish(struct flow *flow, struct iwarp *iwarp);
 void iwarp_discard(struct iwarp *iwarp);
 

@@ -371,6 +371,13 @@ static void admit(struct stream *s, const struct piece *piece)
 		start_at_first_queued(s, piece->end);
 }
 
+/* Return whether @e has come to a hole that rdump has marked, so that nothing will fill it. */
+static bool is_at_marked_hole(const struct stream *s, const struct stream_end *e)
+{
+	return s->flow.recorded && e->reorder && e->reorder->piece.bytes.size == HOLE_MARK_SIZE &&
+	       !e->reorder->piece.bytes.stored && seq_ahead(e->acknowledged, e->next) > 0;
+}
+
 void stream_add(struct stream *s, const struct piece *piece)
 {
 	if (flow_has_stopped(&s->flow)) {
@@ -380,5 +387,7 @@ void stream_add(struct stream *s, const struct piece *piece)
 	note_progress(s, piece);
 	if (piece->bytes.size || piece->flags & TH_FIN)
 		admit(s, piece);
+	if (is_at_marked_hole(s, &s->ends[!piece->end]))
+		stream_check_gaps(s);
 	drain(s);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The life of a TCP connection: its handshake, with what rmitm adds to that, and its reset. */
+/* The life of a TCP connection: its handshake, with what rmitm and rdump add to that, and its
+ * reset. */
 #include "tcp.h"
 #include "stream.h"
 
@@ -15,12 +16,22 @@ static struct stream *find_stream(struct tracker *t, const struct packet *p, int
 	return flow ? stream_of(flow) : NULL;
 }
 
+static bool has_magic(const struct packet *p, const char *magic)
+{
+	return p->trailer.stored >= sizeof(struct capture_trailer) &&
+	       !memcmp(p->trailer.data, magic, strlen(magic));
+}
+
 static const struct capture_trailer *trailer_of(const struct packet *p)
 {
-	if (p->trailer.stored < sizeof(struct capture_trailer) ||
-	    memcmp(p->trailer.data, TRAILER_MAGIC, strlen(TRAILER_MAGIC)) != 0)
+	if (!has_magic(p, TRAILER_MAGIC) && !has_magic(p, TRAILER_MAGIC_IWARP))
 		return NULL;
 	return (const struct capture_trailer *)p->trailer.data;
+}
+
+static enum kind kind_of_trailer(const struct packet *p)
+{
+	return has_magic(p, TRAILER_MAGIC) ? KIND_RMITM : KIND_IWARP;
 }
 
 static bool is_continued(const struct packet *p)
@@ -45,7 +56,8 @@ static void read_trailer(struct stream *s, int end, const struct packet *p)
 		return;
 	}
 	if (s->flow.kind == KIND_UNDECIDED && !s->framer.opening_size)
-		s->flow.kind = KIND_RMITM;
+		s->flow.kind = kind_of_trailer(p);
+	s->flow.recorded = true;
 	if (is_continued(p))
 		conversation_note(&s->flow, NOTE_MID_STREAM);
 	span_take(&rest, sizeof(*trailer));
@@ -71,6 +83,8 @@ static void resume(struct stream *s, const struct rotation *rotation, const stru
 		conversation_flaw(&s->flow, "a hole: a file of the rotated set is missing");
 	if (s->framer.ends[0].message.open || s->framer.ends[1].message.open)
 		conversation_flaw(&s->flow, "a hole: a file of the set ends inside a message");
+	if (s->flow.kind == KIND_IWARP)
+		iwarp_resume(&s->flow, &s->framer.iwarp);
 	stream_start_at_syn(s, 0, p->seq + 1);
 	stream_start_at_syn(s, 1, p->seq + 1);
 }
@@ -119,7 +133,8 @@ static struct stream *stream_for(struct tracker *t, struct rotation *rotation,
 	if (calls && trailer_of(p))
 		watch_rotation(rotation, p);
 	if (s && is_new_connection(s, *end, p)) {
-		if (calls && is_continued(p) && s->flow.kind == KIND_RMITM && !s->flow.closed) {
+		if (calls && is_continued(p) && s->flow.kind == kind_of_trailer(p) &&
+		    s->flow.recorded && !s->flow.closed) {
 			resume(s, rotation, p);
 		} else {
 			flow_retire(&s->flow);
