@@ -4,6 +4,9 @@ SOCKET_RUNS = tests/bin/contract@socket tests/bin/additions@socket tests/bin/mem
 	tests/bin/embedding@socket tests/bin/faults@socket tests/bin/faults-injected@socket \
 	tests/bin/chaos@socket tests/bin/scale@socket tests/tools/rcat-transfer.sh@socket \
 	tests/bin/calls-wire@socket
+if HAVE_PCAP
+SOCKET_RUNS += tests/tools/rdump.sh@socket
+endif
 
 # What only shared memory has. A peer that breaks its rules needs the rings compiled again.
 if HAVE_CMOCKA

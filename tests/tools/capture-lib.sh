@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the suites of rmitm and rreplay share.
+# What the suites of rmitm, rdump and rreplay share.
 
 samples=$(cd "$(dirname "$0")/../capture/samples" && pwd)
 
@@ -58,4 +58,31 @@ expect_heard() {
 # expect_totals FILE 'MESSAGES BYTES MESSAGES BYTES': of its only conversation.
 expect_totals() {
 	rreplay --list -f "$1" | awk 'NR > 1 { print $5, $6, $7, $8 }' | diff - <(echo "$2")
+}
+
+decode() {
+	command -v tshark >/dev/null || skip "TSHARK IS NOT INSTALLED, so the files were not checked"
+	tshark -n -o tcp.check_checksum:TRUE -o ip.check_checksum:TRUE -o udp.check_checksum:TRUE \
+		-o tcp.reassemble_out_of_order:TRUE -r "$@" 2>>tshark.err
+}
+
+# follow FILE: the client's bytes in hex, and on a second line the server's.
+follow() {
+	decode "$1" -q -z follow,tcp,raw,0 >followed
+	grep -E '^[0-9a-f]+$' followed | tr -d '\n'
+	echo
+	grep -P '^\t[0-9a-f]+$' followed | tr -d '\t\n'
+	echo
+}
+
+# expect_no_complaint FILE [OPTION...]
+expect_no_complaint() {
+	decode "$@" -Y '_ws.malformed || _ws.expert.severity >= warning || tcp.analysis.flags' >faults
+	[[ ! -s faults ]] || fail "$(<faults)"
+}
+
+# expect_packets COUNT FILTER [OPTION...]
+expect_packets() {
+	decode pcap.out -Y "${@:2}" >packets
+	(($(wc -l <packets) == $1)) || fail "$(wc -l <packets) packets match '$2', not $1"
 }

@@ -35,6 +35,15 @@ endif
 EXTRA_DIST += $(CAPTURE_SUITES) tests/tools/capture-lib.sh tests/tools/rmitm-bridge.sh \
 	tests/tools/rmitm-tshark.sh tests/tools/rreplay-files.sh
 
+RDUMP_SUITES = tests/tools/rdump.sh tests/tools/rdump-control.sh tests/tools/rdump-ring.sh \
+	tests/tools/rdump-tshark.sh
+if HAVE_PCAP
+TESTS += $(RDUMP_SUITES)
+PLAIN_TESTS += tests/tools/rdump-tshark.sh
+GUEST_TESTS += tests/tools/rdump.sh
+endif
+EXTRA_DIST += $(RDUMP_SUITES) tests/tools/rdump-lib.sh tests/tools/scripted-ring.py
+
 if HAVE_MNL
 TESTS += tests/tools/rlink.sh
 GUEST_TESTS += tests/tools/rlink-devices.sh tests/tools/unusable.sh

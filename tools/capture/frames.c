@@ -39,23 +39,28 @@ static void write_frame(struct writer *w, struct recording *r, enum side from,
 	segments_write(w, r, from, frame, stored < seg->size ? header + stored : size, size);
 }
 
-/* Cut the payload of @op into frames. @seg has the opcode and the place of the first. */
+/*
+ * Cut the payload of @op into frames. @seg has the opcode and the place of the first. Wireshark
+ * shows nothing of a truncated frame, so the stored bytes get whole ones, even if there are none.
+ */
 static void write_payload(struct writer *w, struct recording *r, const struct operation *op,
 			  struct segment seg)
 {
 	const uint8_t *data = op->data;
 	uint32_t left = op->size, stored = op->stored;
+	bool first = true;
 
 	do {
 		uint32_t part = MIN(stored, MAX_PAYLOAD);
 
-		seg.size = MIN(left, MAX_PAYLOAD);
+		seg.size = stored || first ? part : MIN(left, MAX_PAYLOAD);
 		left -= seg.size;
 		seg.last = !left && !op->more;
 		write_frame(w, r, op->from, &seg, data, part);
 		seg.offset += seg.size;
 		data += part;
 		stored -= part;
+		first = false;
 	} while (left);
 }
 
