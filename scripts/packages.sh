@@ -73,6 +73,8 @@ package_table() {
 		ganesha	liburcu-dev		pkg-config liburcu-bp
 		ganesha	libacl1-dev		test -e /usr/include/sys/acl.h
 		ganesha	uuid-dev		pkg-config uuid
+		ganesha	jq			command -v jq
+		ganesha	tshark			command -v tshark
 		lint	bear			command -v bear
 		lint	clang-format		command -v clang-format
 		lint	clang-tidy		command -v clang-tidy

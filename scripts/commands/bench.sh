@@ -2,14 +2,15 @@
 # Measure Vahana beside its peers, and print medians, spreads and ratios
 #
 # usage: ./run bench [--rounds N] [PART...]
-# The parts are shm, tcp, calls, costs, rcat, sweep and pace on the host, and verbs and counts in the
-# guest; all by default, which takes about twenty minutes on an otherwise idle machine. Each
-# contender runs five times. Only shm and calls let Vahana use shared memory.
+# The parts are shm, tcp, calls, costs, rcat, sweep, pace and record on the host, and verbs and
+# counts in the guest; all by default, which takes about twenty minutes on an otherwise idle machine.
+# Each contender runs five times. Only shm, calls and record let Vahana use shared memory.
 # The part named calls takes about a minute. For less of it, add a path (socket, shm), a measure
 # (latency, rate, bandwidth) or both: calls:shm, calls:rate, calls:socket-latency.
 # The sweep draws sweep.svg in the build directory. The part named costs has MTU 1500, CRC,
 # keepalive and deregistration; it needs network namespaces, and 10,100 descriptors (ulimit -Hn).
 # The part named pace has the library's own cost, on a model card; it needs network namespaces too.
+# The part named record has what the admin socket and rdump cost a server.
 
 # shellcheck source=scripts/lib.sh
 . "$VAHANA_TOP/scripts/lib.sh"
@@ -18,13 +19,13 @@ rounds=5 parts=()
 while (($#)); do
 	case $1 in
 	--rounds) rounds=${2:?--rounds needs a number} && shift ;;
-	shm | tcp | calls | calls:?* | costs | rcat | sweep | pace | verbs | counts) parts+=("$1") ;;
+	shm | tcp | calls | calls:?* | costs | rcat | sweep | pace | record | verbs | counts) parts+=("$1") ;;
 	*) die "bench: no part or option '$1'; try ./run bench --help" ;;
 	esac
 	shift
 done
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || die "bench: --rounds takes a number, not '$rounds'"
-((${#parts[@]})) || parts=(shm tcp calls costs rcat sweep pace verbs counts)
+((${#parts[@]})) || parts=(shm tcp calls costs rcat sweep pace record verbs counts)
 
 # Some peers listen on every address, so they get a network of their own where that is allowed.
 on_host() {

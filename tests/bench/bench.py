@@ -9,6 +9,7 @@ import calls
 import costs
 import counts
 import pace
+import record
 import shm
 import sweep
 from compare import Case, Comparison, Rival, compare
@@ -98,7 +99,7 @@ def verbs() -> list[Comparison]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["shm", "tcp", "calls", "costs", "rcat", "sweep", "pace",
-                                         "verbs", "counts"])
+                                         "record", "verbs", "counts"])
     parser.add_argument("rounds", type=int)
     parser.add_argument("plot", type=Path)
     parser.add_argument("--only", default="", help="the comparisons to run, in the part calls")
@@ -121,6 +122,8 @@ def main() -> None:
         sweep.draw(args.rounds, args.plot)
     elif args.part == "pace":
         pace.report(args.rounds)
+    elif args.part == "record":
+        record.report(args.rounds)
     elif args.part == "verbs":
         compare(verbs(), args.rounds)
     else:

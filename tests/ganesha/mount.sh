@@ -11,6 +11,9 @@ port=5640
 open=/srv/open privileged=/srv/privileged
 buffers=$((64 + 32))
 
+readonly TATTACH=104 RREAD=117 TWRITE=118
+dump=''
+
 # Without a cache, every read goes to the server.
 options=trans=rdma,port=$port,version=9p2000.L,msize=1048576,cache=none
 
@@ -202,6 +205,44 @@ test_buffers_cut_in_mid_message_return_when_idle() {
 	clients 12 exit
 	wait_until has_connections 0
 	expect_all_buffers
+}
+
+is_recording() {
+	! has_ended "$dump" || fail "rdump has ended"
+	grep -q 'recording process' dump.err
+}
+
+# count_9p TYPE: the bytes that the messages of this type count, in the lines that tshark has made.
+count_9p() {
+	awk -v type="$1" '$1 == type { sum += $2 } END { print sum + 0 }' decoded
+}
+
+test_rstat_shows_the_mount_and_rdump_records_it() {
+	local peer
+
+	VAHANA_ADMIN=$PWD/admin start_ganesha
+	random_file file 300000
+	start dump rdump -D admin -p "$server" -f mount.pcap
+	wait_until is_recording
+	mount_export $open mnt
+	bounded round-trip mnt file
+	expect_intact file
+
+	peer=$address:$(client_ports)
+	rstat -D admin >listing
+	expect_text listing "^ *$server +ganesha.nfsd .* verbs +$address:$port +$peer "
+	rstat -D admin --json | jq -e --arg peer "$peer" '.processes[].connections |
+		length == 1 and .[0].peer == $peer and .[0].state == "connected"'
+
+	kill -INT "$dump"
+	expect_exit 0 "$dump"
+	expect_text dump.err 'recorded 1 connection, .*; lost none'
+	tshark -n -r mount.pcap -d "tcp.port==$port,9p" -Y '9p || _ws.malformed' -T fields \
+		-e 9p.msgtype -e 9p.count -e 9p.aname -e _ws.malformed >decoded 2>tshark.err
+	(($(wc -l <decoded) == $(sed -En 's/.* ([0-9]+) messages.*/\1/p' dump.err)))
+	expect_status 1 grep -i malformed decoded
+	expect_text decoded "^$TATTACH\s+$open"
+	(($(count_9p $TWRITE) == 300000 && $(count_9p $RREAD) == 300000))
 }
 
 has_tcp_client() {
