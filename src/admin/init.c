@@ -4,8 +4,8 @@
  * three symbols, which foreign.c explains.
  */
 #include "base/error.h"
-#include "core/hooks.h"
 #include "foreign.h"
+#include "hooks.h"
 
 /* Unlike the directive, the attribute survives link-time optimisation. */
 #if __has_attribute(symver)
@@ -13,8 +13,6 @@
 #else
 #define VERSION_AS(function, symbol) __asm__(".symver " #function ", " symbol)
 #endif
-
-extern const struct conn_hooks stats_hooks;
 
 #ifdef PIC
 int init_0_1_0(msk_trans_t **trans, msk_trans_attr_t *attr);
@@ -24,7 +22,7 @@ VERSION_AS(init_other_header, "msk_init@@VAHANA_OTHER_HEADER");
 
 PUBLIC int init_0_1_0(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
-	return init_with_hooks(trans, attr, &stats_hooks);
+	return init_with_hooks(trans, attr, &admin_hooks);
 }
 #else
 /* A static library has no versions. */
@@ -34,7 +32,7 @@ int init_other_header(msk_trans_t **trans, msk_trans_attr_t *attr) __asm__("msk_
 /* The header gives this one the symbol vahana_init. */
 PUBLIC int msk_init(msk_trans_t **trans, msk_trans_attr_t *attr)
 {
-	return init_with_hooks(trans, attr, &stats_hooks);
+	return init_with_hooks(trans, attr, &admin_hooks);
 }
 
 PUBLIC int init_other_header(msk_trans_t **trans, msk_trans_attr_t *attr)
@@ -42,7 +40,7 @@ PUBLIC int init_other_header(msk_trans_t **trans, msk_trans_attr_t *attr)
 	const char *object = foreign_object();
 
 	if (!object)
-		return init_with_hooks(trans, attr, &stats_hooks);
+		return init_with_hooks(trans, attr, &admin_hooks);
 	if (trans)
 		*trans = NULL;
 	error_format("msk_init: %.160s was not compiled with this library's <mooshika.h>: "

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: MIT */
-/* The Unix socket on which the CM thread serves a connection's counters, for attr.stats_prefix. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/acceptor.h"
-#include "core/hooks.h"
+#include "stats.h"
 
 /* A socket's path is the prefix, the process id and a serial number. */
 #define LONGEST_SUFFIX "4194304.4294967295"
@@ -20,7 +19,7 @@ struct stats_socket {
 	struct sockaddr_un addr;
 };
 
-static int check_prefix(const struct msk_trans_attr *attr, const char **why)
+int stats_check_prefix(const struct msk_trans_attr *attr, const char **why)
 {
 	size_t room = sizeof((struct sockaddr_un){ 0 }.sun_path) - sizeof(LONGEST_SUFFIX);
 
@@ -72,7 +71,7 @@ static int bind_unique(int fd, struct sockaddr_un *addr, const char *prefix)
 	return err;
 }
 
-static int stats_open(struct conn *conn)
+int stats_open(struct conn *conn, struct stats_socket **out)
 {
 	struct stats_socket *stats;
 	int fd, err;
@@ -94,7 +93,7 @@ static int stats_open(struct conn *conn)
 	err = acceptor_start(&stats->acceptor, &conn->engine->cm, fd, stats_serve);
 	if (err)
 		goto err_unlink;
-	conn->admin = stats;
+	*out = stats;
 	link_log(&conn->link, MSK_DEBUG_SETUP, "counters are at %s", stats->addr.sun_path);
 	return 0;
 
@@ -107,15 +106,11 @@ err_free:
 	return link_blame(&conn->link, "making the stats socket", err);
 }
 
-static void stats_close(struct conn *conn)
+void stats_close(struct stats_socket *stats)
 {
-	struct stats_socket *stats = conn->admin;
-
 	if (!stats)
 		return;
 	acceptor_stop(&stats->acceptor);
 	unlink(stats->addr.sun_path);
 	free(stats);
 }
-
-const struct conn_hooks stats_hooks = { check_prefix, stats_open, stats_close };

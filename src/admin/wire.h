@@ -11,13 +11,23 @@
 #ifndef VAHANA_ADMIN_WIRE_H
 #define VAHANA_ADMIN_WIRE_H
 
+#include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <vahana.h>
 
 /* A socket's name is this and the process ID, and a dot and a number if that name is taken. */
 #define ADMIN_NAME_PREFIX "vahana."
 #define ADMIN_MAGIC UINT32_C(0x56484e41)
 #define ADMIN_SENTENCE_SIZE 256
+
+static inline bool admin_is_socket_name(const char *name)
+{
+	const size_t prefix = strlen(ADMIN_NAME_PREFIX);
+
+	return !strncmp(name, ADMIN_NAME_PREFIX, prefix) && name[prefix] &&
+	       !name[prefix + strspn(name + prefix, "0123456789.")];
+}
 
 /* An IPv4 address is v4-mapped. One that is unknown is all zeros. */
 struct admin_address {

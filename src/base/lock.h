@@ -20,6 +20,7 @@ enum lock_rank {
 	RANK_LEAF, /* no other lock is taken under one of these */
 	RANK_SRQ, /* a shared receive queue */
 	RANK_LINK, /* a connection's queues and state */
+	RANK_ROSTER, /* the process's list of transports, in src/admin */
 	RANK_POLL, /* a worker's event loop and pollers */
 	RANK_CM, /* an engine's event loop for connection management */
 	RANK_COUNT

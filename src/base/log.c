@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -11,6 +12,9 @@
 
 #include "cancel.h"
 #include "log.h"
+
+#define SINK_LINE_SIZE 512
+#define LINE_SIZE 640
 
 /* The lock is held during the log callback, so a callback that has been replaced has returned. */
 DEFINE_GLOBAL_LOCK(sink_lock)
@@ -25,16 +29,18 @@ PUBLIC void msk_set_log_callback(msk_log_callback_t callback, void *arg)
 	unlock(&sink_lock);
 }
 
-static bool sink_takes(int bit, const char *line)
+void log_label_init(struct log_label *label)
 {
-	bool taken;
+	static _Atomic uint64_t transports;
 
-	lock(&sink_lock);
-	taken = sink;
-	if (taken)
-		sink(bit, line, sink_arg);
-	unlock(&sink_lock);
-	return taken;
+	label->serial = ++transports;
+}
+
+void log_label_set_peer(struct log_label *label, const sockaddr_union_t *peer)
+{
+	lock(&label->lock);
+	address_text(peer, label->peer);
+	unlock(&label->lock);
 }
 
 int log_env_bits(void)
@@ -96,24 +102,77 @@ static void log_output(const char *line, size_t size)
 		close(fd);
 }
 
-void log_line(int bit, const void *who, const char *fmt, ...)
+/*
+ * A callback has a logger of its own, which adds the time. Programs match its lines against their
+ * transports' addresses, so this form must not change.
+ */
+static bool offer_to_sink(int bit, const msk_trans_t *trans, const char *text, char line[LINE_SIZE])
+{
+	int size = snprintf(line, LINE_SIZE, trans ? "vahana: %p: " : "vahana: ", (void *)trans);
+	bool taken;
+
+	log_escape(line + size, SINK_LINE_SIZE - (size_t)size, text);
+	lock(&sink_lock);
+	taken = sink;
+	if (taken)
+		sink(bit, line, sink_arg);
+	unlock(&sink_lock);
+	return taken;
+}
+
+/* gmtime_r() takes a lock of the C library's, which no child of a fork may inherit held. */
+static size_t put_time(char *line, size_t room)
+{
+	struct timespec now;
+	struct tm utc = { 0 };
+	size_t size;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	lock(&sink_lock);
+	gmtime_r(&now.tv_sec, &utc);
+	size = strftime(line, room, "vahana: %FT%T", &utc);
+	unlock(&sink_lock);
+	return size + (size_t)snprintf(line + size, room - size, ".%06ldZ pid %d",
+				       (long)now.tv_nsec / 1000, getpid());
+}
+
+static size_t put_label(char *line, size_t room, const msk_trans_t *trans)
+{
+	struct log_label *label = (struct log_label *)(trans + 1);
+	int size;
+
+	lock(&label->lock);
+	size = snprintf(line, room, " %s %" PRIu64 "%s%s", trans->server > 0 ? "listener" : "conn",
+			label->serial, *label->peer ? " peer " : "", label->peer);
+	unlock(&label->lock);
+	return (size_t)size;
+}
+
+static void write_line(const msk_trans_t *trans, const char *text, char line[LINE_SIZE])
+{
+	size_t size = put_time(line, LINE_SIZE);
+
+	if (trans)
+		size += put_label(line + size, LINE_SIZE - size, trans);
+	size = (size_t)(stpcpy(line + size, ": ") - line);
+	log_escape(line + size, LINE_SIZE - size, text);
+	size = strlen(line);
+	line[size] = '\n';
+	log_output(line, size + 1);
+}
+
+void log_line(int bit, const msk_trans_t *trans, const char *fmt, ...)
 {
 	CANCEL_GUARD(guard);
-	char text[400], line[512];
+	char text[400], line[LINE_SIZE];
 	int saved = errno;
 	va_list args;
-	size_t size;
 
 	va_start(args, fmt);
 	vsnprintf(text, sizeof(text), fmt, args);
 	va_end(args);
 
-	size = (size_t)snprintf(line, sizeof(line), who ? "vahana: %p: " : "vahana: ", who);
-	log_escape(line + size, sizeof(line) - size, text);
-	if (!sink_takes(bit, line)) {
-		size = strlen(line);
-		line[size] = '\n';
-		log_output(line, size + 1);
-	}
+	if (!offer_to_sink(bit, trans, text, line))
+		write_line(trans, text, line);
 	errno = saved;
 }

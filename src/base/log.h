@@ -3,13 +3,25 @@
 #ifndef VAHANA_BASE_LOG_H
 #define VAHANA_BASE_LOG_H
 
-#include "util.h"
+#include "address.h"
+#include "lock.h"
+
+/* What the log calls a transport. It lies right behind every struct msk_trans. */
+struct log_label {
+	uint64_t serial; /* from 1, and never used again in the process */
+	struct lock lock; /* a leaf, for the rest */
+	char peer[ADDRESS_TEXT_SIZE]; /* or "" while there is none */
+};
+
+/* @label must be zeroed. */
+void log_label_init(struct log_label *label);
+void log_label_set_peer(struct log_label *label, const sockaddr_union_t *peer);
 
 /* Return the MSK_DEBUG_ bits that $VAHANA_DEBUG adds to every transport. */
 int log_env_bits(void);
 
-/* Write one line about the object @who, which may be NULL. errno is preserved. */
-void log_line(int bit, const void *who, const char *fmt, ...) PRINTF(3, 4) COLD;
+/* Write one line about @trans, which may be NULL. errno is preserved. */
+void log_line(int bit, const msk_trans_t *trans, const char *fmt, ...) PRINTF(3, 4) COLD;
 
 /* Copy as much of @text as fits, writing every byte that is not printable ASCII as \xNN. */
 void log_escape(char *out, size_t size, const char *text);

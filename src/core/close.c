@@ -13,6 +13,7 @@
 #include "holds.h"
 #include "hooks.h"
 #include "placement.h"
+#include "probes.h"
 #include "provider/srq.h"
 #include "shared.h"
 #include "uses.h"
@@ -187,6 +188,7 @@ void close_abort_and_release(struct conn *conn)
 	conn_unlock(conn);
 
 	release_link(link);
+	conn->hooks->ended(conn);
 
 	conn_lock(conn);
 	link->closed = true;
@@ -262,9 +264,13 @@ static void mark_destroying(struct conn *conn)
 static void report_disconnect_drops_lock(struct conn *conn)
 {
 	disconnect_callback_t callback = conn->pub.disconnect_callback;
+	const char *sentence;
+	int reason = conn_reason(conn, &sentence);
 
+	probe_close(conn, reason, sentence);
 	conn_set_state(conn, MSK_CLOSED);
 	conn_unlock(conn);
+	conn->hooks->ended(conn);
 	assert_no_locks();
 	if (callback)
 		callback(&conn->pub);

@@ -5,6 +5,7 @@
  * code: all else that it finds, and its own request if that has failed, is left to the worker.
  */
 #include "collect.h"
+#include "probes.h"
 #include "retire.h"
 
 /* The search for the request passes over this many messages at most. */
@@ -41,6 +42,7 @@ static void retire(struct conn *conn, struct request **place)
 	struct request *req = unlink_done(conn, place);
 
 	WRITE_ONCE(req->data->status, IBV_WC_SUCCESS);
+	probe_completion(conn, &req->call);
 	retire_success(conn, req);
 	retire_slot(conn, req);
 }

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "conn.h"
+#include "hooks.h"
 #include "overdue.h"
 #include "provider/srq.h"
 
@@ -87,6 +88,19 @@ void conn_set_reason(struct conn *conn, int err, const char *fmt, ...)
 	va_end(args);
 }
 
+int conn_reason(const struct conn *conn, const char **sentence)
+{
+	assert_held(&conn->link.lock);
+	if (conn->reason == ECANCELED && conn->link.abandoned && !conn->aborted) {
+		*sentence =
+			conn->long_reason
+				?: "closed by this side, before the peer had taken all that was sent";
+		return ETIMEDOUT;
+	}
+	*sentence = conn->long_reason ?: conn->reason_text;
+	return conn->reason;
+}
+
 void conn_end_step_drops_lock(struct conn *conn, int err)
 {
 	struct worker *worker = this_worker;
@@ -106,6 +120,7 @@ void conn_end_step_drops_lock(struct conn *conn, int err)
 
 static void conn_free(struct conn *conn)
 {
+	conn->hooks->freed(conn);
 	while (!list_empty(&conn->closed_srqs)) {
 		struct srq *srq = list_pop(&conn->closed_srqs, struct srq, node);
 

@@ -117,6 +117,7 @@ static inline unsigned int calling_bit(enum op op)
 
 struct conn {
 	struct msk_trans pub;
+	struct log_label label;
 	struct link link;
 
 	/* The link lock guards this group and pub.state; for pub.stats, see stats.h. */
@@ -146,6 +147,8 @@ struct conn {
 	/* The worker writes these for each call of a batch, without the lock. */
 	struct hand sends_in_hand, receives_in_hand;
 	atomic_uint stats_sequence; /* odd while it is counting a request in pub.stats */
+	struct msk_traffic
+		remote_ops[OP_COUNT]; /* the share in pub.stats of each from OP_WRITE on */
 
 	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */
@@ -160,7 +163,6 @@ struct conn {
 	bool nonblock; /* and so may MSK_OPT_NONBLOCK */
 	bool has_worker_load; /* it is counted in worker.load, under the CM lock */
 	unsigned int worker_ticket; /* under the CM lock too; see placement.c */
-	void *admin; /* for the hooks, under the CM lock */
 
 	/* The rest is constant. */
 	struct engine *engine;
@@ -168,6 +170,7 @@ struct conn {
 	struct pd *pd; /* that of its regions, once it has a device; link.domain may be its twin */
 	struct pd *given_pd; /* a client's attr.pd, or NULL */
 	const struct conn_hooks *hooks;
+	void *admin; /* private to the hooks */
 	struct setup *setup; /* private to setup.c */
 	struct listener *listener; /* private to listener.c; NULL for a client or a child */
 	struct binding *binding; /* private to binding.c; only a listener has one */
@@ -176,6 +179,8 @@ struct conn {
 	char *stats_prefix;
 	char strings[]; /* node, port and stats_prefix */
 };
+
+_Static_assert(offsetof(struct conn, label) == sizeof(struct msk_trans), "the log looks there");
 
 static inline struct conn *conn_of(msk_trans_t *trans)
 {
@@ -258,6 +263,8 @@ void conn_stop_posts(struct conn *conn, enum msk_state state);
 /* Record why the transport ends, unless a reason is known already. */
 void conn_set_reason(struct conn *conn, int err, const char *fmt, ...) PRINTF(3, 4);
 void conn_on_fail(struct link *link, int err, const char *fmt, va_list args) PRINTF(3, 0);
+/* Return the reason as the application is to see it, and its *@sentence. */
+int conn_reason(const struct conn *conn, const char **sentence);
 /* This one takes the lock itself. */
 void conn_on_explain(struct link *link, const char *cause);
 
@@ -273,7 +280,8 @@ static inline void conn_update_fast_posts(struct conn *conn)
 	const struct link *link = &conn->link;
 
 	assert_held(&link->lock);
-	if (link->established && !conn->reason && !link->sq.sleepers && !link->rq.sleepers)
+	if (link->established && !conn->reason && !link->sq.sleepers && !link->rq.sleepers &&
+	    !link->tap)
 		conn->fast_worker = link->worker;
 	else
 		conn->fast_worker = NO_FAST_POSTS;

@@ -4,8 +4,8 @@
 #include "close.h"
 #include "deliver.h"
 #include "events.h"
+#include "probes.h"
 #include "retire.h"
-#include "stats.h"
 #include "wait.h"
 
 #define BATCH 64
@@ -82,6 +82,7 @@ static NOINLINE void deliver_one_drops_lock(struct conn *conn, struct request *r
 	if (status && conn_state(conn) == MSK_CONNECTED)
 		conn_stop_posts(conn, MSK_CLOSING);
 	log_completion(conn, req);
+	probe_completion(conn, &req->call);
 	if (status)
 		account_failure(conn, req);
 	else
@@ -192,15 +193,14 @@ static NOINLINE void wake_poster(struct conn *conn, enum op op)
 
 static ALWAYS_INLINE void begin_call(struct conn *conn, const struct call *call)
 {
-	struct msk_stats *stats = &conn->pub.stats;
-
+	probe_completion(conn, call);
 	if (call->op == OP_RECV) {
 		call->data->size = call->length;
-		stats_count_unlocked(conn, &stats->rx_pkt, &stats->rx_bytes, call->length);
+		stats_count_unlocked(conn, OP_RECV, call->length);
 		if (hand_count_down(&conn->receives_in_hand))
 			wake_poster(conn, OP_RECV);
 	} else {
-		stats_count_unlocked(conn, &stats->tx_pkt, &stats->tx_bytes, call->length);
+		stats_count_unlocked(conn, call->op, call->length);
 		if (hand_count_down(&conn->sends_in_hand))
 			wake_poster(conn, OP_SEND);
 	}

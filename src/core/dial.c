@@ -130,6 +130,7 @@ static int resolve_current(struct conn *conn)
 	int family = link->wanted_src.ss_family;
 
 	link->dst = conn->attempts->current->addr;
+	log_label_set_peer(&conn->label, &link->dst);
 	link->wants_proof = needs_proof(conn);
 	start_share(conn);
 	if (family != AF_UNSPEC && family != link->dst.sa.sa_family)

@@ -3,6 +3,8 @@
 
 #include "fill.h"
 
+uint32_t post_clock;
+
 #define refuse(...) post_refuse(&conn->pub, post, __VA_ARGS__)
 
 static COLD int refuse_element(const struct conn *conn, const struct post *post, int index,

@@ -65,6 +65,12 @@ static ALWAYS_INLINE enum element_fault fill_sge(const struct conn *conn, struct
 	return ELEMENT_OK;
 }
 
+/*
+ * To read a clock would cost more than the rest of a post. So a request gets its time from this
+ * count, which src/admin moves on while there is a socket through which ages can be asked for.
+ */
+extern uint32_t post_clock __attribute__((visibility("hidden")));
+
 /* Fill in all that does not depend on the elements. */
 static ALWAYS_INLINE void fill_header(struct request *req, const struct post *post)
 {
@@ -76,6 +82,8 @@ static ALWAYS_INLINE void fill_header(struct request *req, const struct post *po
 	req->status = 0;
 	req->stage = 0;
 	req->alone = false;
+	if (post->op != OP_RECV)
+		req->posted_at = READ_ONCE(post_clock);
 }
 
 /* Fill in @req, which belongs to @queue. A failure sets the thread's sentence. */

@@ -27,10 +27,18 @@ static void on_expose(struct link *link, struct rdma_cm_id *cm_id, struct ibv_qp
 	pub->qp = qp;
 }
 
+static void on_agreed(struct link *link)
+{
+	struct conn *conn = conn_of_link(link);
+
+	conn->hooks->established(conn);
+}
+
 static const struct link_events events = {
 	.connect_request = listener_on_connect_request,
 	.expose = on_expose,
 	.resolved = setup_on_resolved,
+	.agreed = on_agreed,
 	.established = setup_on_established,
 	.abort_and_release = setup_fail_and_release,
 	.fail = conn_on_fail,
@@ -103,7 +111,7 @@ static int get_engine(struct msk_trans_attr *attr, struct engine **engine)
 	return 0;
 }
 
-static int create(struct msk_trans_attr *attr, msk_trans_t **trans)
+static int create(struct msk_trans_attr *attr, const struct conn_hooks *hooks, msk_trans_t **trans)
 {
 	struct pd *given_pd = attr->pd && !attr->server ? pd_of(attr->pd) : NULL;
 	struct engine *engine;
@@ -112,7 +120,7 @@ static int create(struct msk_trans_attr *attr, msk_trans_t **trans)
 
 	if (err)
 		return err;
-	conn = transport_new(engine, attr, &events);
+	conn = transport_new(engine, attr, &events, hooks, NULL);
 	engine_put(engine);
 	if (!conn)
 		return refuse(ENOMEM, "out of memory");
@@ -139,10 +147,8 @@ int init_with_hooks(msk_trans_t **trans, const struct msk_trans_attr *attr,
 	*trans = NULL;
 	copy = *attr;
 	copy.debug |= log_env_bits();
-	err = check_attributes(&copy, hooks) ?: create(&copy, trans);
-	if (!err)
-		conn_of(*trans)->hooks = hooks;
-	else if (copy.debug & MSK_DEBUG_EVENT)
+	err = check_attributes(&copy, hooks) ?: create(&copy, hooks, trans);
+	if (err && (copy.debug & MSK_DEBUG_EVENT))
 		log_line(MSK_DEBUG_EVENT, NULL, "%s", msk_last_error());
 	return err;
 }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "binding.h"
 #include "deliver.h"
+#include "hooks.h"
 #include "listener.h"
 #include "placement.h"
 #include "setup.h"
@@ -20,7 +21,7 @@
 struct listener {
 	/* The CM lock guards this group. */
 	struct list children; /* the listen backlog, oldest first */
-	int child_count;
+	atomic_int child_count; /* listener_backlog() reads it without the lock */
 	struct cond changed; /* a child has come, or listening has ended */
 	msk_request_callback_t callback; /* constant once it listens */
 	void *arg;
@@ -76,6 +77,7 @@ static int open_child_may_release(struct conn *conn, struct conn *child)
 	int err;
 
 	transport_inherit(child, conn);
+	log_label_set_peer(&child->label, &child->link.dst);
 	err = setup_open(child, MSK_CONNECT_REQUEST);
 	if (err)
 		setup_fail_and_release(&child->link, err);
@@ -104,6 +106,7 @@ struct link *listener_on_connect_request(struct link *link, const void *data, si
 		free_children(listener, false);
 	if (listener->child_count == conn->pub.server) {
 		link_log(link, MSK_DEBUG_EVENT, "refusing a request: the backlog is full");
+		conn->hooks->refused(conn);
 		return NULL;
 	}
 	/* The members that the application may write are copied by the thread that accepts. */
@@ -183,6 +186,11 @@ int listener_init(struct conn *conn)
 	return binding_init(conn);
 }
 
+int listener_backlog(const struct conn *conn)
+{
+	return conn->listener->child_count;
+}
+
 static void report_stop(msk_trans_t *trans, int err, void *arg)
 {
 	conn_of(trans)->listener->callback(trans, NULL, arg);
@@ -191,7 +199,7 @@ static void report_stop(msk_trans_t *trans, int err, void *arg)
 static int start_listening(struct conn *conn)
 {
 	struct listener *listener = conn->listener;
-	int err = binding_open(conn);
+	int err = binding_open(conn) ?: conn->hooks->opened(conn);
 
 	if (err)
 		return err;

@@ -31,6 +31,7 @@ libvahana_la_SOURCES += \
 	src/core/pool.c src/core/pool.h \
 	src/core/post.c src/core/post.h \
 	src/core/private_data.c \
+	src/core/probes.h \
 	src/core/providers.c src/core/providers.h \
 	src/core/query.c \
 	src/core/region.c src/core/region.h \
@@ -39,7 +40,7 @@ libvahana_la_SOURCES += \
 	src/core/setup.c src/core/setup.h \
 	src/core/shared.c src/core/shared.h \
 	src/core/source.c src/core/source.h \
-	src/core/stats.h \
+	src/core/stats.c src/core/stats.h \
 	src/core/threadless.c \
 	src/core/transport.c src/core/transport.h \
 	src/core/twin.c src/core/twin.h \

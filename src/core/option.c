@@ -56,6 +56,8 @@ static const char *read_only_name(enum msk_option option)
 		return "MSK_OPT_PATH";
 	if (option == MSK_OPT_PROVIDERS)
 		return "MSK_OPT_PROVIDERS";
+	if (option == MSK_OPT_SERIAL)
+		return "MSK_OPT_SERIAL";
 	return option == MSK_OPT_READ_ACCESS ? "MSK_OPT_READ_ACCESS" : NULL;
 }
 
@@ -202,6 +204,8 @@ static int get_option(struct conn *conn, enum msk_option option, long *value)
 		*value = lineup_provider(conn);
 	else if (option == MSK_OPT_PROVIDERS)
 		*value = lineup_providers(conn);
+	else if (option == MSK_OPT_SERIAL)
+		*value = (long)conn->label.serial;
 	else if (option == MSK_OPT_READ_ACCESS && conn->pd)
 		*value = conn->pd->domain.read_access;
 	else

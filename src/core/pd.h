@@ -17,10 +17,16 @@ struct pd {
 	struct lock uses_lock;
 	struct table uses;
 
+	/* These change under the CM lock and that one together, so either is enough to read them.
+	 */
+	struct table regions; /* those that the library has registered, by lkey; see twin.c */
+	bool had_fixed_region;
+
+	_Atomic uint64_t registered_bytes; /* in those regions */
+
 	/* The CM lock guards these. */
 	struct srq *srq;
-	struct table regions; /* those that the library has registered, by lkey; see twin.c */
-	unsigned int fixed_regions; /* how many of them no twin can have */
+	unsigned int fixed_regions; /* how many of the regions no twin can have */
 	struct pd *twin; /* or NULL; once it is set, it stays */
 	bool twin_complete; /* the twin has all the other regions */
 };

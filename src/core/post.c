@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Posting: the general path, and a fast path for the commonest sends and receives. */
 #include "post.h"
+#include "probes.h"
 #include "provider/srq.h"
 #include "uses.h"
 
@@ -130,13 +131,18 @@ static ALWAYS_INLINE bool has_slot(struct queue *queue)
 	return this_worker ? queue->free != NULL : queue_has_slot(queue);
 }
 
-/* Count a post that finds @queue full, and return whether it must wait. Callbacks never do. */
-static bool count_stall(struct queue *queue)
+/*
+ * Count a post that finds @queue full, and return whether it must wait. Callbacks never do. For a
+ * shared queue, the link's own idle one keeps the connection's part of the count.
+ */
+static bool count_stall(struct link *link, struct queue *queue)
 {
-	bool full = !has_slot(queue);
-
-	queue->stalls += full;
-	return full && !this_worker;
+	if (likely(has_slot(queue)))
+		return false;
+	queue->stalls++;
+	if (link->srq && queue == &link->srq->queue)
+		link->rq.stalls++;
+	return !this_worker;
 }
 
 static bool may_wait(const struct conn *conn)
@@ -168,17 +174,20 @@ static int new_request(struct conn *conn, struct queue *queue, const struct post
 	req->alone = req->in_backlog || post->waits || (post->op == OP_RECV && post->count > 1);
 	if (!err && post->op != OP_RECV && uses_add(conn, req))
 		err = post_refuse(&conn->pub, post, ENOMEM, "out of memory");
-	if (err)
+	if (err) {
 		queue_put_slot(queue, req);
-	else
-		*out = req;
-	return err;
+		return err;
+	}
+	probe_post(conn, req);
+	*out = req;
+	return 0;
 }
 
 static int post_and_unlock(struct conn *conn, const struct post *post, struct cancel_guard guard)
 {
 	struct queue *queue = post->op == OP_RECV ? &conn->link.rq : &conn->link.sq;
-	bool full = count_stall(queue), sleeps = full && may_wait(conn), in_time = true;
+	bool full = count_stall(&conn->link, queue), sleeps = full && may_wait(conn),
+	     in_time = true;
 	struct request *req = NULL;
 	int err;
 
@@ -200,6 +209,8 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 	if (req)
 		queue_append(queue, req);
 	if (req && !conn->link.broken) {
+		if (unlikely(conn->link.tap) && post->op != OP_RECV)
+			conn->link.tap->posted(&conn->link, req);
 		submit_drops_lock(conn, post->op, this_worker == conn->link.worker);
 	} else if (req) {
 		conn->sends_out += post->op != OP_RECV;
@@ -224,7 +235,7 @@ static int post_shared(struct conn *conn, const struct post *post, struct cancel
 	if (unlikely(conn_is_gone(conn)))
 		return post_refuse(&conn->pub, post, EINVAL, DESTROYED);
 	lock(&srq->lock);
-	full = count_stall(queue);
+	full = count_stall(&conn->link, queue);
 	sleeps = full && may_wait(conn);
 	if (unlikely(sleeps)) {
 		conn_get(conn);
@@ -305,6 +316,7 @@ static ALWAYS_INLINE int commit_and_unlock(struct conn *conn, struct queue *queu
 {
 	struct request *req = queue_get_slot(queue);
 
+	probe_post(conn, req);
 	if (!own_worker)
 		queue_prefetch_slot(queue);
 	queue_append(queue, req);

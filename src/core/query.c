@@ -112,14 +112,8 @@ PUBLIC int msk_get_reason(msk_trans_t *trans, const char **sentence)
 	if (!given(trans, "the reason"))
 		return EINVAL;
 	conn_lock(conn);
-	text = conn->long_reason ?: conn->reason_text;
 	/* A reason found during the handshake is hidden, as a failure may yet replace it. */
-	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn->reason;
-	if (reason == ECANCELED && conn->link.abandoned && !conn->aborted) {
-		reason = ETIMEDOUT;
-		text = conn->long_reason
-			       ?: "closed by this side, before the peer had taken all that was sent";
-	}
+	reason = conn->phase == PHASE_HANDSHAKE ? 0 : conn_reason(conn, &text);
 	conn_unlock(conn);
 	if (reason && sentence)
 		*sentence = text;
@@ -152,13 +146,13 @@ static struct msk_counters read_counters(struct conn *conn)
 	struct srq *srq = link->srq;
 	const struct queue *rq = srq ? &srq->queue : &link->rq;
 	struct msk_counters all;
-	struct msk_stats stats;
+	struct stats_snapshot now;
 
 	conn_lock(conn);
-	stats = stats_snapshot(conn);
+	stats_snapshot(conn, &now);
 	if (srq)
 		lock(&srq->lock);
-	all = (struct msk_counters){ stats, link->sq.stalls, rq->stalls, rq->fewest,
+	all = (struct msk_counters){ now.stats, link->sq.stalls, rq->stalls, rq->fewest,
 				     conn->fallbacks };
 	if (srq)
 		unlock(&srq->lock);

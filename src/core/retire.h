@@ -5,6 +5,7 @@
 
 #include "conn.h"
 #include "provider/srq.h"
+#include "stats.h"
 
 /* With any of these bits, the worker logs or times each completion. */
 #define DEBUG_DELIVERY (MSK_DEBUG_SEND | MSK_DEBUG_RECV | MSK_DEBUG_SPEED)
@@ -32,16 +33,9 @@ static inline void set_received_sizes(const struct request *req)
 
 static inline void retire_success(struct conn *conn, const struct request *req)
 {
-	struct msk_stats *stats = &conn->pub.stats;
-
-	if (req->op == OP_RECV) {
+	if (req->op == OP_RECV)
 		set_received_sizes(req);
-		stats->rx_pkt++;
-		stats->rx_bytes += req->length;
-	} else {
-		stats->tx_pkt++;
-		stats->tx_bytes += req->length;
-	}
+	stats_count(conn, req->op, req->length);
 }
 
 static inline void retire_slot(struct conn *conn, struct request *req)

@@ -18,6 +18,7 @@
 #include "keepalive.h"
 #include "lineup.h"
 #include "placement.h"
+#include "probes.h"
 #include "setup.h"
 #include "shared.h"
 #include "source.h"
@@ -148,6 +149,8 @@ static void explain_and_release(struct conn *conn, int err, const char *cause)
 	char peer[ADDRESS_TEXT_SIZE], advice[LINEUP_ADVICE_SIZE];
 
 	lineup_advise(conn, err, advice);
+	if (conn->pub.server == MSK_SERVER_CHILD)
+		log_label_set_peer(&conn->label, &conn->link.dst);
 	conn_lock(conn);
 	/* The worker may have given flushed receives as the reason, but those are an effect. */
 	conn->reason = 0;
@@ -266,7 +269,10 @@ void setup_on_established(struct link *link)
 
 	timer_stop(&conn->setup->timer);
 	dial_stop(conn);
-	link_log(link, MSK_DEBUG_EVENT, "connected with %s", address_text(&link->dst, peer));
+	address_text(&link->dst, peer);
+	link_log(link, MSK_DEBUG_EVENT, "connected with %s", peer);
+	probe_connect(conn, peer);
+	conn->hooks->established(conn);
 	keepalive_start(conn);
 	conn_lock(conn);
 	link->established = true;
@@ -326,6 +332,7 @@ static int begin_and_lock(struct conn *conn, struct step step)
 	conn_get(conn);
 	if (!step.callback)
 		worker_before_blocking();
+	conn->hooks->starting();
 	err = attempts_new(conn->pub.node, conn->pub.port, &attempts, &why);
 	loop_lock(&conn->engine->cm);
 	if (conn->phase != PHASE_NEW) {

@@ -7,43 +7,43 @@
 #ifndef VAHANA_CORE_STATS_H
 #define VAHANA_CORE_STATS_H
 
-#include "base/futex.h"
 #include "conn.h"
 
-static ALWAYS_INLINE void stats_count_unlocked(struct conn *conn, uint64_t *packets,
-					       uint64_t *bytes, uint32_t length)
+static ALWAYS_INLINE void stats_add(uint64_t *operations, uint64_t *bytes, uint32_t length)
+{
+	STORE_RELEASE(*operations, *operations + 1);
+	STORE_RELEASE(*bytes, *bytes + length);
+}
+
+/* Plain sends are what tx_pkt has beyond the other kinds, so they need no count of their own. */
+static ALWAYS_INLINE void stats_count(struct conn *conn, enum op op, uint32_t length)
+{
+	struct msk_stats *stats = &conn->pub.stats;
+
+	if (op == OP_RECV) {
+		stats_add(&stats->rx_pkt, &stats->rx_bytes, length);
+		return;
+	}
+	stats_add(&stats->tx_pkt, &stats->tx_bytes, length);
+	if (unlikely(op >= OP_WRITE))
+		stats_add(&conn->remote_ops[op].operations, &conn->remote_ops[op].bytes, length);
+}
+
+static ALWAYS_INLINE void stats_count_unlocked(struct conn *conn, enum op op, uint32_t length)
 {
 	unsigned int sequence = atomic_load_explicit(&conn->stats_sequence, memory_order_relaxed);
 
 	atomic_store_explicit(&conn->stats_sequence, sequence + 1, memory_order_relaxed);
-	STORE_RELEASE(*packets, *packets + 1);
-	STORE_RELEASE(*bytes, *bytes + length);
+	stats_count(conn, op, length);
 	atomic_store_explicit(&conn->stats_sequence, sequence + 2, memory_order_release);
 }
 
-/* The caller holds the link lock, so this is repeated only until the worker's batch ends. */
-static inline struct msk_stats stats_snapshot(struct conn *conn)
-{
-	const struct timespec moment = to_timespec(10 * USEC);
-	const struct msk_stats *live = &conn->pub.stats;
-	struct msk_stats copy = { .rx_err = live->rx_err,
-				  .tx_err = live->tx_err,
-				  .nsec_callback = live->nsec_callback,
-				  .nsec_compevent = live->nsec_compevent };
+struct stats_snapshot {
+	struct msk_stats stats;
+	struct msk_traffic remote_ops[OP_COUNT];
+};
 
-	assert_held(&conn->link.lock);
-	for (;;) {
-		unsigned int sequence = conn->stats_sequence;
-
-		copy.rx_bytes = LOAD_ACQUIRE(live->rx_bytes);
-		copy.rx_pkt = LOAD_ACQUIRE(live->rx_pkt);
-		copy.tx_bytes = LOAD_ACQUIRE(live->tx_bytes);
-		copy.tx_pkt = LOAD_ACQUIRE(live->tx_pkt);
-		if (!(sequence & 1) && sequence == conn->stats_sequence)
-			return copy;
-		/* A preempted worker of lower priority goes on only if this thread sleeps. */
-		futex(&conn->stats_sequence, FUTEX_WAIT, sequence, &moment);
-	}
-}
+/* The caller holds the link lock. */
+void stats_snapshot(struct conn *conn, struct stats_snapshot *copy);
 
 #endif

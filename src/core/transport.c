@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "close.h"
+#include "hooks.h"
 #include "setup.h"
 #include "transport.h"
 
@@ -46,7 +47,8 @@ static void set_attributes(struct conn *conn, const struct msk_trans_attr *attr)
 }
 
 struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *attr,
-			   const struct link_events *events)
+			   const struct link_events *events, const struct conn_hooks *hooks,
+			   const struct conn *listener)
 {
 	size_t strings = strlen(attr->node) + strlen(attr->port) +
 			 (attr->stats_prefix ? strlen(attr->stats_prefix) : 0) + 3;
@@ -57,16 +59,18 @@ struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *a
 		return NULL;
 	memset(conn, 0, size);
 	set_attributes(conn, attr);
+	log_label_init(&conn->label);
 	link_init(&conn->link, &conn->pub, events);
 	conn->fast_worker = NO_FAST_POSTS;
 	conn->uses.latest = NO_KEY;
 	list_init(&conn->closed_srqs);
 	conn->refs = 1;
 	conn->holds = 1;
+	conn->hooks = hooks;
 	conn->engine = engine;
 	engine_get(engine);
 	engine->transports++;
-	if (!setup_init(conn, attr) && !close_init(conn))
+	if (!setup_init(conn, attr) && !close_init(conn) && !hooks->made(conn, listener))
 		return conn;
 	conn_put(conn);
 	return NULL;
@@ -90,11 +94,9 @@ struct conn *transport_new_like(const struct conn *model, int server, struct msk
 		.pd = pd,
 		.stats_prefix = model->stats_prefix,
 	};
-	struct conn *conn = transport_new(model->engine, &attr, model->link.events);
 
-	if (conn)
-		conn->hooks = model->hooks;
-	return conn;
+	return transport_new(model->engine, &attr, model->link.events, model->hooks,
+			     server == MSK_SERVER_CHILD ? model : NULL);
 }
 
 void transport_inherit(struct conn *heir, const struct conn *model)

@@ -5,9 +5,13 @@
 
 #include "conn.h"
 
-/* Make a transport with the attributes @attr and a reference to @engine. NULL means no memory. */
+/*
+ * Make a transport with the attributes @attr and a reference to @engine. @listener is a child's,
+ * and else NULL. A result of NULL means that there is no memory.
+ */
 struct conn *transport_new(struct engine *engine, const struct msk_trans_attr *attr,
-			   const struct link_events *events);
+			   const struct link_events *events, const struct conn_hooks *hooks,
+			   const struct conn *listener);
 /* The same with the engine and the constant attributes of @model, but for @server and @pd. */
 struct conn *transport_new_like(const struct conn *model, int server, struct msk_pd *pd);
 /* Copy the options, and the members that the application may write. This needs the CM lock. */

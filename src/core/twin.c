@@ -21,6 +21,8 @@ struct registration {
 	struct ibv_mr *by_lkey, *by_rkey;
 };
 
+static _Atomic uint64_t registered_bytes;
+
 static struct registration *registration_of(struct table_node *node)
 {
 	return container_of(node, struct registration, node);
@@ -77,8 +79,13 @@ int registration_add(struct pd *pd, struct ibv_mr *mr, int access, bool fixed)
 		registration_free(pd, registration);
 		return err;
 	}
+	lock(&pd->uses_lock);
 	table_add(&pd->regions, &registration->node, mr->lkey);
+	pd->had_fixed_region |= fixed;
+	unlock(&pd->uses_lock);
 	pd->fixed_regions += fixed;
+	pd->registered_bytes += mr->length;
+	registered_bytes += mr->length;
 	return 0;
 }
 
@@ -90,9 +97,31 @@ struct registration *registration_take(struct pd *pd, const struct ibv_mr *mr)
 		node = table_next(node);
 	if (!node)
 		return NULL;
+	lock(&pd->uses_lock);
 	table_remove(&pd->regions, node);
+	unlock(&pd->uses_lock);
 	pd->fixed_regions -= registration_of(node)->fixed;
+	pd->registered_bytes -= mr->length;
+	registered_bytes -= mr->length;
 	return registration_of(node);
+}
+
+/* A key that is not listed may be that of a fixed region which has just been deregistered. */
+bool registration_is_ordinary(struct pd *pd, uint32_t key)
+{
+	struct table_node *node;
+	bool ordinary;
+
+	lock(&pd->uses_lock);
+	node = table_find(&pd->regions, key);
+	ordinary = node ? !registration_of(node)->fixed : !pd->had_fixed_region;
+	unlock(&pd->uses_lock);
+	return ordinary;
+}
+
+uint64_t registration_bytes(void)
+{
+	return registered_bytes;
 }
 
 bool twin_suits(const struct pd *pd, const struct provider *provider)

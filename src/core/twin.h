@@ -18,6 +18,11 @@ struct registration *registration_take(struct pd *pd, const struct ibv_mr *mr);
  */
 void registration_free(struct pd *pd, struct registration *registration);
 
+/* Return whether the addresses in the region of @key are the CPU's too. This needs no lock. */
+bool registration_is_ordinary(struct pd *pd, uint32_t key);
+/* Return the size of all the listed regions of the process. This needs no lock either. */
+uint64_t registration_bytes(void);
+
 /* Return whether a link of @provider needs a twin for the regions of @pd, and can have one. */
 bool twin_suits(const struct pd *pd, const struct provider *provider);
 /* Return a static phrase for why a twin would fail the program of @link, or NULL. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: MIT */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,6 +66,8 @@ void link_complete_recv(struct link *link, struct request *req, uint32_t length,
 	ASSERT(link->srq || (!too_late && req == link->rq.pending.head));
 	if (likely(!too_late)) {
 		fifo_push(&link->done, link->srq ? req : queue_finish(&link->rq));
+		if (unlikely(link->tap))
+			link->tap->completed(link, req);
 		link_schedule(link);
 	}
 	unlock(&link->lock);
@@ -87,6 +90,25 @@ void link_return_shared_recv(struct link *link, struct request *req)
 	unlock(&link->lock);
 	if (!fails)
 		srq_repost(req);
+}
+
+void link_note_wait(struct link *link, bool waits)
+{
+	struct link_counts *counts = &link->counts;
+
+	assert_poll_held(link);
+	if (waits == (counts->waiting_since != 0))
+		return;
+	link_count(&counts->receive_waits, waits);
+	atomic_store_explicit(&counts->waiting_since, waits ? now_ns() : 0, memory_order_relaxed);
+}
+
+void link_tap_access(struct link *link, const struct peer_access *access)
+{
+	lock(&link->lock);
+	if (link->tap)
+		link->tap->accessed(link, access);
+	unlock(&link->lock);
 }
 
 static PRINTF(3, 0) void fail(struct link *link, int err, const char *fmt, va_list args)
@@ -113,6 +135,15 @@ void link_fail(struct link *link, int err, const char *why)
 	lock(&link->lock);
 	link_fail_locked(link, err, "%s", why);
 	unlock(&link->lock);
+}
+
+void link_fail_at_locked(struct link *link, int err, const char *why, const struct ibv_sge *range)
+{
+	if (range)
+		link_fail_locked(link, err, "%s: key %#x, address %#" PRIx64 ", length %u", why,
+				 range->lkey, (uint64_t)range->addr, range->length);
+	else
+		link_fail_locked(link, err, "%s", why);
 }
 
 void link_abandon(struct link *link, const char *fmt, ...)

@@ -14,6 +14,7 @@
 #include "provider.h"
 #include "queue.h"
 #include "srq.h"
+#include "tap.h"
 
 #define LINK_MAX_MESSAGE (UINT32_C(1) << 31)
 #define LINK_STEP_SIZE 112
@@ -26,6 +27,7 @@ struct link_events {
 	struct link *(*connect_request)(struct link *listener, const void *data, size_t size);
 	void (*expose)(struct link *link, struct rdma_cm_id *cm_id, struct ibv_qp *qp);
 	int (*resolved)(struct link *link);
+	void (*agreed)(struct link *link);
 	void (*established)(struct link *link);
 	void (*abort_and_release)(struct link *link, int err);
 	void (*fail)(struct link *link, int err, const char *fmt, va_list args);
@@ -53,6 +55,15 @@ struct link_options {
 	void *event_arg;
 };
 
+/* The holder of the poll lock writes these, and any thread may read them. */
+struct link_counts {
+	struct link_traffic {
+		_Atomic uint64_t operations, bytes;
+	} peer_reads, peer_writes, peer_atomics;
+	_Atomic uint64_t receive_waits;
+	_Atomic uint64_t waiting_since; /* when the next message found no receive; or 0 */
+};
+
 struct link {
 	/* The link lock guards this group, and the core's state of the connection too. */
 	_Alignas(CACHE_LINE) struct lock lock;
@@ -65,9 +76,11 @@ struct link {
 	struct fifo done; /* requests that await their callbacks; failures come last */
 	struct task task; /* runs the connection's callbacks */
 	struct queue sq, rq;
+	const struct link_tap *tap; /* NULL unless the link is being recorded */
 
 	/* Under the poll lock: the thread that polls is to schedule the link, if need be. */
 	bool polled_by_waiter;
+	struct link_counts counts;
 
 	/* These are set while setting up, and are constant once the link is established. */
 	_Alignas(CACHE_LINE) struct provider *provider;
@@ -79,6 +92,7 @@ struct link {
 	uint32_t max_message; /* and this too */
 	unsigned int capabilities; /* MSK_CAP_ bits, which the provider sets */
 	bool sends_immediates; /* the provider sets it; iWARP has no send with immediate data */
+	bool sees_waits; /* the provider sets it if it calls link_note_wait() */
 	_Atomic(enum msk_path) path; /* the provider sets it; a child's may change before traffic */
 	struct link_options options;
 	const struct msk_trans *trans; /* the attributes, as the application sees them */
@@ -188,6 +202,15 @@ static inline int link_resolved(struct link *link)
 	return link->events->resolved(link);
 }
 
+/*
+ * The addresses and the private data are final, and the worker is about to serve the peer. A
+ * provider that calls link_tap_access() says so first, or a recording could miss the first one.
+ */
+static inline void link_agreed(struct link *link)
+{
+	link->events->agreed(link);
+}
+
 static inline void link_established(struct link *link)
 {
 	link->events->established(link);
@@ -249,6 +272,8 @@ static inline void completions_add_shared(struct completions *run, struct srq *s
 
 static inline void completions_end(struct completions *run, struct link *link)
 {
+	if (unlikely(link->tap))
+		link->tap->completed(link, *link->done.tail);
 	link->done.tail = run->done.tail;
 	WRITE_ONCE(link->runs, link->runs + 1);
 	if (!link->polled_by_waiter)
@@ -263,6 +288,24 @@ void link_complete_recv(struct link *link, struct request *req, uint32_t length,
 			const uint32_t *imm);
 /* The shared receive @req got no whole message from the link. This takes the link lock too. */
 void link_return_shared_recv(struct link *link, struct request *req);
+
+/* Only one thread at a time writes a count, so this needs no atomic instruction. */
+static inline void link_count(_Atomic uint64_t *count, uint64_t more)
+{
+	atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + more,
+			      memory_order_relaxed);
+}
+
+/* The next message has found a receive, or it @waits for one. The caller holds the poll lock. */
+void link_note_wait(struct link *link, bool waits);
+
+/* Return whether link_tap_access() is worth calling. That takes the link lock itself. */
+static inline bool link_is_tapped(const struct link *link)
+{
+	return unlikely(READ_ONCE(link->tap));
+}
+
+void link_tap_access(struct link *link, const struct peer_access *access);
 
 /* The device has reported an event that concerns the link. The caller holds the link lock. */
 static inline void link_device_event(struct link *link, enum ibv_event_type type,
@@ -279,6 +322,9 @@ static inline void link_device_event(struct link *link, enum ibv_event_type type
  */
 void link_fail_locked(struct link *link, int err, const char *fmt, ...) PRINTF(3, 4) COLD;
 void link_fail(struct link *link, int err, const char *why) COLD;
+/* The same for a fault in memory. Unless @range is NULL, the sentence ends by naming it. */
+void link_fail_at_locked(struct link *link, int err, const char *why,
+			 const struct ibv_sge *range) COLD;
 /* The peer has stopped answering: fail with ETIMEDOUT, and do not wait for it when closing. */
 void link_abandon(struct link *link, const char *fmt, ...) PRINTF(2, 3) COLD;
 /* The peer's silence has turned out to have this @cause, which replaces the reason's sentence. */

@@ -6,4 +6,5 @@ libvahana_la_SOURCES += \
 	src/provider/provider.c src/provider/provider.h \
 	src/provider/queue.c src/provider/queue.h \
 	src/provider/srq.c src/provider/srq.h \
-	src/provider/status.c
+	src/provider/status.c \
+	src/provider/tap.h

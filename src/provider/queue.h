@@ -18,7 +18,10 @@
 #define QUEUE_MAX_BACKLOG 65536
 #define QUEUE_MAX_SGE 128
 
-/* Operations from OP_WRITE on name remote memory. Those from OP_READ on need the peer's answer. */
+/*
+ * Operations from OP_WRITE on name remote memory. Those from OP_READ on need the peer's answer.
+ * Tracers see these numbers, in the USDT probes.
+ */
 enum op {
 	OP_RECV,
 	OP_SEND,
@@ -30,6 +33,8 @@ enum op {
 	OP_FETCH_ADD,
 	OP_COMPARE_SWAP
 };
+
+#define OP_COUNT (OP_COMPARE_SWAP + 1)
 
 /* A receive that brought immediate data has this status, which keeps it off the fast path. */
 #define STATUS_IMMEDIATE UINT8_MAX
@@ -49,6 +54,7 @@ enum op {
 struct request {
 	/* A provider may put flags in the low bits of a request's address. */
 	_Alignas(8) bool in_backlog; /* it is no slot, but was allocated for one post */
+	uint32_t posted_at; /* the core's; it is not set in a receive */
 	union {
 		struct {
 			uint64_t addr;
@@ -277,6 +283,12 @@ struct request *queue_withdraw(struct queue *queue, ctx_callback_t callback, con
 
 /* Return a static name, such as "receive". */
 const char *op_name(enum op op);
+
+/* Return the peer's memory that @req names, which must be an operation from OP_WRITE on. */
+static inline struct ibv_sge request_remote(const struct request *req)
+{
+	return (struct ibv_sge){ req->remote.addr, req->length, req->remote.key };
+}
 
 bool request_uses(const struct request *req, const struct ibv_mr *mr);
 

@@ -74,12 +74,14 @@ static int establish(struct soft_link *sl)
 	sl->tx.max_reads = reads_allowed(&sl->handshake->frame, own_depth(link));
 	link->capabilities = MSK_CAP_READ | MSK_CAP_IMMEDIATE | MSK_CAP_ATOMIC;
 	link->sends_immediates = false;
+	link->sees_waits = true;
 	if (!sl->tx.max_reads)
 		link_disable_reads(link);
 	if (link->options.keepalive_ms)
 		tcp_keepalive_start(&sl->socket, link->options.keepalive_ms);
 	tcp_tune(&sl->socket, &link->src, &link->dst);
 	soft_free_handshake(sl);
+	link_agreed(link);
 	err = soft_hand_to_worker(sl);
 	if (!err)
 		link_established(link);

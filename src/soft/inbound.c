@@ -47,9 +47,14 @@ static struct request *take_receive(struct soft_link *sl)
 
 static bool find_receive(struct soft_link *sl)
 {
-	sl->rx.receive = take_receive(sl);
-	sl->rx.stalled = !sl->rx.receive;
-	return sl->rx.receive;
+	struct soft_rx *rx = &sl->rx;
+
+	rx->receive = take_receive(sl);
+	if (unlikely(rx->stalled || !rx->receive)) {
+		rx->stalled = !rx->receive;
+		link_note_wait(sl->link, rx->stalled);
+	}
+	return rx->receive;
 }
 
 static void complete_receive(struct soft_link *sl, const uint32_t *imm)
@@ -94,6 +99,32 @@ static bool begin_write(struct soft_link *sl)
 	rx->in_write = !rx->seg.last;
 	return soft_check_remote(sl, &rx->target, IBV_ACCESS_REMOTE_WRITE) &&
 	       set_sink(rx, &rx->target, 0, IBV_ACCESS_REMOTE_WRITE);
+}
+
+/* The tap copies from the program's memory, so the payload has to be there. */
+static COLD bool tap_write(struct soft_link *sl)
+{
+	const struct peer_access access = { .op = OP_WRITE,
+					    .range = sl->rx.target,
+					    .more = !sl->rx.seg.last };
+
+	if (!soft_place_collected(sl))
+		return false;
+	link_tap_access(sl->link, &access);
+	return true;
+}
+
+/* An empty write is the library's own, as a probe or a greeting, and so is not counted. */
+static bool end_write(struct soft_link *sl)
+{
+	struct link_traffic *writes = &sl->link->counts.peer_writes;
+	const struct segment *seg = &sl->rx.seg;
+
+	if (unlikely(!seg->size))
+		return true;
+	link_count(&writes->operations, seg->last);
+	link_count(&writes->bytes, seg->size);
+	return !link_is_tapped(sl->link) || tap_write(sl);
 }
 
 /* The search is short: all requests ahead of that read are finished, and about to be retired. */
@@ -260,7 +291,7 @@ bool soft_frame_end(struct soft_link *sl)
 		open_gate(sl);
 	rx->messages += rx->seg.last;
 	if (opcode == RDMAP_WRITE)
-		return true;
+		return end_write(sl);
 	if (opcode == RDMAP_READ_RESPONSE)
 		return end_response(sl);
 	rx->msn[queue_of(opcode)] += rx->seg.last;

@@ -34,6 +34,15 @@ static bool respond(struct soft_link *sl, const struct response *response)
 	return !err;
 }
 
+static ALWAYS_INLINE void count_access(struct link *link, struct link_traffic *traffic,
+				       struct peer_access access)
+{
+	link_count(&traffic->operations, 1);
+	link_count(&traffic->bytes, access.range.length);
+	if (link_is_tapped(link))
+		link_tap_access(link, &access);
+}
+
 bool soft_serve_read(struct soft_link *sl)
 {
 	struct read_request read;
@@ -48,8 +57,13 @@ bool soft_serve_read(struct soft_link *sl)
 		.tag = read.sink_stag,
 		.sink_offset = read.sink_offset,
 	};
-	return soft_check_remote(sl, &response.source, IBV_ACCESS_REMOTE_READ) &&
-	       respond(sl, &response);
+	if (!soft_check_remote(sl, &response.source, IBV_ACCESS_REMOTE_READ))
+		return false;
+	/* An empty read is a probe or a greeting, as an empty write is. */
+	if (likely(read.size))
+		count_access(sl->link, &sl->link->counts.peer_reads,
+			     (struct peer_access){ .op = OP_READ, .range = response.source });
+	return respond(sl, &response);
 }
 
 /* The CPU's own atomics make this atomic towards all links, and towards the program too. */
@@ -58,11 +72,12 @@ bool soft_serve_atomic(struct soft_link *sl)
 	struct response response = { .atomic = true };
 	struct atomic_request atomic;
 	_Atomic uint64_t *word;
+	struct ibv_sge *range = &sl->rx.target;
 
 	if (!atomic_request_decode(sl->rx.control, &atomic) || atomic.offset % sizeof(*word))
 		return soft_rx_fault(sl, FAULT_STREAM);
-	if (!soft_check_remote(sl, &(struct ibv_sge){ atomic.offset, sizeof(*word), atomic.stag },
-			       IBV_ACCESS_REMOTE_ATOMIC))
+	*range = (struct ibv_sge){ atomic.offset, sizeof(*word), atomic.stag };
+	if (!soft_check_remote(sl, range, IBV_ACCESS_REMOTE_ATOMIC))
 		return false;
 	word = (_Atomic uint64_t *)(uintptr_t)atomic.offset;
 	if (!word_is_writable((void *)word))
@@ -72,5 +87,11 @@ bool soft_serve_atomic(struct soft_link *sl)
 	while (!atomic_compare_exchange_weak(word, &response.earlier,
 					     atomic_result(&atomic, response.earlier)))
 		;
+	count_access(sl->link, &sl->link->counts.peer_atomics,
+		     (struct peer_access){ .op = atomic.swap ? OP_COMPARE_SWAP : OP_FETCH_ADD,
+					   .range = *range,
+					   .operand = atomic.swap ? atomic.compare : atomic.value,
+					   .swap = atomic.swap ? atomic.value : 0,
+					   .earlier = response.earlier });
 	return respond(sl, &response);
 }

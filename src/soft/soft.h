@@ -125,7 +125,7 @@ struct soft_rx {
 	const struct ibv_sge *sink; /* where the payload goes, or NULL for rx.control */
 	uint32_t sink_offset;
 	int sink_access;
-	struct ibv_sge target; /* the sink of a write */
+	struct ibv_sge target; /* the memory of the peer's latest write or atomic operation */
 	uint8_t control[MAX_CONTROL_SIZE];
 
 	/* The current messages. One tagged and one untagged may be under way at once. */

@@ -74,22 +74,42 @@ static enum ibv_wc_status status_for(enum fault fault)
 	return fault == FAULT_TOO_LONG ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_OP_ERR;
 }
 
+/* Return @range, filled in with the memory that the peer has refused; or NULL if that is unknown.
+ */
+static struct ibv_sge *find_range(struct soft_link *sl, const struct request *culprit,
+				  struct ibv_sge *range)
+{
+	struct segment seg;
+
+	if (culprit && culprit->op >= OP_WRITE)
+		*range = request_remote(culprit);
+	else if (terminate_quotes(sl->rx.control, sl->rx.seg.size, &seg) && is_tagged(seg.opcode))
+		*range = (struct ibv_sge){ seg.offset, seg.size, seg.stag };
+	else
+		return NULL;
+	return range;
+}
+
 /* siw encodes a Terminate unlike the RFC, so its contents only shape the errors reported. */
 bool soft_take_terminate(struct soft_link *sl)
 {
 	enum fault fault = terminate_decode(sl->rx.control, sl->rx.seg.size);
 	struct link *link = sl->link;
+	bool of_access = soft_fault_to_errno(fault) == EACCES;
 	struct request *culprit;
+	struct ibv_sge range;
+	char why[160];
 
+	snprintf(why, sizeof(why), "the peer says that we sent %s (code %04x)", fault_text(fault),
+		 (unsigned int)fault);
 	sl->rx.stopped = true;
 	sl->peer_gone = true;
 	lock(&link->lock);
 	culprit = find_culprit(sl);
 	if (culprit)
 		culprit->status = (uint8_t)status_for(fault);
-	link_fail_locked(link, soft_fault_to_errno(fault) == EACCES ? EACCES : EREMOTEIO,
-			 "the peer says that we sent %s (code %04x)", fault_text(fault),
-			 (unsigned int)fault);
+	link_fail_at_locked(link, of_access ? EACCES : EREMOTEIO, why,
+			    of_access ? find_range(sl, culprit, &range) : NULL);
 	unlock(&link->lock);
 	return false;
 }

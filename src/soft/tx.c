@@ -54,16 +54,20 @@ static void refuse_response(struct soft_link *sl, enum fault fault)
 static COLD void source_failed(struct soft_link *sl, int err)
 {
 	struct link *link = sl->link;
+	struct ibv_sge source;
 
 	if (sl->tx.responding) {
+		source = sl->tx.responses[sl->tx.response_head % RESPONSE_RING].source;
 		refuse_response(sl, err == EACCES ? FAULT_READ_KEY : FAULT_ACCESS);
 	} else {
+		source = link->sq.unsent->sge[0];
 		link->sq.unsent->status = IBV_WC_LOC_PROT_ERR;
 		soft_terminate(sl, FAULT_LOCAL, NULL, NULL);
 	}
-	link_fail_locked(link, err, "%s",
-			 err == EACCES ? "memory was deregistered while it was being sent"
-				       : "registered memory cannot be read: " FAULT_CAUSES);
+	link_fail_at_locked(link, err,
+			    err == EACCES ? "memory was deregistered while it was being sent"
+					  : "registered memory cannot be read: " FAULT_CAUSES,
+			    &source);
 }
 
 static COLD void write_failed(struct soft_link *sl, int err)

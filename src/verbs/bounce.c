@@ -136,6 +136,7 @@ static bool deliver_oldest(struct verbs_qp *pair, struct ring *ring)
 	else if (arrival->length || !arrival->has_imm)
 		status = copy_out(link, req, buffer_of(ring, ring->delivered), arrival->length);
 	unlock(&link->srq->lock);
+	link_note_wait(link, !req);
 	if (!req)
 		return false;
 	ring->delivered++;
@@ -237,6 +238,7 @@ int bounce_start(struct verbs_qp *pair)
 
 	if (!shared || shared->srq)
 		return 0;
+	pair->link->sees_waits = true;
 	lock(&shared->core->lock);
 	size = shared->largest;
 	unlock(&shared->core->lock);

@@ -76,7 +76,24 @@ static void fail_for_flush(struct verbs_qp *pair)
 		link_fail_locked(link, ECONNRESET, PEER_CLOSED ", or broke its rules");
 }
 
-void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status)
+static void fail_for_status(struct link *link, enum ibv_wc_status status, const struct request *req)
+{
+	const struct ibv_sge *range = NULL;
+	struct ibv_sge remote;
+	char why[128];
+
+	if (req && status == IBV_WC_REM_ACCESS_ERR && req->op >= OP_WRITE) {
+		remote = request_remote(req);
+		range = &remote;
+	} else if (req && (status == IBV_WC_LOC_PROT_ERR || status == IBV_WC_LOC_ACCESS_ERR)) {
+		range = req->sge;
+	}
+	snprintf(why, sizeof(why), "%s (%s)", ibv_wc_status_str(status), msk_wc_status_str(status));
+	link_fail_at_locked(link, status_to_errno(status), why, range);
+}
+
+void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status,
+			    const struct request *req)
 {
 	struct link *link = pair->link;
 
@@ -88,13 +105,12 @@ void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status)
 		link_fail_locked(link, EMSGSIZE,
 				 "a message is larger than its receive, or that is not writable");
 	else
-		link_fail_locked(link, status_to_errno(status), "%s (%s)",
-				 ibv_wc_status_str(status), msk_wc_status_str(status));
+		fail_for_status(link, status, req);
 }
 
 void verbs_fail_link(struct verbs_qp *pair, enum ibv_wc_status status)
 {
 	lock(&pair->link->lock);
-	verbs_fail_link_locked(pair, status);
+	verbs_fail_link_locked(pair, status, NULL);
 	unlock(&pair->link->lock);
 }

@@ -138,7 +138,7 @@ static COLD void complete_failed(const struct ibv_wc *wc)
 	req = receive ? link->rq.pending.head : link->sq.pending.head;
 	if (req && !req->status)
 		req->status = (uint8_t)status_of(wc, receive);
-	verbs_fail_link_locked(pair, status_of(wc, receive));
+	verbs_fail_link_locked(pair, status_of(wc, receive), req);
 	unlock(&link->lock);
 	verbs_check_flushed(pair);
 }

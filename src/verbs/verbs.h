@@ -290,7 +290,9 @@ void verbs_apply_events(struct verbs_qp *pair);
 
 /* failure.c. These end a link because of a post or a completion. */
 void verbs_post_failed(struct link *link, const char *call, int result, long refused) COLD;
-void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status);
+/* @req is the request that has failed, if that is known. */
+void verbs_fail_link_locked(struct verbs_qp *pair, enum ibv_wc_status status,
+			    const struct request *req);
 void verbs_fail_link(struct verbs_qp *pair, enum ibv_wc_status status);
 
 /* post.c */

@@ -1,0 +1,229 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * No call here waits for a reader, and none is made with a lock that traffic needs. A reader can
+ * only make the process keep one report, or one ring, and the readers are few.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "readers.h"
+#include "recording.h"
+#include "report.h"
+
+#define MAX_READERS 32
+/* A reader has this long to send its request and to take its report. */
+#define PATIENCE (30 * SEC)
+
+struct reader {
+	struct readers *readers;
+	struct list node;
+	struct watch watch;
+	struct timer deadline;
+	struct admin_request request;
+	size_t done; /* the bytes of the request that have come, and later of the report that left
+		      */
+	char *report;
+	size_t report_size;
+	struct recording *recording;
+};
+
+static void close_and_free(struct reader *reader)
+{
+	close(reader->watch.fd);
+	list_remove(&reader->node);
+	reader->readers->count--;
+	free(reader->report);
+	free(reader);
+}
+
+static void drop_and_free(struct reader *reader)
+{
+	if (reader->recording)
+		recording_stop_and_free(reader->recording);
+	timer_stop(&reader->deadline);
+	loop_remove(reader->readers->loop, &reader->watch);
+	close_and_free(reader);
+}
+
+static void deadline_expired_and_free(struct timer *timer)
+{
+	drop_and_free(container_of(timer, struct reader, deadline));
+}
+
+/* An answer fits in a new socket's buffer. @fd goes with it, unless that is -1. */
+static bool send_answer(const struct reader *reader, const struct admin_answer *answer, int fd)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fd))] = { 0 };
+	struct iovec bytes = { (void *)answer, sizeof(*answer) };
+	struct msghdr message = { .msg_iov = &bytes, .msg_iovlen = 1 };
+	struct cmsghdr *header = (struct cmsghdr *)control;
+
+	if (fd >= 0) {
+		header->cmsg_len = CMSG_LEN(sizeof(fd));
+		header->cmsg_level = SOL_SOCKET;
+		header->cmsg_type = SCM_RIGHTS;
+		memcpy(CMSG_DATA(header), &fd, sizeof(fd));
+		message.msg_control = control;
+		message.msg_controllen = sizeof(control);
+	}
+	return sendmsg(reader->watch.fd, &message, MSG_NOSIGNAL) == (ssize_t)sizeof(*answer);
+}
+
+/* The functions from here to take_request() return false once the reader is to be dropped. */
+
+static PRINTF(3, 4) bool refuse(const struct reader *reader, int err, const char *fmt, ...)
+{
+	struct admin_answer answer = { .magic = ADMIN_MAGIC, .err = err };
+	va_list args;
+
+	va_start(args, fmt);
+	vsnprintf(answer.sentence, sizeof(answer.sentence), fmt, args);
+	va_end(args);
+	send_answer(reader, &answer, -1);
+	return false;
+}
+
+static bool send_report(struct reader *reader)
+{
+	ssize_t sent = send(reader->watch.fd, reader->report + reader->done,
+			    reader->report_size - reader->done, MSG_NOSIGNAL);
+
+	if (sent < 0)
+		return errno == EAGAIN;
+	reader->done += (size_t)sent;
+	return reader->done < reader->report_size;
+}
+
+static bool start_report(struct reader *reader)
+{
+	reader->report = report_make(&reader->request, recording_count(), &reader->report_size);
+	if (!reader->report)
+		return refuse(reader, ENOMEM, "it has no memory for a report");
+	reader->done = 0;
+	loop_modify(reader->readers->loop, &reader->watch, EPOLLOUT);
+	return send_report(reader);
+}
+
+static bool start_recording(struct reader *reader)
+{
+	uint32_t size = reader->request.ring_size;
+	int ring, err;
+	bool sent;
+
+	if (size < ADMIN_MIN_RING || size > ADMIN_MAX_RING)
+		return refuse(reader, EINVAL, "a buffer has from 64 KiB to 1 GiB, not %u bytes",
+			      size);
+	if (recording_count() == MAX_RECORDINGS)
+		return refuse(reader, EBUSY, "it is being recorded %d times already",
+			      MAX_RECORDINGS);
+	err = recording_start(&reader->request, &reader->recording, &ring);
+	if (err)
+		return refuse(reader, err, "it cannot make a buffer of %u bytes: %s", size,
+			      strerror(err));
+	sent = send_answer(reader, &(struct admin_answer){ .magic = ADMIN_MAGIC }, ring);
+	close(ring);
+	timer_stop(&reader->deadline);
+	/* The request of a later version may be longer, so more input does not mean the end. */
+	loop_modify(reader->readers->loop, &reader->watch, EPOLLRDHUP);
+	return sent;
+}
+
+/* Input that is left unread would turn the close into a reset. */
+static void discard_rest_of_request(const struct reader *reader)
+{
+	char rest[1024];
+
+	recv(reader->watch.fd, rest, sizeof(rest), 0);
+}
+
+static bool take_request(struct reader *reader)
+{
+	struct admin_request *request = &reader->request;
+	ssize_t got = recv(reader->watch.fd, (char *)request + reader->done,
+			   sizeof(*request) - reader->done, 0);
+
+	if (got <= 0)
+		return got < 0 && errno == EAGAIN;
+	reader->done += (size_t)got;
+	if (reader->done < sizeof(*request))
+		return true;
+	discard_rest_of_request(reader);
+	if (request->magic != ADMIN_MAGIC)
+		return refuse(reader, EPROTO, "this socket is for rstat and rdump");
+	if (request->command == ADMIN_REPORT)
+		return start_report(reader);
+	if (request->command == ADMIN_RECORD)
+		return start_recording(reader);
+	return refuse(reader, ENOTSUP, "its library is too old for request %u", request->command);
+}
+
+static void reader_ready_may_free(struct watch *watch, uint32_t events)
+{
+	struct reader *reader = container_of(watch, struct reader, watch);
+
+	if (reader->recording || !(reader->report ? send_report(reader) : take_request(reader)))
+		drop_and_free(reader);
+}
+
+/* The socket's mode says the same, but its owner can change that, and may since have changed ID. */
+static bool is_allowed(int fd)
+{
+	struct ucred user;
+
+	return !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &user, &(socklen_t){ sizeof(user) }) &&
+	       (user.uid == 0 || user.uid == geteuid());
+}
+
+/* Readers that say nothing must not keep others out, so the oldest makes way. */
+static void make_room(struct readers *readers)
+{
+	struct reader *reader;
+
+	if (readers->count < MAX_READERS)
+		return;
+	list_for_each(reader, &readers->all, node) {
+		if (!reader->recording) {
+			drop_and_free(reader);
+			return;
+		}
+	}
+}
+
+void readers_add(struct readers *readers, int fd)
+{
+	struct reader *reader = is_allowed(fd) ? calloc(1, sizeof(*reader)) : NULL;
+
+	if (reader)
+		reader->watch = (struct watch){ fd, reader_ready_may_free };
+	if (!reader || loop_add(readers->loop, &reader->watch, EPOLLIN)) {
+		free(reader);
+		close(fd);
+		return;
+	}
+	make_room(readers);
+	reader->readers = readers;
+	list_append(&readers->all, &reader->node);
+	readers->count++;
+	timer_start(readers->loop, &reader->deadline, PATIENCE, deadline_expired_and_free);
+}
+
+void readers_init(struct readers *readers, struct loop *loop)
+{
+	*readers = (struct readers){ .loop = loop };
+	list_init(&readers->all);
+}
+
+void readers_drop_all(struct readers *readers)
+{
+	while (!list_empty(&readers->all))
+		drop_and_free(list_pop(&readers->all, struct reader, node));
+}
+
+void readers_forget_all(struct readers *readers)
+{
+	recordings_forget();
+	while (!list_empty(&readers->all))
+		close_and_free(list_pop(&readers->all, struct reader, node));
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The recordings that are under way, and which connections each of them taps. */
+#ifndef VAHANA_ADMIN_RECORDING_H
+#define VAHANA_ADMIN_RECORDING_H
+
+#include "entry.h"
+
+/* Each has a ring, and makes a copy of every message. */
+#define MAX_RECORDINGS 4
+
+struct recording;
+
+/* These three take the roster's lock. The caller closes *@ring, the descriptor for the reader. */
+int recording_start(const struct admin_request *request, struct recording **out, int *ring);
+void recording_stop_and_free(struct recording *recording);
+unsigned int recording_count(void);
+
+/* Let them all tap a connection that has just been established. This needs the roster's lock. */
+void recordings_offer(struct entry *entry);
+/* The child of a fork has none. */
+void recordings_forget(void);
+
+#endif
