@@ -32,6 +32,7 @@ include tests/local.mk
 include tests/card/local.mk
 include tests/contract/local.mk
 include tests/additions/local.mk
+include tests/admin/local.mk
 include tests/calls/local.mk
 include tests/addresses/local.mk
 include tests/providers/local.mk

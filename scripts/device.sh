@@ -2,7 +2,7 @@
 # ./run test --address: the suites on a card of this host, and their report. It needs results.sh.
 
 # A suite belongs here only if it leaves the host as it is, and calls no address but the card's.
-device_suites=(tests/bin/{contract,additions,traits,memory,embedding,faults,faults-injected,chaos}
+device_suites=(tests/bin/{contract,additions,admin,traits,memory,embedding,faults,faults-injected,chaos}
 	tests/bin/calls{,-ledger,-wire} tests/tools/{rcat-transfer,rperf}.sh)
 memlock_kib=262144
 listed_failures=20

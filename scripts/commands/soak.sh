@@ -72,7 +72,7 @@ soak_tools() {
 
 soak_siw() {
 	VAHANA_GUEST_DEVICE=siw in_guest siw tests/bin/contract tests/bin/additions \
-		tests/bin/{memory,embedding,addresses,providers} tests/bin/calls{,-ledger,-wire} \
+		tests/bin/{admin,memory,embedding,addresses,providers} tests/bin/calls{,-ledger,-wire} \
 		tests/interop/siw.sh tests/tools/rreplay-memory.sh
 }
 

@@ -80,8 +80,7 @@ static void describe_queues(struct admin_transport *out, struct conn *conn)
 		out->flags |= ADMIN_PENDING;
 		out->pending_ms = age_ms(oldest);
 	}
-	if (link->done.head || READ_ONCE(conn->sends_in_hand.left) ||
-	    READ_ONCE(conn->receives_in_hand.left))
+	if (link->done.head || conn->calling)
 		out->flags |= ADMIN_CALLBACKS_DUE;
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <vahana.h>
 
 #include "ages.h"
 #include "base/acceptor.h"

@@ -113,7 +113,7 @@ enum admin_transport_flag {
 	ADMIN_SEES_WAITS = 2, /* its provider can tell that a message waits for a receive */
 	ADMIN_WAITING = 4, /* one does now */
 	ADMIN_PENDING = 8, /* a send, read, write or atomic has not been called back yet */
-	ADMIN_CALLBACKS_DUE = 16 /* completed operations wait for the worker to call them back */
+	ADMIN_CALLBACKS_DUE = 16 /* callbacks are running, or wait for the worker */
 };
 
 struct admin_transport {

@@ -1,0 +1,18 @@
+if HAVE_CMOCKA
+check_PROGRAMS += tests/bin/admin
+TESTS += tests/bin/admin
+GUEST_TESTS += tests/bin/admin
+CARD_TESTS += tests/bin/admin
+endif
+
+tests_bin_admin_SOURCES = \
+	tests/admin/log.c \
+	tests/admin/reader.c \
+	tests/admin/reader.h \
+	tests/admin/record.c \
+	tests/admin/report.c \
+	tests/admin/socket.c \
+	tests/admin/totals.c
+tests_bin_admin_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src
+tests_bin_admin_LDADD = $(SUITE_LIBS)
+tests_bin_admin_LDFLAGS = -no-install
