@@ -120,3 +120,31 @@ need() (
 	[[ " ${missing[*]} " != *" openssh-server "* ]] || keep_sshd_off || return
 	"${apt[@]}" update >&2 && "${apt[@]}" install --no-install-recommends "${missing[@]}" >&2
 )
+
+# fetch_promtool DIRECTORY. The system's lists may be absent or stale; lists of our own need no root.
+fetch_promtool() (
+	local work apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)")
+
+	mkdir -p "$1" && work=$(mktemp -d "$1/work.XXXXXX") && cd "$work" || return
+	# shellcheck disable=SC2064 # the variable is gone by then
+	trap "rm -rf ${work@Q}" EXIT
+	if ! "${apt[@]}" download prometheus; then
+		mkdir -p lists/partial
+		apt+=(-o Dir::State::Lists="$work/lists" -o Dir::Cache="$work")
+		"${apt[@]}" update && "${apt[@]}" download prometheus || return
+	fi
+	dpkg -x prometheus_*.deb . && mv usr/bin/promtool "$1"
+)
+
+# Put promtool on PATH. Debian has it only with the Prometheus server, which installing would start,
+# so it is unpacked into the cache. Outside CI, the cases that need it may skip.
+need_promtool() {
+	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/vahana/promtool
+
+	PATH=$PATH:$cache
+	! command -v promtool >/dev/null || return 0
+	say "fetching promtool into $cache"
+	fetch_promtool "$cache" >&2 && return
+	say "cannot get promtool from Debian's package prometheus"
+	[[ ! ${CI:-} ]]
+}

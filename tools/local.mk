@@ -55,6 +55,7 @@ bin_rperf_SOURCES = \
 include tools/admin/local.mk
 include tools/capture/local.mk
 include tools/rreplay/local.mk
+include tools/rstat/local.mk
 
 if HAVE_PCAP
 bin_PROGRAMS += bin/rmitm

@@ -101,6 +101,7 @@ $rebuild || die "test: --no-build needs --address"
 ((${#stages[@]})) || stages=(plain asan tsan guest)
 
 need build test
+need_promtool
 clear_results
 for i in "${!stages[@]}"; do
 	run_stage "${stages[i]}" "${stages[i + 1]:-}"

@@ -3,7 +3,7 @@ SOCKET_RUNS = tests/bin/contract@socket tests/bin/additions@socket tests/bin/mem
 	tests/bin/calls@socket tests/bin/calls-ledger@socket \
 	tests/bin/embedding@socket tests/bin/faults@socket tests/bin/faults-injected@socket \
 	tests/bin/chaos@socket tests/bin/scale@socket tests/tools/rcat-transfer.sh@socket \
-	tests/bin/calls-wire@socket
+	tests/bin/calls-wire@socket tests/tools/rstat.sh@socket
 
 # What only shared memory has. A peer that breaks its rules needs the rings compiled again.
 if HAVE_CMOCKA

@@ -22,6 +22,11 @@ TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 GUEST_TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 EXTRA_DIST += tests/tools/rperf.sh tests/tools/sentences.sh
 
+TESTS += tests/tools/rstat.sh tests/tools/rstat-reports.sh
+GUEST_TESTS += tests/tools/rstat.sh
+EXTRA_DIST += tests/tools/rstat.sh tests/tools/rstat-reports.sh tests/tools/rstat-lib.sh \
+	tests/tools/admin-mock.py
+
 TESTS += tests/tools/route.sh
 GUEST_TESTS += tests/tools/route.sh
 EXTRA_DIST += tests/tools/route.sh

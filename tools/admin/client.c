@@ -147,14 +147,18 @@ static int read_first_byte(const struct admin_socket *socket, void *byte, int *f
 	return err;
 }
 
+bool admin_answer_is_sound(const struct admin_answer *answer)
+{
+	return answer->magic == ADMIN_MAGIC && answer->err >= 0 && answer->err <= UINT8_MAX;
+}
+
 int admin_await(const struct admin_socket *socket, struct admin_answer *answer, int *ring,
 		double deadline)
 {
 	int fd, err = read_first_byte(socket, answer, &fd, deadline);
 
 	err = err ?: admin_read(socket, (char *)answer + 1, sizeof(*answer) - 1, deadline);
-	if (!err && (answer->magic != ADMIN_MAGIC || answer->err < 0 || answer->err > UINT8_MAX ||
-		     (!answer->err && ring && fd < 0)))
+	if (!err && (!admin_answer_is_sound(answer) || (!answer->err && ring && fd < 0)))
 		err = EPROTO;
 	answer->sentence[err || !answer->err ? 0 : sizeof(answer->sentence) - 1] = '\0';
 	err = err ?: answer->err;

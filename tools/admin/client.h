@@ -7,6 +7,7 @@
 #ifndef TOOLS_ADMIN_CLIENT_H
 #define TOOLS_ADMIN_CLIENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 #include <sys/un.h>
@@ -27,6 +28,9 @@ const char *admin_directory(const char *option);
  * errno value of a failure that has been printed.
  */
 int admin_list(const char *directory, struct admin_socket **sockets, size_t *count);
+
+/* Tell whether this is an answer at all, with an error that can serve as an exit status. */
+bool admin_answer_is_sound(const struct admin_answer *answer);
 
 /* The rest return 0 or an errno value, and print nothing. A @deadline is a value of tool_now(). */
 

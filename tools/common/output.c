@@ -94,11 +94,19 @@ void output_string(struct output *out, const char *key, const char *label, const
 		fputs("null", stdout);
 }
 
-void output_number(struct output *out, const char *key, uint64_t value)
+void output_literal(struct output *out, const char *key, const char *text)
 {
 	if (out->json)
 		begin_json(out, key);
 	else
 		begin_line(out, key);
-	printf(out->json ? "%" PRIu64 : "%" PRIu64 "\n", value);
+	printf(out->json ? "%s" : "%s\n", text);
+}
+
+void output_number(struct output *out, const char *key, uint64_t value)
+{
+	char digits[24];
+
+	snprintf(digits, sizeof(digits), "%" PRIu64, value);
+	output_literal(out, key, digits);
 }

@@ -24,5 +24,7 @@ void output_close_record(struct output *out);
  */
 void output_string(struct output *out, const char *key, const char *label, const char *value);
 void output_number(struct output *out, const char *key, uint64_t value);
+/* Print @text as it is, such as true or 1.5. */
+void output_literal(struct output *out, const char *key, const char *text);
 
 #endif /* TOOLS_OUTPUT_H */
