@@ -34,7 +34,8 @@ Requires:       %{name}%{?_isa} = %{version}-%{release}
 %description tools
 rcat is netcat over RDMA. rmitm records conversations, and rreplay plays them
 again. rperf measures latency and bandwidth, and rlink shows, checks and sets
-up RDMA devices.
+up RDMA devices. rstat shows the connections and rates of running programs, and
+rdump records them.
 
 %prep
 %setup -q

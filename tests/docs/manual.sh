@@ -34,7 +34,7 @@ test_every_reference_leads_somewhere() {
 	for page in "$pages"/*.[137]; do
 		sed -n "/^\.Sh NAME/,/^\.Nd/s/^\.Nm \([a-z_-]*\).*/\1 ${page##*.}/p" "$page"
 	done | sort >names
-	sed -En 's/.*Xr ((msk_|rcat|rlink|rmitm|rperf|rreplay|vahana)[a-z_-]* [0-9]).*/\1/p' "$pages"/*.[137] | sort -u >references
+	sed -En 's/.*Xr ((msk_|rcat|rdump|rlink|rmitm|rperf|rreplay|rstat|vahana)[a-z_-]* [0-9]).*/\1/p' "$pages"/*.[137] | sort -u >references
 	[[ -s references ]]
 	comm -13 names references | diff - /dev/null
 }
@@ -42,7 +42,7 @@ test_every_reference_leads_somewhere() {
 test_every_long_option_is_in_its_page() {
 	local tool option
 
-	for tool in rcat rlink rmitm rperf rreplay; do
+	for tool in rcat rdump rlink rmitm rperf rreplay rstat; do
 		command -v $tool || continue
 		for option in $(offers $tool --); do
 			[[ $tool$option == rlink--verbose ]] || expect_text "$pages/$tool.1" " ${option#-}( |\$)"
@@ -64,6 +64,13 @@ test_completion() {
 	[[ $(offers rlink link add x '') == 'type netdev' ]]
 	[[ $(offers rlink link add x type s) == siw ]]
 	[[ $(offers rcat --tcp) == '--tcp-connect --tcp-listen' ]]
+	mkdir admin
+	touch admin/vahana.{12,34.1}
+	[[ $(offers rstat --op) == --openmetrics ]]
+	[[ $(offers rstat -D '') == admin ]]
+	[[ $(offers rstat -D admin -p '') == '12 34' ]]
+	[[ $(VAHANA_ADMIN=admin offers rdump --pid 3) == 34 ]]
+	[[ $(offers rdump -f ta) == talk.pcap ]]
 }
 
 run_tests "$@"

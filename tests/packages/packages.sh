@@ -85,7 +85,7 @@ test_without_pcap_mnl_or_any_pc_file() {
 	(hide pcap/pcap.h libmnl/libmnl.h && install_here CFLAGS=-O0)
 	expect_text configure.err 'install libpcap-dev'
 	expect_text configure.err 'install libmnl-dev'
-	[[ $(cd prefix/bin && echo *) == 'rcat rperf' ]]
+	[[ $(cd prefix/bin && echo *) == 'rcat rperf rstat' ]]
 	PKG_CONFIG_LIBDIR=/nonexistent use_root "$PWD/prefix" "$PWD/prefix/lib"
 }
 
