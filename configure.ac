@@ -39,11 +39,11 @@ AC_SEARCH_LIBS([dlopen], [dl])
 have_pcap=yes
 VAHANA_LIBRARY([PCAP], [pcap], [pcap/pcap.h], [pcap_open_dead], [
 	have_pcap=no
-	AC_MSG_WARN([rmitm and rreplay will not be built: install libpcap-dev (Debian) or libpcap-devel (RPM)])
+	AC_MSG_WARN([rdump, rmitm and rreplay will not be built: install libpcap-dev (Debian) or libpcap-devel (RPM)])
 ])
 VAHANA_LIBRARY([ARCHIVE], [archive], [archive.h], [archive_read_new], [
 	have_pcap=no
-	AC_MSG_WARN([rmitm and rreplay will not be built: install libarchive-dev (Debian) or libarchive-devel (RPM)])
+	AC_MSG_WARN([rdump, rmitm and rreplay will not be built: install libarchive-dev (Debian) or libarchive-devel (RPM)])
 ])
 AM_CONDITIONAL([HAVE_PCAP], [test "$have_pcap" = yes])
 

@@ -64,11 +64,43 @@ test_why_a_connection_ended() {
 	kill -KILL "$client"
 	wait_until has_ended "$client"
 	[[ -S admin/vahana.$client ]]
-	wait_until holds '.processes[0].ends | length == 1' -p "$server"
-	ask >out 2>rstat.err
-	grep -F "$(jq -er '.processes[0].ends[0].reason' json.err)" out
 	# The socket of the one that was killed goes without a word.
+	ask >out 2>rstat.err
 	[[ ! -s rstat.err && ! -e admin/vahana.$client ]]
+	wait_until holds '.processes[0].ends | length == 1'
+	jq -er '.processes[0].ends[0].reason' json.err >reason
+	ask | grep -Ff reason
+}
+
+# The server prints each message before it posts its receive again, and nobody reads what it prints.
+test_a_message_that_waits_for_a_receive() {
+	local messages
+
+	[[ $VAHANA_PROVIDER == tcp ]] || skip "only the tcp provider sees a message wait"
+	open_idle_pipe
+	dd if=/dev/zero of=idle bs=1 oflag=nonblock 2>/dev/null || true
+	serve scripted-peer 0 5e57 >idle
+	mapfile -t messages < <(seq 10 19)
+	start client scripted-peer "$port" c11e "${messages[@]}" >/dev/null
+	wait_until holds '.processes[0] | .totals.receives.operations == 6 and
+		.totals.receive_waits == 1 and .connections[0].waiting' -p "$server"
+	ask -p "$server" | grep -E ' connected .* [0-9]+m?s$'
+	ask -p "$server" --openmetrics >metrics
+	[[ $(metric metrics waiting_messages) == 1 ]]
+	start other cat <&3 >/dev/null
+	wait_until holds '.processes[0] | .totals.receives.operations == 10 and
+		.totals.receive_waits >= 1 and .connections[0].waiting == false' -p "$server"
+}
+
+test_processes_in_containers() {
+	local contained=(unshare --pid --kill-child)
+
+	only_on_the_host
+	"${contained[@]}" true || skip "this user cannot make a PID namespace"
+	serve "${contained[@]}" rcat -S "$address" -p 0 </dev/null
+	listen other "${contained[@]}" rcat -S "$address" -p 0 </dev/null
+	holds '.processes | map(.own_pid) == [1, 1] and (map(.pid) | unique | length) == 2'
+	holds '.processes | length == 1' -p "$(jq '.processes[1].pid' json.err)"
 }
 
 is_stopped() {

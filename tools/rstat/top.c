@@ -20,7 +20,7 @@ static const struct column process_columns[] = {
 static const struct column transport_columns[] = {
 	{ "PID", false, 0 }, { "NAME", true, 2 }, { "ID", false, 0 }, { "STATE", true, 4 },
 	{ "PATH", true, 3 }, { "LOCAL", true, 1 }, { "PEER", true, 0 },
-	{ "OUT/s", false, 0 }, { "IN/s", false, 0 }, { "OPS/s", false, 0 },
+	{ "OUT/s", false, 0 }, { "IN/s", false, 0 }, { "OPS/s", false, 5 },
 	{ "SENDQ", false, 0 }, { "RECVQ", false, 0 }, { "PEND", false, 0 }, { "WAIT", false, 0 },
 	{ 0 },
 };
