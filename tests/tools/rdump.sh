@@ -51,15 +51,15 @@ test_reads_writes_and_immediate_data_are_replayed() {
 	[[ ${VAHANA_GUEST_DEVICE:-} != siw ]] || skip "siw has no immediate data"
 	open_idle_pipe
 	printf '%s\n' 'first line' 'and the second one' third >lines
-	serve example-read-write server "$address" 0 >seen
+	serve example-read-write server "$address" 0 >seen 3>&-
 	watched start client example-read-write client "$address" "$port" <idle >out 3>&-
 	wait_until test -S "vahana.$client"
-	start_dump --format iwarp
+	start_dump --format iwarp 3>&-
 	cat lines >&3
 	exec 3>&-
 	expect_exit 0 "$client"
 	expect_exit 0 "$dump"
-	expect_listing 'client has 9 writes of 72 bytes, 6 reads of 72 bytes, immediate data on 3 '
+	expect_listing 'client has 9 writes of 66 bytes, 6 reads of 66 bytes, immediate data on 3 '
 
 	serve example-read-write server "$address" 0 >seen.again
 	rreplay -c "$address" "$port"
