@@ -152,9 +152,12 @@ test_a_file_that_cannot_grow_is_reported_and_stays_whole() {
 	expect_one_line full.err 'cannot write to /dev/full: No space'
 	start_dump
 	prlimit --pid "$dump" --fsize=2000000
+	# It then finds no idle moment in which to flush, and must still keep most of what has fitted.
+	pause "$dump"
 	rcat_client -b 64k <up >/dev/null
 	expect_exits 0 0
 	cmp up up.copy
+	kill -CONT "$dump"
 	expect_exit $EFBIG "$dump"
 	expect_text dump.err 'cannot write to pcap.out: File too large'
 	expect_listing '^1 +rmitm( +[^ ]+){2} +[123][0-9]( +[0-9]+){3}$'
