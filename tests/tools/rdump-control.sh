@@ -217,7 +217,7 @@ test_rotated_files_are_read_alone_or_as_one() {
 }
 
 test_a_server_sees_the_reads_and_writes_of_its_peer() {
-	dump_lines
+	dump_lines -v
 	expect_listing 'client has 9 writes of 66 bytes'
 	serve rreplay -S "$address" 0
 	example-read-write client "$address" "$port" <lines >out

@@ -28,6 +28,7 @@ start_dump() {
 }
 
 # stop_dump [SIGNAL]
+# shellcheck disable=SC2120 # the signal may be left out
 stop_dump() {
 	kill "-${1:-TERM}" "$dump"
 	expect_exit 0 "$dump"
