@@ -12,6 +12,7 @@ BuildRequires:  libarchive-devel
 BuildRequires:  libmnl-devel
 BuildRequires:  libpcap-devel
 BuildRequires:  rdma-core-devel >= 32
+BuildRequires:  systemtap-sdt-devel
 
 %description
 Vahana carries messages, and reads and writes of remote memory, over

@@ -8,6 +8,7 @@ dist_doc_DATA = \
 	docs/embedding.md \
 	docs/ganesha.md \
 	docs/mooshika.md \
+	docs/operating.md \
 	docs/performance.md \
 	docs/providers.md \
 	docs/reliability.md \
@@ -33,6 +34,7 @@ FUNCTION_PAGES = \
 	docs/man/msk_ref.3 \
 	docs/man/msk_reg_mr.3 \
 	docs/man/msk_server_new.3 \
+	docs/man/msk_set_admin.3 \
 	docs/man/msk_set_log_callback.3 \
 	docs/man/msk_set_option.3 \
 	docs/man/msk_set_private_data.3 \

@@ -32,7 +32,7 @@ check_memlock() {
 build_for_device() {
 	local missing
 
-	missing=$(missing_packages build | sed -E '/pcap|archive|mnl|uv1/d' | xargs)
+	missing=$(missing_packages build | sed -E '/pcap|archive|mnl|uv1|sdt/d' | xargs)
 	[[ ! $missing ]] || die "please install these packages (Debian's names): $missing"
 	build plain check-programs
 }

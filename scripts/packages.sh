@@ -18,6 +18,8 @@ package_table() {
 		build	libmnl-dev		pkg-config libmnl
 		build	libcmocka-dev		pkg-config cmocka
 		build	libuv1-dev		pkg-config libuv
+		build	systemtap-sdt-dev	echo '#include <sys/sdt.h>' | cc -E -
+		test	gdb			command -v gdb
 		test	g++			command -v c++
 		test	jq			command -v jq
 		test	python3			test -x /usr/bin/python3

@@ -135,11 +135,14 @@ void entry_add_traffic_locked(const struct entry *entry, struct msk_totals *sum)
 		unlock(&link->srq->lock);
 }
 
-void entry_add_traffic(const struct entry *entry, struct msk_totals *sum)
+struct msk_totals entry_traffic(const struct entry *entry)
 {
+	struct msk_totals traffic = { 0 };
+
 	conn_lock(entry->conn);
-	entry_add_traffic_locked(entry, sum);
+	entry_add_traffic_locked(entry, &traffic);
 	conn_unlock(entry->conn);
+	return traffic;
 }
 
 void totals_add(struct msk_totals *sum, const struct msk_totals *part)

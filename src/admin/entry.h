@@ -12,12 +12,16 @@ struct entry {
 	uint64_t serial;
 	atomic_uint refs;
 	struct stats_socket *stats; /* under the CM lock */
-	struct list tappings; /* under the link lock; see tap.c */
+
+	/* The link lock guards these; see tap.c. */
+	struct list tappings;
+	bool past_tapping;
 
 	/* The roster's lock guards the rest. */
 	struct list node;
 	uint64_t order; /* of joining the roster, from 1; or 0 while it is not there */
 	uint64_t joined_at;
+	unsigned int visitors; /* walks that keep it on the roster */
 	bool established, ended;
 	/* The counts of connections, and in a listener the traffic of children that have left. */
 	struct msk_totals past;
@@ -53,7 +57,8 @@ enum admin_role entry_role(const struct entry *entry);
 
 /* Add the traffic of the connection itself to @sum. This needs its link lock. */
 void entry_add_traffic_locked(const struct entry *entry, struct msk_totals *sum);
-void entry_add_traffic(const struct entry *entry, struct msk_totals *sum);
+/* Return that traffic. No lock of the roster's or of a link's may be held. */
+struct msk_totals entry_traffic(const struct entry *entry);
 /* Add all but registered_bytes, which is no sum over connections. */
 void totals_add(struct msk_totals *sum, const struct msk_totals *part);
 

@@ -37,7 +37,7 @@ static void on_established(struct conn *conn)
 		entry->established = true;
 		roster_count(entry, &(struct msk_totals){ .established = 1 });
 		if (roster_has(entry))
-			recordings_offer(entry);
+			recordings_offer_drops_lock(entry);
 	}
 	roster_unlock();
 }
@@ -53,8 +53,6 @@ static void note_end(struct entry *entry, int reason, const char *sentence)
 	if (!entry_is_listener(entry))
 		roster_count(entry, &counts);
 	roster_note_end(entry, reason, sentence);
-	if (roster_has(entry))
-		tap_detach(entry, NULL, reason == ECONNRESET ? ADMIN_FROM_PEER : 0);
 }
 
 static void on_ended(struct conn *conn)
@@ -68,6 +66,7 @@ static void on_ended(struct conn *conn)
 	/* A transport that is destroyed unused has no end to speak of. */
 	if (conn->phase == PHASE_NEW && reason == ECANCELED)
 		return;
+	tap_end(entry_of(conn), reason == ECONNRESET);
 	roster_lock();
 	note_end(entry_of(conn), reason, sentence);
 	roster_unlock();
@@ -75,9 +74,12 @@ static void on_ended(struct conn *conn)
 
 static void on_released(struct conn *conn)
 {
-	stats_close(entry_of(conn)->stats);
+	struct entry *entry = entry_of(conn);
+	const struct msk_totals traffic = entry_traffic(entry);
+
+	stats_close(entry->stats);
 	roster_lock();
-	roster_leave(entry_of(conn));
+	roster_leave_drops_lock(entry, &traffic);
 	roster_unlock();
 }
 

@@ -6,8 +6,7 @@
 
 #include "journal.h"
 
-/* All pages are had now, so that no traffic waits for one. The seals keep the reader from SIGBUS.
- */
+/* The seals keep both sides from SIGBUS. */
 static int make_file(size_t size, int *fd)
 {
 	int err;
@@ -15,7 +14,7 @@ static int make_file(size_t size, int *fd)
 	*fd = memfd_create("vahana-recording", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0)
 		return last_error();
-	if (!fallocate(*fd, 0, 0, (off_t)size) &&
+	if (!ftruncate(*fd, (off_t)size) &&
 	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return 0;
 	err = last_error();
@@ -25,7 +24,7 @@ static int make_file(size_t size, int *fd)
 
 static bool map_at(char *place, size_t size, int fd, size_t offset)
 {
-	return mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd,
+	return mmap(place, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
 		    (off_t)offset) != MAP_FAILED;
 }
 
@@ -60,10 +59,23 @@ int journal_open(struct journal *journal, size_t size, int *fd)
 	if (err)
 		return err;
 	err = map_twice(journal, *fd, page);
-	if (err) {
+	if (err)
 		close(*fd);
-		return err;
-	}
+	return err;
+}
+
+/*
+ * No traffic is to wait for a page. They are touched one by one, since MAP_POPULATE would keep the
+ * program from mapping any memory until it had them all.
+ */
+int journal_fill(struct journal *journal, int fd)
+{
+	size_t page = (size_t)(journal->events - (char *)journal->ring);
+
+	if (fallocate(fd, 0, 0, (off_t)(page + journal->capacity)))
+		return last_error();
+	for (size_t offset = 0; offset < journal->capacity; offset += page)
+		WRITE_ONCE(journal->events[offset], 0);
 	journal->ring->start = (uint32_t)page;
 	journal->ring->capacity = (uint32_t)journal->capacity;
 	return 0;

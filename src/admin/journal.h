@@ -23,6 +23,8 @@ struct journal {
 
 /* Make a ring of at least @size bytes. The caller closes *@fd, once it has passed that on. */
 int journal_open(struct journal *journal, size_t size, int *fd);
+/* Give it its memory, before any use. This may take a second. */
+int journal_fill(struct journal *journal, int fd);
 void journal_close(struct journal *journal);
 
 /* Return the room that an event with a payload of @stored bytes takes. */

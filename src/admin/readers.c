@@ -2,6 +2,9 @@
 /*
  * No call here waits for a reader, and none is made with a lock that traffic needs. A reader can
  * only make the process keep one report, or one ring, and the readers are few.
+ *
+ * fork() waits for the loop's lock, so that is dropped for all that takes a while. No other thread
+ * changes the readers meanwhile.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -27,11 +30,14 @@ struct reader {
 	char *report;
 	size_t report_size;
 	struct recording *recording;
+	int ring; /* its descriptor, until that has been sent; or -1 */
 };
 
 static void close_and_free(struct reader *reader)
 {
 	close(reader->watch.fd);
+	if (reader->ring >= 0)
+		close(reader->ring);
 	list_remove(&reader->node);
 	reader->readers->count--;
 	free(reader->report);
@@ -40,10 +46,15 @@ static void close_and_free(struct reader *reader)
 
 static void drop_and_free(struct reader *reader)
 {
-	if (reader->recording)
+	struct loop *loop = reader->readers->loop;
+
+	if (reader->recording) {
+		loop_unlock(loop);
 		recording_stop_and_free(reader->recording);
+		loop_lock(loop);
+	}
 	timer_stop(&reader->deadline);
-	loop_remove(reader->readers->loop, &reader->watch);
+	loop_remove(loop, &reader->watch);
 	close_and_free(reader);
 }
 
@@ -98,19 +109,37 @@ static bool send_report(struct reader *reader)
 
 static bool start_report(struct reader *reader)
 {
-	reader->report = report_make(&reader->request, recording_count(), &reader->report_size);
-	if (!reader->report)
+	char *report;
+
+	loop_unlock(reader->readers->loop);
+	report = report_make(&reader->request, recording_count(), &reader->report_size);
+	loop_lock(reader->readers->loop);
+	reader->report = report;
+	if (!report)
 		return refuse(reader, ENOMEM, "it has no memory for a report");
 	reader->done = 0;
 	loop_modify(reader->readers->loop, &reader->watch, EPOLLOUT);
 	return send_report(reader);
 }
 
+static int make_recording_drops_lock(struct reader *reader)
+{
+	int ring, err = recording_new(&reader->request, &reader->recording, &ring);
+
+	if (err)
+		return err;
+	reader->ring = ring;
+	loop_unlock(reader->readers->loop);
+	err = recording_start(reader->recording, ring);
+	loop_lock(reader->readers->loop);
+	return err;
+}
+
 static bool start_recording(struct reader *reader)
 {
 	uint32_t size = reader->request.ring_size;
-	int ring, err;
 	bool sent;
+	int err;
 
 	if (size < ADMIN_MIN_RING || size > ADMIN_MAX_RING)
 		return refuse(reader, EINVAL, "a buffer has from 64 KiB to 1 GiB, not %u bytes",
@@ -118,12 +147,13 @@ static bool start_recording(struct reader *reader)
 	if (recording_count() == MAX_RECORDINGS)
 		return refuse(reader, EBUSY, "it is being recorded %d times already",
 			      MAX_RECORDINGS);
-	err = recording_start(&reader->request, &reader->recording, &ring);
+	err = make_recording_drops_lock(reader);
 	if (err)
 		return refuse(reader, err, "it cannot make a buffer of %u bytes: %s", size,
 			      strerror(err));
-	sent = send_answer(reader, &(struct admin_answer){ .magic = ADMIN_MAGIC }, ring);
-	close(ring);
+	sent = send_answer(reader, &(struct admin_answer){ .magic = ADMIN_MAGIC }, reader->ring);
+	close(reader->ring);
+	reader->ring = -1;
 	timer_stop(&reader->deadline);
 	/* The request of a later version may be longer, so more input does not mean the end. */
 	loop_modify(reader->readers->loop, &reader->watch, EPOLLRDHUP);
@@ -204,6 +234,7 @@ void readers_add(struct readers *readers, int fd)
 	}
 	make_room(readers);
 	reader->readers = readers;
+	reader->ring = -1;
 	list_append(&readers->all, &reader->node);
 	readers->count++;
 	timer_start(readers->loop, &reader->deadline, PATIENCE, deadline_expired_and_free);
@@ -218,7 +249,7 @@ void readers_init(struct readers *readers, struct loop *loop)
 void readers_drop_all(struct readers *readers)
 {
 	while (!list_empty(&readers->all))
-		drop_and_free(list_pop(&readers->all, struct reader, node));
+		drop_and_free(list_first(&readers->all, struct reader, node));
 }
 
 void readers_forget_all(struct readers *readers)

@@ -10,13 +10,15 @@
 
 struct recording;
 
-/* These three take the roster's lock. The caller closes *@ring, the descriptor for the reader. */
-int recording_start(const struct admin_request *request, struct recording **out, int *ring);
+/* Make a recording and its ring. The caller closes *@ring, the descriptor for the reader. */
+int recording_new(const struct admin_request *request, struct recording **out, int *ring);
+/* Give the @ring its memory, which takes a while, and tap the connections. */
+int recording_start(struct recording *recording, int ring);
 void recording_stop_and_free(struct recording *recording);
 unsigned int recording_count(void);
 
 /* Let them all tap a connection that has just been established. This needs the roster's lock. */
-void recordings_offer(struct entry *entry);
+void recordings_offer_drops_lock(struct entry *entry);
 /* The child of a fork has none. */
 void recordings_forget(void);
 

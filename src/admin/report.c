@@ -15,8 +15,8 @@
 
 struct row {
 	struct admin_transport transport;
-	struct msk_totals totals; /* a connection's lack its counts until all has been summed */
-	struct msk_totals counts;
+	struct msk_totals totals; /* at first only what the roster has counted */
+	struct msk_totals traffic; /* a connection's own */
 };
 
 struct survey {
@@ -32,14 +32,8 @@ static uint64_t ms_since(const struct survey *survey, uint64_t then)
 	return then && survey->now > then ? (survey->now - then) / MSEC : 0;
 }
 
-static enum admin_state state_of(const struct entry *entry)
+static enum admin_state state_of(const struct conn *conn)
 {
-	const struct conn *conn = entry->conn;
-
-	if (entry->ended)
-		return ADMIN_CLOSED;
-	if (entry_is_listener(entry))
-		return ADMIN_LISTENING;
 	if (conn->phase < PHASE_RUNNING)
 		return ADMIN_CONNECTING;
 	return conn->reason ? ADMIN_CLOSING : ADMIN_CONNECTED;
@@ -84,52 +78,60 @@ static void describe_queues(struct admin_transport *out, struct conn *conn)
 		out->flags |= ADMIN_CALLBACKS_DUE;
 }
 
-static void describe_connection(struct survey *survey, struct row *row, const struct entry *entry)
-{
-	struct admin_transport *out = &row->transport;
-	const struct link *link = &entry->conn->link;
-	uint64_t waiting_since = entry->ended ? 0 : link->counts.waiting_since;
-
-	out->listener = entry->listener ? entry->listener->serial : 0;
-	out->path = entry->established ? link->path : MSK_PATH_NONE;
-	out->flags =
-		(entry->sees_waits ? ADMIN_SEES_WAITS : 0) | (waiting_since ? ADMIN_WAITING : 0);
-	out->waiting_ms = ms_since(survey, waiting_since);
-	conn_lock(entry->conn);
-	out->state = state_of(entry);
-	describe_queues(out, entry->conn);
-	entry_add_traffic_locked(entry, &row->totals);
-	conn_unlock(entry->conn);
-	row->counts = entry->past;
-}
-
-static void describe_listener(struct row *row, const struct entry *entry)
-{
-	row->transport.state = state_of(entry);
-	row->transport.backlog_used = (uint32_t)listener_backlog(entry->conn);
-	row->transport.backlog_depth = (uint32_t)entry->conn->pub.server;
-	row->totals = entry->past;
-}
-
-static void add_row(struct walk *walk, struct entry *entry)
+/* Take a row, and fill in what the roster knows. */
+static struct row *add_row(struct walk *walk, const struct entry *entry)
 {
 	struct survey *survey = container_of(walk, struct survey, walk);
 	struct row *row = &survey->rows[survey->count++];
 	struct admin_transport *out = &row->transport;
+	const struct link *link = &entry->conn->link;
+	uint64_t waiting_since = entry->ended ? 0 : link->counts.waiting_since;
 
-	out->serial = entry->serial;
-	out->age_ms = ms_since(survey, entry->joined_at);
-	out->local = entry->local;
-	out->peer = entry->peer;
-	out->role = entry_role(entry);
-	out->providers = entry->providers;
-	out->worker = entry->worker;
+	*out = (struct admin_transport){
+		.serial = entry->serial,
+		.listener = entry->listener ? entry->listener->serial : 0,
+		.age_ms = ms_since(survey, entry->joined_at),
+		.waiting_ms = ms_since(survey, waiting_since),
+		.local = entry->local,
+		.peer = entry->peer,
+		.role = entry_role(entry),
+		.state = entry->ended ? ADMIN_CLOSED : 0,
+		.flags = (entry->sees_waits ? ADMIN_SEES_WAITS : 0) |
+			 (waiting_since ? ADMIN_WAITING : 0),
+		.path = entry->established ? link->path : MSK_PATH_NONE,
+		.providers = entry->providers,
+		.worker = entry->worker,
+	};
 	snprintf(out->device, sizeof(out->device), "%s", entry->device);
-	if (entry_is_listener(entry))
-		describe_listener(row, entry);
-	else
-		describe_connection(survey, row, entry);
+	row->totals = entry->past;
 	row->totals.registered_bytes = entry->pd ? entry->pd->registered_bytes : 0;
+	return row;
+}
+
+static void visit_drops_lock(struct walk *walk, struct entry *entry)
+{
+	struct row *row = add_row(walk, entry);
+	struct admin_transport *out = &row->transport;
+	struct conn *conn = entry->conn;
+
+	if (entry_is_listener(entry)) {
+		out->state = out->state ?: ADMIN_LISTENING;
+		out->backlog_used = (uint32_t)listener_backlog(conn);
+		out->backlog_depth = (uint32_t)conn->pub.server;
+		return;
+	}
+	roster_unlock();
+	conn_lock(conn);
+	out->state = out->state ?: state_of(conn);
+	describe_queues(out, conn);
+	entry_add_traffic_locked(entry, &row->traffic);
+	conn_unlock(conn);
+	roster_lock();
+}
+
+static void missed(struct walk *walk, struct entry *entry, const struct msk_totals *traffic)
+{
+	add_row(walk, entry)->traffic = *traffic;
 }
 
 static void take_rows(struct survey *survey)
@@ -161,12 +163,10 @@ static void sum_up(struct survey *survey)
 		struct row *listener = bsearch(&row->transport.listener, rows, survey->count,
 					       sizeof(*rows), compare_serials);
 
-		if (row->transport.role == ADMIN_LISTENER)
-			continue;
-		totals_add(&survey->roster.past, &row->totals);
+		totals_add(&survey->roster.past, &row->traffic);
 		if (listener)
-			totals_add(&listener->totals, &row->totals);
-		totals_add(&row->totals, &row->counts);
+			totals_add(&listener->totals, &row->traffic);
+		totals_add(&row->totals, &row->traffic);
 	}
 	survey->roster.past.registered_bytes = registration_bytes();
 }
@@ -229,7 +229,7 @@ static size_t largest_size(size_t rows)
 void *report_make(const struct admin_request *request, unsigned int recordings, size_t *size)
 {
 	const struct admin_answer answer = { .magic = ADMIN_MAGIC };
-	struct survey survey = { .walk.visit = add_row };
+	struct survey survey = { .walk = { .visit = visit_drops_lock, .missed = missed } };
 	char *report, *at;
 
 	take_rows(&survey);

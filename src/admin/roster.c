@@ -4,7 +4,8 @@
 #include "roster.h"
 
 /* Only the loop's lock is used. Unlike a bare one, it lets a walk give way to other threads. */
-static struct loop guard = { .lock.rank = RANK_ROSTER };
+static struct loop guard;
+static struct cond visit_ended;
 static struct roster roster;
 static struct list walks;
 static uint64_t last_order;
@@ -12,7 +13,8 @@ static uint64_t inherited_order; /* entries up to this one have joined before a 
 
 static void reset(void)
 {
-	guard = (struct loop){ .lock.rank = RANK_ROSTER };
+	guard = (struct loop){ 0 };
+	visit_ended = (struct cond){ 0 };
 	memset(&roster, 0, sizeof(roster));
 	list_init(&roster.listeners);
 	list_init(&roster.connections);
@@ -36,6 +38,11 @@ struct roster *roster_lock(void)
 void roster_unlock(void)
 {
 	loop_unlock(&guard);
+}
+
+void roster_wait(struct cond *cond)
+{
+	cond_wait(cond, &guard.lock, NULL);
 }
 
 bool roster_has(const struct entry *entry)
@@ -76,34 +83,32 @@ static struct entry *next_of(const struct walk *walk)
 	return entry_at(walk->next);
 }
 
-/* A walk that has yet to reach a connection gets its visit now, or its traffic would be missed. */
-static void take_leave_of_walks(struct entry *entry)
+static void take_leave_of_walks(struct entry *entry, const struct msk_totals *traffic)
 {
 	struct walk *walk;
 
 	list_for_each(walk, &walks, node) {
 		const struct entry *next = next_of(walk);
 
-		if (next && entry->order >= next->order && entry->order <= walk->last_order)
-			walk->visit(walk, entry);
+		if (walk->missed && next && entry->order >= next->order &&
+		    entry->order <= walk->last_order)
+			walk->missed(walk, entry, traffic);
 		if (walk->next == &entry->node)
 			walk->next = entry->node.next;
 	}
 }
 
-void roster_leave(struct entry *entry)
+void roster_leave_drops_lock(struct entry *entry, const struct msk_totals *traffic)
 {
-	struct msk_totals traffic = { 0 };
-
 	if (!roster_has(entry))
 		return;
-	if (!entry_is_listener(entry)) {
-		take_leave_of_walks(entry);
-		entry_add_traffic(entry, &traffic);
-	}
-	totals_add(&roster.past, &traffic);
+	while (entry->visitors)
+		roster_wait(&visit_ended);
+	if (!entry_is_listener(entry))
+		take_leave_of_walks(entry, traffic);
+	totals_add(&roster.past, traffic);
 	if (entry->listener)
-		totals_add(&entry->listener->past, &traffic);
+		totals_add(&entry->listener->past, traffic);
 	list_remove(&entry->node);
 	entry->order = 0;
 	roster.count--;
@@ -149,7 +154,10 @@ void roster_walk_drops_lock(struct walk *walk)
 	list_append(&walks, &walk->node);
 	while ((entry = next_of(walk))) {
 		walk->next = entry->node.next;
+		entry->visitors++;
 		walk->visit(walk, entry);
+		if (!--entry->visitors)
+			cond_broadcast(&visit_ended);
 		loop_unlock(&guard);
 		loop_lock_last(&guard);
 	}

@@ -13,6 +13,7 @@
 #include "base/cancel.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/threads.h"
 #include "base/worker.h"
 #include "directory.h"
 #include "readers.h"
@@ -40,7 +41,7 @@ static struct server {
 	struct sockaddr_un address;
 	struct acceptor acceptor;
 	struct readers readers;
-	struct timer tick, stop;
+	struct timer tick, loneliness, stop;
 	bool stopped;
 } server;
 
@@ -72,6 +73,15 @@ static void *server_main(void *arg)
 	return NULL;
 }
 
+/* A program may end by pthread_exit() in all its threads, and this one must not keep it alive. */
+static void check_loneliness(struct timer *timer)
+{
+	if (only_thread_left())
+		server.stopped = true;
+	else
+		timer_start(&server.loop, timer, SEC, check_loneliness);
+}
+
 static void on_accepted(struct acceptor *acceptor, int fd)
 {
 	readers_add(&server.readers, fd);
@@ -86,6 +96,7 @@ static int start_serving(int fd)
 	readers_init(&server.readers, &server.loop);
 	loop_lock(&server.loop);
 	ages_start(&server.loop, &server.tick);
+	timer_start(&server.loop, &server.loneliness, SEC, check_loneliness);
 	err = acceptor_start(&server.acceptor, &server.loop, fd, on_accepted);
 	loop_unlock(&server.loop);
 	err = err ?: thread_start(&server.thread, "vahana-admin", server_main, NULL);
@@ -162,21 +173,9 @@ static void after_fork_in_child(void)
 	pthread_mutex_unlock(&control);
 }
 
-/*
- * The loop's lock must be taken before the leaf locks, whose handlers have been registered by
- * constructors. fork() runs the latest first.
- */
-static void watch_forks(void)
+static __attribute__((constructor)) void watch_forks(void)
 {
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-}
-
-static void take_control(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, watch_forks);
-	pthread_mutex_lock(&control);
 }
 
 /* A server is worth more than its socket, so a failure only gets a line, which needs no debug bit.
@@ -188,7 +187,7 @@ void server_start_if_wanted(void)
 
 	if (settings.settled || (!*variable && !READ_ONCE(settings.called)))
 		return;
-	take_control();
+	pthread_mutex_lock(&control);
 	directory = settings.called || *settings.directory ? settings.directory : variable;
 	if (!settings.settled && *directory)
 		err = start(directory);
@@ -203,7 +202,7 @@ PUBLIC int msk_set_admin(const char *directory)
 	CANCEL_GUARD(guard);
 	int err;
 
-	take_control();
+	pthread_mutex_lock(&control);
 	stop();
 	WRITE_ONCE(settings.called, true);
 	*settings.directory = '\0';

@@ -5,7 +5,6 @@
  */
 #include <stdlib.h>
 
-#include "core/twin.h"
 #include "tap.h"
 #include "transcript.h"
 
@@ -33,18 +32,12 @@ static const enum admin_event_type event_types[OP_COUNT] = {
 	[OP_COMPARE_SWAP] = ADMIN_COMPARE_SWAP,
 };
 
-/*
- * An address in a dma-buf or a zero-based region means nothing to the CPU, and the process may have
- * other memory there. A program with no inline data has been promised that no payload is touched.
- */
-static struct payload payload_of(struct link *link, const struct request *req)
+/* A program that wants no inline data has been promised that the CPU touches no payload. */
+static struct payload payload_of(struct link *link, const struct ibv_sge *sge, int count)
 {
 	bool readable = link->path != MSK_PATH_VERBS || link->options.inline_size;
 
-	for (int i = 0; readable && i < req->num_sge; i++)
-		readable = !req->sge[i].length ||
-			   registration_is_ordinary(conn_of_link(link)->pd, req->sge[i].lkey);
-	return (struct payload){ readable ? req->sge : NULL, req->num_sge };
+	return (struct payload){ readable ? sge : NULL, count, conn_of_link(link)->pd };
 }
 
 static struct admin_event event_for_post(const struct request *req)
@@ -66,7 +59,7 @@ static struct admin_event event_for_post(const struct request *req)
 static void on_posted(struct link *link, const struct request *req)
 {
 	struct admin_event event = event_for_post(req);
-	struct payload payload = payload_of(link, req);
+	struct payload payload = payload_of(link, req->sge, req->num_sge);
 	struct tapping *tapping;
 
 	for_each_tapping(tapping, link)
@@ -94,7 +87,7 @@ static void record_arrival(struct tapping *tapping, struct link *link, const str
 		event.flags |= ADMIN_IMMEDIATE;
 		event.operand = req->recv.imm;
 	}
-	payload = payload_of(link, req);
+	payload = payload_of(link, req->sge, req->num_sge);
 	transcript_add(&tapping->transcript, event, &payload);
 }
 
@@ -107,10 +100,12 @@ static void on_completed(struct link *link, const struct request *first)
 }
 
 /* A read's bytes are taken now, though the provider sends them a moment later. */
-static void record_access(struct tapping *tapping, const struct peer_access *access)
+static void record_access(struct tapping *tapping, struct link *link,
+			  const struct peer_access *access)
 {
 	const struct ibv_sge word = { (uintptr_t)&access->earlier, sizeof(access->earlier), 0 };
-	const struct payload payload = { access->op > OP_READ ? &word : &access->range, 1 };
+	const struct payload payload = access->op > OP_READ ? (struct payload){ &word, 1, NULL }
+							    : payload_of(link, &access->range, 1);
 	bool answered = access->op >= OP_READ;
 	const struct admin_event event = {
 		.type = event_types[access->op],
@@ -135,7 +130,8 @@ static void on_accessed(struct link *link, const struct peer_access *access)
 {
 	struct tapping *tapping;
 
-	for_each_tapping(tapping, link) if (tapping->with_memory) record_access(tapping, access);
+	for_each_tapping(tapping, link) if (tapping->with_memory)
+		record_access(tapping, link, access);
 }
 
 static const struct link_tap tap = { on_posted, on_completed, on_accessed };
@@ -184,7 +180,7 @@ void tap_attach(struct entry *entry, struct journal *journal, const struct admin
 	};
 	tapping->with_memory = request->flags & ADMIN_WITH_MEMORY;
 	conn_lock(entry->conn);
-	if (find_tapping(entry, journal)) {
+	if (entry->past_tapping || find_tapping(entry, journal)) {
 		free(tapping);
 	} else {
 		begin(tapping, &entry->conn->link);
@@ -194,11 +190,12 @@ void tap_attach(struct entry *entry, struct journal *journal, const struct admin
 	conn_unlock(entry->conn);
 }
 
-void tap_detach(struct entry *entry, const struct journal *journal, unsigned int flags)
+/* With @journal NULL, this is for all of them. */
+static void detach_and_unlock(struct entry *entry, const struct journal *journal,
+			      unsigned int flags)
 {
 	struct tapping *tapping;
 
-	conn_lock(entry->conn);
 	while ((tapping = find_tapping(entry, journal))) {
 		transcript_finish(&tapping->transcript, flags);
 		list_remove(&tapping->node);
@@ -206,4 +203,17 @@ void tap_detach(struct entry *entry, const struct journal *journal, unsigned int
 		update_tap(entry);
 	}
 	conn_unlock(entry->conn);
+}
+
+void tap_detach(struct entry *entry, const struct journal *journal)
+{
+	conn_lock(entry->conn);
+	detach_and_unlock(entry, journal, ADMIN_MIDWAY);
+}
+
+void tap_end(struct entry *entry, bool by_peer)
+{
+	conn_lock(entry->conn);
+	entry->past_tapping = true;
+	detach_and_unlock(entry, NULL, by_peer ? ADMIN_FROM_PEER : 0);
 }

@@ -12,26 +12,40 @@ struct summing {
 	struct msk_totals sum;
 };
 
-static void add_connection(struct walk *walk, struct entry *entry)
+static void add_traffic(struct walk *walk, struct entry *entry, const struct msk_totals *traffic)
 {
 	struct summing *summing = container_of(walk, struct summing, walk);
 
-	if (!entry_is_listener(entry) &&
-	    (!summing->listener || entry->listener == summing->listener))
-		entry_add_traffic(entry, &summing->sum);
+	if (!summing->listener || entry->listener == summing->listener)
+		totals_add(&summing->sum, traffic);
+}
+
+static void add_connection_drops_lock(struct walk *walk, struct entry *entry)
+{
+	struct msk_totals traffic;
+
+	if (entry_is_listener(entry))
+		return;
+	roster_unlock();
+	traffic = entry_traffic(entry);
+	roster_lock();
+	add_traffic(walk, entry, &traffic);
 }
 
 /* @entry is NULL for the process. */
-static struct msk_totals sum_up(const struct entry *entry)
+static struct msk_totals sum_up(struct entry *entry)
 {
-	struct summing summing = { .walk.visit = add_connection, .listener = entry };
+	bool is_one = entry && !entry_is_listener(entry);
+	struct summing summing = { .walk = { .visit = add_connection_drops_lock,
+					     .missed = add_traffic },
+				   .listener = is_one ? NULL : entry };
 	const struct roster *roster = roster_lock();
 
 	summing.sum = entry ? entry->past : roster->past;
-	if (!entry || entry_is_listener(entry))
+	if (!is_one)
 		roster_walk_drops_lock(&summing.walk);
 	else if (entry->joined_at)
-		entry_add_traffic(entry, &summing.sum);
+		add_connection_drops_lock(&summing.walk, entry);
 	if (!entry)
 		summing.sum.registered_bytes = registration_bytes();
 	else if (entry->pd)

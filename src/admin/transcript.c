@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/copy.h"
+#include "core/twin.h"
 #include "transcript.h"
 
 /* Room for its ADMIN_FINISH is booked when a transcript begins, so the last hole is always told. */
@@ -69,21 +70,40 @@ static bool catch_up(struct transcript *transcript, uint64_t room)
 		tell_loss(transcript, ADMIN_HOLE, 0, (struct claim){ .following = room }));
 }
 
-/* The kernel makes the copy, so memory that is unmapped or protected gives no signal. */
-static bool copy_payload(void *place, const struct payload *payload, uint32_t size)
+/* The part of a payload that is to be stored, with its regions pinned. */
+struct source {
+	struct pd *pd;
+	int count;
+	struct iovec at[QUEUE_MAX_SGE];
+	struct registration *pins[QUEUE_MAX_SGE];
+};
+
+static void source_close(const struct source *source)
 {
-	struct iovec from[QUEUE_MAX_SGE];
-	uint32_t left = size;
-	int count = 0;
+	for (int i = 0; source->pd && i < source->count; i++)
+		registration_unpin(source->pd, source->pins[i]);
+}
 
-	for (; left && count < payload->count; count++) {
-		const struct ibv_sge *sge = &payload->sge[count];
+/*
+ * Returns false unless the first @size bytes are all in ordinary regions that are still registered.
+ * At the address of any other, such as a dma-buf's, the process may have unrelated memory.
+ */
+static bool source_open(struct source *source, const struct payload *payload, uint32_t size)
+{
+	source->pd = payload->pd;
+	for (int i = 0; size && i < payload->count; i++) {
+		const struct ibv_sge *sge = &payload->sge[i];
+		uint32_t part = min(size, sge->length);
 
-		from[count] =
-			(struct iovec){ (void *)(uintptr_t)sge->addr, min(left, sge->length) };
-		left -= (uint32_t)from[count].iov_len;
+		if (!part)
+			continue;
+		source->pins[source->count] = source->pd ? registration_pin(source->pd, sge) : NULL;
+		if (source->pd && !source->pins[source->count])
+			return false;
+		source->at[source->count++] = (struct iovec){ (void *)(uintptr_t)sge->addr, part };
+		size -= part;
 	}
-	return !copy_from_program(place, from, count, size);
+	return true;
 }
 
 static void count_loss(struct transcript *transcript, bool from_peer, uint32_t bytes)
@@ -93,26 +113,42 @@ static void count_loss(struct transcript *transcript, bool from_peer, uint32_t b
 	journal_count_loss(transcript->journal, 1, bytes, 0);
 }
 
+/* The kernel makes the copy, so memory that is unmapped or protected gives no signal. */
+static bool write_event(struct transcript *transcript, struct admin_event *event,
+			const struct source *source, uint32_t stored)
+{
+	void *place = NULL;
+
+	if (catch_up(transcript, event_size(stored)))
+		place = journal_claim(transcript->journal, event,
+				      (struct claim){ .stored = stored });
+	if (!place)
+		return false;
+	if (stored && copy_from_program(place, source->at, source->count, stored)) {
+		event->flags |= ADMIN_UNREADABLE;
+		event->stored = 0;
+	}
+	journal_publish(event, place);
+	return true;
+}
+
 void transcript_add(struct transcript *transcript, struct admin_event event,
 		    const struct payload *payload)
 {
 	uint32_t length = payload ? event.length : 0;
-	uint32_t stored = length && payload->sge ? min(length, transcript->truncate ?: length) : 0;
-	void *place = NULL;
+	uint32_t stored = min(length, transcript->truncate ?: length);
+	struct source source;
 
-	event.serial = transcript->entry->serial;
-	if (catch_up(transcript, event_size(stored)))
-		place = journal_claim(transcript->journal, &event,
-				      (struct claim){ .stored = stored });
-	if (!place) {
-		count_loss(transcript, event.flags & ADMIN_FROM_PEER, length);
-		return;
-	}
-	if (length && !(stored && copy_payload(place, payload, stored))) {
+	source.pd = NULL;
+	source.count = 0;
+	if (stored && !(payload->sge && source_open(&source, payload, stored))) {
 		event.flags |= ADMIN_UNREADABLE;
-		event.stored = 0;
+		stored = 0;
 	}
-	journal_publish(&event, place);
+	event.serial = transcript->entry->serial;
+	if (!write_event(transcript, &event, &source, stored))
+		count_loss(transcript, event.flags & ADMIN_FROM_PEER, length);
+	source_close(&source);
 }
 
 void transcript_finish(struct transcript *transcript, unsigned int flags)

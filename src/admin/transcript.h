@@ -20,10 +20,11 @@ struct transcript {
 	struct admin_loss loss;
 };
 
-/* The bytes of an operation, in the program's memory. With @sge NULL they may not be read. */
+/* The bytes of an operation. */
 struct payload {
-	const struct ibv_sge *sge;
+	const struct ibv_sge *sge; /* or NULL if they may not be read */
 	int count;
+	struct pd *pd; /* whose regions they are in; or NULL if they are the library's own */
 };
 
 /* If there is no room for it yet, the beginning is tried again before each event. */

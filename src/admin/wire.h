@@ -202,7 +202,7 @@ enum admin_event_flag {
 /*
  * The process's own operations are recorded when they are posted, and what the peer has sent when
  * it has arrived. Only the tcp provider sees the peer's reads, writes and atomics. Each of those
- * reads and atomics is followed by its response at once.
+ * reads and atomics is followed by its response at once. This side's flush is a read of 0 bytes.
  */
 struct admin_event {
 	uint32_t type; /* it is stored last, with release order */

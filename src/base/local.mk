@@ -17,6 +17,7 @@ libvahana_la_SOURCES += \
 	src/base/progress.h \
 	src/base/spin.c src/base/spin.h \
 	src/base/table.c src/base/table.h \
+	src/base/threads.c src/base/threads.h \
 	src/base/util.h \
 	src/base/worker.c src/base/worker.h \
 	src/base/workers.c

@@ -20,7 +20,6 @@ enum lock_rank {
 	RANK_LEAF, /* no other lock is taken under one of these */
 	RANK_SRQ, /* a shared receive queue */
 	RANK_LINK, /* a connection's queues and state */
-	RANK_ROSTER, /* the process's list of transports, in src/admin */
 	RANK_POLL, /* a worker's event loop and pollers */
 	RANK_CM, /* an engine's event loop for connection management */
 	RANK_COUNT
@@ -155,20 +154,23 @@ static inline void unlock_lightly(struct lock *l)
 		lock_wake_wanted(l);
 }
 
-/* A leaf lock of the whole process. fork() waits for it, so that no child inherits it held. */
-#define DEFINE_GLOBAL_LOCK(name)                                       \
-	static struct lock name;                                       \
-	static void name##_take(void)                                  \
-	{                                                              \
-		lock_unchecked(&(name));                               \
-	}                                                              \
-	static void name##_give(void)                                  \
-	{                                                              \
-		unlock_unchecked(&(name));                             \
-	}                                                              \
-	static __attribute__((constructor)) void name##_init(void)     \
-	{                                                              \
-		pthread_atfork(name##_take, name##_give, name##_give); \
+/*
+ * A leaf lock of the whole process. fork() waits for it, so that no child inherits it held. Its
+ * handlers are registered early, and so run after those that take locks of a higher rank.
+ */
+#define DEFINE_GLOBAL_LOCK(name)                                        \
+	static struct lock name;                                        \
+	static void name##_take(void)                                   \
+	{                                                               \
+		lock_unchecked(&(name));                                \
+	}                                                               \
+	static void name##_give(void)                                   \
+	{                                                               \
+		unlock_unchecked(&(name));                              \
+	}                                                               \
+	static __attribute__((constructor(101))) void name##_init(void) \
+	{                                                               \
+		pthread_atfork(name##_take, name##_give, name##_give);  \
 	}
 
 /* Returns false once @deadline, which may be NULL, has passed. Wake-ups may be spurious. */

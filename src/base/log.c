@@ -29,6 +29,10 @@ PUBLIC void msk_set_log_callback(msk_log_callback_t callback, void *arg)
 	unlock(&sink_lock);
 }
 
+/* This guards the peers of all labels. The child of a fork may log about its parent's transports.
+ */
+DEFINE_GLOBAL_LOCK(label_lock)
+
 void log_label_init(struct log_label *label)
 {
 	static _Atomic uint64_t transports;
@@ -38,9 +42,9 @@ void log_label_init(struct log_label *label)
 
 void log_label_set_peer(struct log_label *label, const sockaddr_union_t *peer)
 {
-	lock(&label->lock);
+	lock(&label_lock);
 	address_text(peer, label->peer);
-	unlock(&label->lock);
+	unlock(&label_lock);
 }
 
 int log_env_bits(void)
@@ -120,31 +124,39 @@ static bool offer_to_sink(int bit, const msk_trans_t *trans, const char *text, c
 	return taken;
 }
 
-/* gmtime_r() takes a lock of the C library's, which no child of a fork may inherit held. */
+static unsigned int days_in(unsigned int year, unsigned int month)
+{
+	if (month == 2)
+		return 28 + (year % 4 == 0 && (year % 100 != 0 || year % 400 == 0));
+	return month == 4 || month == 6 || month == 9 || month == 11 ? 30 : 31;
+}
+
+/* gmtime_r() would take a lock, which the child of a fork can inherit held by any other thread. */
 static size_t put_time(char *line, size_t room)
 {
-	struct timespec now;
-	struct tm utc = { 0 };
-	size_t size;
+	uint64_t now = clock_ns(CLOCK_REALTIME);
+	unsigned int day = (unsigned int)(now / (DAY_MS * MSEC)), year = 1970, month = 1;
+	unsigned int second = (unsigned int)(now % (DAY_MS * MSEC) / SEC);
 
-	clock_gettime(CLOCK_REALTIME, &now);
-	lock(&sink_lock);
-	gmtime_r(&now.tv_sec, &utc);
-	size = strftime(line, room, "vahana: %FT%T", &utc);
-	unlock(&sink_lock);
-	return size + (size_t)snprintf(line + size, room - size, ".%06ldZ pid %d",
-				       (long)now.tv_nsec / 1000, getpid());
+	while (day >= days_in(year, month)) {
+		day -= days_in(year, month);
+		year += month == 12;
+		month = month % 12 + 1;
+	}
+	return (size_t)snprintf(line, room, "vahana: %u-%02u-%02uT%02u:%02u:%02u.%06uZ pid %d",
+				year, month, day + 1, second / 3600, second / 60 % 60, second % 60,
+				(unsigned int)(now % SEC / USEC), getpid());
 }
 
 static size_t put_label(char *line, size_t room, const msk_trans_t *trans)
 {
-	struct log_label *label = (struct log_label *)(trans + 1);
+	const struct log_label *label = (const struct log_label *)(trans + 1);
 	int size;
 
-	lock(&label->lock);
+	lock(&label_lock);
 	size = snprintf(line, room, " %s %" PRIu64 "%s%s", trans->server > 0 ? "listener" : "conn",
 			label->serial, *label->peer ? " peer " : "", label->peer);
-	unlock(&label->lock);
+	unlock(&label_lock);
 	return (size_t)size;
 }
 

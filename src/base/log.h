@@ -4,13 +4,11 @@
 #define VAHANA_BASE_LOG_H
 
 #include "address.h"
-#include "lock.h"
 
 /* What the log calls a transport. It lies right behind every struct msk_trans. */
 struct log_label {
 	uint64_t serial; /* from 1, and never used again in the process */
-	struct lock lock; /* a leaf, for the rest */
-	char peer[ADDRESS_TEXT_SIZE]; /* or "" while there is none */
+	char peer[ADDRESS_TEXT_SIZE]; /* or "" while there is none; it is private to log.c */
 };
 
 /* @label must be zeroed. */

@@ -74,6 +74,8 @@ extern uint32_t post_clock __attribute__((visibility("hidden")));
 /* Fill in all that does not depend on the elements. */
 static ALWAYS_INLINE void fill_header(struct request *req, const struct post *post)
 {
+	if (post->op != OP_RECV)
+		req->posted_at = READ_ONCE(post_clock);
 	req->data = post->stand_in ?: post->data;
 	req->callback = post->callback;
 	req->err_callback = post->err_callback;
@@ -82,8 +84,6 @@ static ALWAYS_INLINE void fill_header(struct request *req, const struct post *po
 	req->status = 0;
 	req->stage = 0;
 	req->alone = false;
-	if (post->op != OP_RECV)
-		req->posted_at = READ_ONCE(post_clock);
 }
 
 /* Fill in @req, which belongs to @queue. A failure sets the thread's sentence. */

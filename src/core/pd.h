@@ -17,10 +17,9 @@ struct pd {
 	struct lock uses_lock;
 	struct table uses;
 
-	/* These change under the CM lock and that one together, so either is enough to read them.
-	 */
+	/* This changes under the CM lock and that one together, so either is enough to read it. */
 	struct table regions; /* those that the library has registered, by lkey; see twin.c */
-	bool had_fixed_region;
+	struct cond unpinned; /* goes with the leaf lock, as the regions' pins do */
 
 	_Atomic uint64_t registered_bytes; /* in those regions */
 

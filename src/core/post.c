@@ -133,14 +133,15 @@ static ALWAYS_INLINE bool has_slot(struct queue *queue)
 
 /*
  * Count a post that finds @queue full, and return whether it must wait. Callbacks never do. For a
- * shared queue, the link's own idle one keeps the connection's part of the count.
+ * shared queue, the link's own idle one keeps the connection's part of the count, which is final
+ * once that is released.
  */
 static bool count_stall(struct link *link, struct queue *queue)
 {
 	if (likely(has_slot(queue)))
 		return false;
 	queue->stalls++;
-	if (link->srq && queue == &link->srq->queue)
+	if (link->srq && queue == &link->srq->queue && conn_of_link(link)->phase < PHASE_RELEASED)
 		link->rq.stalls++;
 	return !this_worker;
 }

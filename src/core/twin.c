@@ -17,6 +17,7 @@ struct registration {
 	struct ibv_mr *mr;
 	int access;
 	bool fixed;
+	unsigned int pins; /* under pd.uses_lock */
 	/* These are in the twin. The second is there only if a peer needs a key of its own. */
 	struct ibv_mr *by_lkey, *by_rkey;
 };
@@ -61,6 +62,10 @@ static void remove_copy(struct pd *pd, struct ibv_mr *copy)
 
 void registration_free(struct pd *pd, struct registration *registration)
 {
+	lock(&pd->uses_lock);
+	while (registration->pins)
+		cond_wait(&pd->unpinned, &pd->uses_lock, NULL);
+	unlock(&pd->uses_lock);
 	remove_copy(pd, registration->by_rkey);
 	remove_copy(pd, registration->by_lkey);
 	free(registration);
@@ -81,7 +86,6 @@ int registration_add(struct pd *pd, struct ibv_mr *mr, int access, bool fixed)
 	}
 	lock(&pd->uses_lock);
 	table_add(&pd->regions, &registration->node, mr->lkey);
-	pd->had_fixed_region |= fixed;
 	unlock(&pd->uses_lock);
 	pd->fixed_regions += fixed;
 	pd->registered_bytes += mr->length;
@@ -106,17 +110,36 @@ struct registration *registration_take(struct pd *pd, const struct ibv_mr *mr)
 	return registration_of(node);
 }
 
-/* A key that is not listed may be that of a fixed region which has just been deregistered. */
-bool registration_is_ordinary(struct pd *pd, uint32_t key)
+/* A device may have given the key of a region that is gone to another. */
+static bool cpu_can_reach(const struct registration *registration, const struct ibv_sge *range)
 {
+	const struct ibv_mr *mr = registration->mr;
+	uint64_t offset = range->addr - (uintptr_t)mr->addr;
+
+	return !registration->fixed && offset <= mr->length && range->length <= mr->length - offset;
+}
+
+struct registration *registration_pin(struct pd *pd, const struct ibv_sge *range)
+{
+	struct registration *registration = NULL;
 	struct table_node *node;
-	bool ordinary;
 
 	lock(&pd->uses_lock);
-	node = table_find(&pd->regions, key);
-	ordinary = node ? !registration_of(node)->fixed : !pd->had_fixed_region;
+	node = table_find(&pd->regions, range->lkey);
+	if (node && cpu_can_reach(registration_of(node), range)) {
+		registration = registration_of(node);
+		registration->pins++;
+	}
 	unlock(&pd->uses_lock);
-	return ordinary;
+	return registration;
+}
+
+void registration_unpin(struct pd *pd, struct registration *registration)
+{
+	lock(&pd->uses_lock);
+	if (!--registration->pins)
+		cond_broadcast(&pd->unpinned);
+	unlock(&pd->uses_lock);
 }
 
 uint64_t registration_bytes(void)

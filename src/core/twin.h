@@ -18,9 +18,13 @@ struct registration *registration_take(struct pd *pd, const struct ibv_mr *mr);
  */
 void registration_free(struct pd *pd, struct registration *registration);
 
-/* Return whether the addresses in the region of @key are the CPU's too. This needs no lock. */
-bool registration_is_ordinary(struct pd *pd, uint32_t key);
-/* Return the size of all the listed regions of the process. This needs no lock either. */
+/*
+ * Keep the region of @range from being deregistered, for a copy. Returns NULL if the region is not
+ * listed, or its addresses are not the CPU's. This needs no lock, and nor do the next two.
+ */
+struct registration *registration_pin(struct pd *pd, const struct ibv_sge *range);
+void registration_unpin(struct pd *pd, struct registration *registration);
+/* Return the size of all the listed regions of the process. */
 uint64_t registration_bytes(void);
 
 /* Return whether a link of @provider needs a twin for the regions of @pd, and can have one. */

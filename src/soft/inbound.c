@@ -45,16 +45,19 @@ static struct request *take_receive(struct soft_link *sl)
 	return req;
 }
 
-static bool find_receive(struct soft_link *sl)
+static NOINLINE bool set_stalled(struct soft_link *sl, bool stalled)
 {
-	struct soft_rx *rx = &sl->rx;
+	sl->rx.stalled = stalled;
+	link_note_wait(sl->link, stalled);
+	return !stalled;
+}
 
-	rx->receive = take_receive(sl);
-	if (unlikely(rx->stalled || !rx->receive)) {
-		rx->stalled = !rx->receive;
-		link_note_wait(sl->link, rx->stalled);
-	}
-	return rx->receive;
+static ALWAYS_INLINE bool find_receive(struct soft_link *sl)
+{
+	sl->rx.receive = take_receive(sl);
+	if (unlikely(!sl->rx.receive))
+		return set_stalled(sl, true);
+	return likely(!sl->rx.stalled) || set_stalled(sl, false);
 }
 
 static void complete_receive(struct soft_link *sl, const uint32_t *imm)

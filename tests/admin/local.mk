@@ -16,3 +16,8 @@ tests_bin_admin_SOURCES = \
 tests_bin_admin_CPPFLAGS = $(SUITE_CPPFLAGS) -I$(top_srcdir)/src
 tests_bin_admin_LDADD = $(SUITE_LIBS)
 tests_bin_admin_LDFLAGS = -no-install
+
+TESTS += tests/admin/probes.sh
+PLAIN_TESTS += tests/admin/probes.sh
+GUEST_TESTS += tests/admin/probes.sh
+EXTRA_DIST += tests/admin/probes.sh

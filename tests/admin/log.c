@@ -26,6 +26,8 @@ TEST(a_line_has_the_time_the_process_the_serial_and_the_peer)
 	char path[100], pattern[300], text[TEXT_SIZE] = "";
 	uint64_t listener, child;
 	unsigned int port;
+	time_t now = time(NULL);
+	struct tm logged = { 0 };
 	struct pair p;
 
 	snprintf(path, sizeof(path), "%s/log", directory_new());
@@ -47,6 +49,8 @@ TEST(a_line_has_the_time_the_process_the_serial_and_the_peer)
 		 "^vahana: " TIME " pid %d conn %" PRIu64 " peer %s:%u: closed by this side$",
 		 getpid(), child, test_address(), port);
 	assert_matches(text, pattern);
+	assert_non_null(strptime(text, "vahana: %Y-%m-%dT%H:%M:%S", &logged));
+	assert_true(timegm(&logged) >= now && timegm(&logged) <= time(NULL) + 1);
 	snprintf(pattern, sizeof(pattern), " conn [0-9]+ peer %s:%s: connected with ",
 		 test_address(), p.listener->port);
 	assert_matches(text, pattern);

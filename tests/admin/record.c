@@ -399,3 +399,38 @@ TEST(a_dma_buf_is_not_recorded)
 	destroy(p.server);
 	assert_ok(msk_dereg_mr(in.d.mr));
 }
+
+/* A device has put the message in place long before a blocked worker hears of it. */
+TEST(memory_that_has_been_deregistered_is_not_recorded)
+{
+	char *directory = admin_start();
+	struct pair p = pair_new(NULL);
+	struct op *in = ops_new(p.server, 1, 8), *out = ops_new(p.client, 1, 8);
+	struct recorder *recorder;
+	struct gate *gate;
+
+	if (!on_verbs() || on_iwarp_device())
+		skip_because("only on InfiniBand and RoCE does a send show that it has arrived");
+	gate = block_worker(p.client, p.server);
+	recorder = record_end(directory, p.server, PLAIN);
+	assert_ok(post_recv(in) ?: msk_wait_send(p.client->t, &out->d));
+	assert_ok(ops_dereg(in));
+	open_gate(gate);
+	assert_unreadable(recorder, ADMIN_FROM_PEER, 8);
+}
+
+TEST(a_region_that_the_library_has_not_registered_is_not_recorded)
+{
+	static uint8_t bytes[8];
+	msk_data_t data = { .data = bytes, .size = sizeof(bytes) };
+	char *directory = admin_start();
+	struct pair p = pair_new(NULL);
+	struct recorder *recorder = record_end(directory, p.client, PLAIN);
+
+	if (!on_verbs())
+		skip_because("only a device has such regions");
+	data.mr = ibv_reg_mr(p.client->t->pd->pd, bytes, sizeof(bytes), 0);
+	assert_ok(post_recv(ops_new(p.server, 1, 8)) ?: msk_wait_send(p.client->t, &data));
+	assert_unreadable(recorder, 0, 8);
+	assert_ok(ibv_dereg_mr(data.mr));
+}

@@ -290,3 +290,22 @@ TEST(a_reader_that_leaves_early_does_no_harm)
 	}
 	eventually(report_of(directory, 0)->process.recordings == 0);
 }
+
+ROLE(end_main_thread, directory)
+{
+	if (msk_set_admin(directory))
+		return 1;
+	pthread_exit(NULL);
+}
+
+TEST(the_socket_does_not_keep_alive_a_program_whose_threads_have_ended)
+{
+	char *directory = directory_new();
+
+#ifdef __SANITIZE_THREAD__
+	skip_because("TSan has a thread of its own");
+#endif
+	skip_if_emulated("qemu-user has threads of its own");
+	assert_int_equal(reap(spawn("end_main_thread", directory)), 0);
+	assert_int_equal(count_files(directory), 0);
+}

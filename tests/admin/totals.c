@@ -190,3 +190,52 @@ TEST(totals_are_exact_while_connections_leave)
 	}
 	assert_ok(job_result(job));
 }
+
+static void block_in_log(int bit, const char *line, void *gate)
+{
+	wait_at_gate(gate);
+}
+
+/* The refusal is logged under the link lock. */
+static int post_nothing(void *trans)
+{
+	return msk_post_send(trans, NULL, NULL, NULL, NULL);
+}
+
+static int sum_up(void *totals)
+{
+	return msk_get_totals(NULL, totals, sizeof(struct msk_totals));
+}
+
+static void stop_logging(void *arg)
+{
+	msk_set_log_callback(NULL, NULL);
+}
+
+/* The second pair leaves while the sum waits, and so before it is reached. */
+TEST(a_sum_that_waits_for_a_stuck_connection_holds_up_no_other_and_misses_none)
+{
+	struct pair stuck = pair_new(NULL), other = pair_new(NULL);
+	struct msk_totals *totals = scratch(sizeof(*totals));
+	struct job *poster, *summer;
+	uint64_t received;
+	struct gate *gate;
+
+	send_messages(other, 3, 8);
+	await_rest();
+	received = totals_of(NULL).receives.operations;
+	defer(stop_logging, NULL);
+	gate = gate_new();
+	msk_set_log_callback(block_in_log, gate);
+	stuck.client->t->debug = MSK_DEBUG_EVENT;
+	poster = job_start(post_nothing, stuck.client->t);
+	eventually(gate->entered);
+	stuck.client->t->debug = 0;
+	summer = job_start(sum_up, totals);
+	job_await_sleep(summer);
+	job_result(destroy_in_background(other.server));
+	assert_false(summer->done);
+	open_gate(gate);
+	assert_true(job_result(poster) == EINVAL && !job_result(summer));
+	assert_int_equal(totals->receives.operations, received);
+}

@@ -162,15 +162,28 @@ static int visit_port(const struct msk_port *found, void *arg)
 	return 0;
 }
 
+static void serve_admin_socket(void)
+{
+	char directory[64];
+
+	snprintf(directory, sizeof(directory), "/tmp/vahana-tour.%ld", (long)getpid());
+	ok(msk_set_admin(directory));
+	ok(msk_set_admin(NULL));
+	ok(rmdir(directory));
+}
+
 static void ask(void)
 {
 	static struct msk_counters counters;
+	static struct msk_totals totals;
 	uint8_t bytes[MSK_RLOC_SIZE];
 	size_t size;
 
 	expect(msk_get_src_addr(client) && msk_get_dst_addr(client) && msk_get_dst_port(client));
 	expect(msk_get_private_data(server, &size));
 	ok(msk_get_counters(client, &counters, sizeof(counters)));
+	ok(msk_get_totals(NULL, &totals, sizeof(totals)));
+	serve_admin_socket();
 	ok(msk_get_reason(client, NULL));
 	ok(msk_each_port(visit_port, NULL));
 	expect(msk_provider_name(MSK_PROVIDER_TCP) && msk_wc_status_str(IBV_WC_SUCCESS));

@@ -20,6 +20,13 @@ test_exactly_the_headers_functions_are_exported_and_all_have_a_version() {
 	expect_status 1 grep -v @VAHANA_ exported
 }
 
+# These take a lock that the child of a fork can inherit held, and the log must work there.
+test_the_library_calls_no_function_that_needs_the_time_zone() {
+	nm -D --undefined-only "$library" >imported
+	expect_text imported clock_gettime
+	expect_status 1 grep -E 'gmtime|localtime|strftime|mktime|ctime|syslog' imported
+}
+
 test_nothing_of_the_baseline_has_changed() {
 	command -v abidiff || skip "ABIDIFF IS NOT INSTALLED, so the interface was not compared"
 	[[ $(uname -m) == x86_64 ]] || skip "the baseline is for x86-64"
