@@ -193,17 +193,24 @@ static NOINLINE void wake_poster(struct conn *conn, enum op op)
 
 static ALWAYS_INLINE void begin_call(struct conn *conn, const struct call *call)
 {
-	probe_completion(conn, call);
+	uint32_t length = call->length;
+	unsigned int sequence;
+
 	if (call->op == OP_RECV) {
-		call->data->size = call->length;
-		stats_count_unlocked(conn, OP_RECV, call->length);
+		call->data->size = length;
+		sequence = stats_begin(conn);
+		stats_count_receive(conn, length);
+		stats_end(conn, sequence);
 		if (hand_count_down(&conn->receives_in_hand))
 			wake_poster(conn, OP_RECV);
 	} else {
-		stats_count_unlocked(conn, call->op, call->length);
+		sequence = stats_begin(conn);
+		stats_count_send(conn, call);
+		stats_end(conn, sequence);
 		if (hand_count_down(&conn->sends_in_hand))
 			wake_poster(conn, OP_SEND);
 	}
+	probe_completion(conn, call);
 }
 
 static ALWAYS_INLINE void end_batch(struct conn *conn)

@@ -210,7 +210,7 @@ static int post_and_unlock(struct conn *conn, const struct post *post, struct ca
 	if (req)
 		queue_append(queue, req);
 	if (req && !conn->link.broken) {
-		if (unlikely(conn->link.tap) && post->op != OP_RECV)
+		if (unlikely(conn->link.tap) && req->op != OP_RECV)
 			conn->link.tap->posted(&conn->link, req);
 		submit_drops_lock(conn, post->op, this_worker == conn->link.worker);
 	} else if (req) {

@@ -33,9 +33,12 @@ static inline void set_received_sizes(const struct request *req)
 
 static inline void retire_success(struct conn *conn, const struct request *req)
 {
-	if (req->op == OP_RECV)
+	if (req->op == OP_RECV) {
 		set_received_sizes(req);
-	stats_count(conn, req->op, req->length);
+		stats_count_receive(conn, req->length);
+	} else {
+		stats_count_send(conn, &req->call);
+	}
 }
 
 static inline void retire_slot(struct conn *conn, struct request *req)

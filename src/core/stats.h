@@ -15,26 +15,33 @@ static ALWAYS_INLINE void stats_add(uint64_t *operations, uint64_t *bytes, uint3
 	STORE_RELEASE(*bytes, *bytes + length);
 }
 
-/* Plain sends are what tx_pkt has beyond the other kinds, so they need no count of their own. */
-static ALWAYS_INLINE void stats_count(struct conn *conn, enum op op, uint32_t length)
+static ALWAYS_INLINE void stats_count_receive(struct conn *conn, uint32_t length)
 {
-	struct msk_stats *stats = &conn->pub.stats;
-
-	if (op == OP_RECV) {
-		stats_add(&stats->rx_pkt, &stats->rx_bytes, length);
-		return;
-	}
-	stats_add(&stats->tx_pkt, &stats->tx_bytes, length);
-	if (unlikely(op >= OP_WRITE))
-		stats_add(&conn->remote_ops[op].operations, &conn->remote_ops[op].bytes, length);
+	stats_add(&conn->pub.stats.rx_pkt, &conn->pub.stats.rx_bytes, length);
 }
 
-static ALWAYS_INLINE void stats_count_unlocked(struct conn *conn, enum op op, uint32_t length)
+/* Sends are what tx_pkt has beyond the other kinds, so they need no count of their own. */
+static ALWAYS_INLINE void stats_count_send(struct conn *conn, const struct call *call)
+{
+	stats_add(&conn->pub.stats.tx_pkt, &conn->pub.stats.tx_bytes, call->length);
+	if (unlikely(call->op >= OP_WRITE)) {
+		struct msk_traffic *kind = &conn->remote_ops[call->op];
+
+		stats_add(&kind->operations, &kind->bytes, call->length);
+	}
+}
+
+/* In a batch, each count stands between these two. The first returns @sequence for the second. */
+static ALWAYS_INLINE unsigned int stats_begin(struct conn *conn)
 {
 	unsigned int sequence = atomic_load_explicit(&conn->stats_sequence, memory_order_relaxed);
 
 	atomic_store_explicit(&conn->stats_sequence, sequence + 1, memory_order_relaxed);
-	stats_count(conn, op, length);
+	return sequence;
+}
+
+static ALWAYS_INLINE void stats_end(struct conn *conn, unsigned int sequence)
+{
 	atomic_store_explicit(&conn->stats_sequence, sequence + 2, memory_order_release);
 }
 

@@ -48,6 +48,12 @@ int link_set_peer_data(struct link *link, const void *data, size_t size)
 	return 0;
 }
 
+void completions_tap_and_append(struct link *link, struct request **tail)
+{
+	link->tap->completed(link, *link->done.tail);
+	completions_append(link, tail);
+}
+
 void link_complete_recv(struct link *link, struct request *req, uint32_t length,
 			const uint32_t *imm)
 {

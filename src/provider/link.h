@@ -270,14 +270,23 @@ static inline void completions_add_shared(struct completions *run, struct srq *s
 	fifo_push(&run->done, req);
 }
 
-static inline void completions_end(struct completions *run, struct link *link)
+static inline void completions_append(struct link *link, struct request **tail)
 {
-	if (unlikely(link->tap))
-		link->tap->completed(link, *link->done.tail);
-	link->done.tail = run->done.tail;
+	link->done.tail = tail;
 	WRITE_ONCE(link->runs, link->runs + 1);
 	if (!link->polled_by_waiter)
 		link_schedule(link);
+}
+
+/* This is a function of its own, so that the callers keep nothing in registers for the tap. */
+void completions_tap_and_append(struct link *link, struct request **tail) COLD;
+
+static inline void completions_end(struct completions *run, struct link *link)
+{
+	if (unlikely(link->tap))
+		completions_tap_and_append(link, run->done.tail);
+	else
+		completions_append(link, run->done.tail);
 }
 
 /*

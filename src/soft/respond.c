@@ -34,13 +34,29 @@ static bool respond(struct soft_link *sl, const struct response *response)
 	return !err;
 }
 
-static ALWAYS_INLINE void count_access(struct link *link, struct link_traffic *traffic,
-				       struct peer_access access)
+static void count_access(struct link_traffic *traffic, uint32_t size)
 {
 	link_count(&traffic->operations, 1);
-	link_count(&traffic->bytes, access.range.length);
-	if (link_is_tapped(link))
-		link_tap_access(link, &access);
+	link_count(&traffic->bytes, size);
+}
+
+static COLD void tap_read(struct link *link, const struct ibv_sge *range)
+{
+	if (range->length)
+		link_tap_access(link, &(struct peer_access){ .op = OP_READ, .range = *range });
+}
+
+static COLD void tap_atomic(struct soft_link *sl, const struct atomic_request *atomic,
+			    uint64_t earlier)
+{
+	const struct peer_access access = { .op = atomic->swap ? OP_COMPARE_SWAP : OP_FETCH_ADD,
+					    .range = sl->rx.target,
+					    .operand =
+						    atomic->swap ? atomic->compare : atomic->value,
+					    .swap = atomic->swap ? atomic->value : 0,
+					    .earlier = earlier };
+
+	link_tap_access(sl->link, &access);
 }
 
 bool soft_serve_read(struct soft_link *sl)
@@ -61,8 +77,9 @@ bool soft_serve_read(struct soft_link *sl)
 		return false;
 	/* An empty read is a probe or a greeting, as an empty write is. */
 	if (likely(read.size))
-		count_access(sl->link, &sl->link->counts.peer_reads,
-			     (struct peer_access){ .op = OP_READ, .range = response.source });
+		count_access(&sl->link->counts.peer_reads, read.size);
+	if (link_is_tapped(sl->link))
+		tap_read(sl->link, &response.source);
 	return respond(sl, &response);
 }
 
@@ -87,11 +104,8 @@ bool soft_serve_atomic(struct soft_link *sl)
 	while (!atomic_compare_exchange_weak(word, &response.earlier,
 					     atomic_result(&atomic, response.earlier)))
 		;
-	count_access(sl->link, &sl->link->counts.peer_atomics,
-		     (struct peer_access){ .op = atomic.swap ? OP_COMPARE_SWAP : OP_FETCH_ADD,
-					   .range = *range,
-					   .operand = atomic.swap ? atomic.compare : atomic.value,
-					   .swap = atomic.swap ? atomic.value : 0,
-					   .earlier = response.earlier });
+	count_access(&sl->link->counts.peer_atomics, sizeof(*word));
+	if (link_is_tapped(sl->link))
+		tap_atomic(sl, &atomic, response.earlier);
 	return respond(sl, &response);
 }
