@@ -69,7 +69,7 @@ test_completion() {
 	[[ $(offers rstat --op) == --openmetrics ]]
 	[[ $(offers rstat -D '') == admin ]]
 	[[ $(offers rstat -D admin -p '') == '12 34' ]]
-	[[ $(VAHANA_ADMIN=admin offers rdump --pid 3) == 34 ]]
+	[[ $(VAHANA_ADMIN='admin' offers rdump --pid 3) == 34 ]]
 	[[ $(offers rdump -f ta) == talk.pcap ]]
 }
 

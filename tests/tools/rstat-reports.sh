@@ -119,12 +119,12 @@ test_hostile_text_stays_text() {
 	expect_status $EAGAIN ask -v >out 2>&1
 	expect_text out 'vahana.2\): refused: \\x1b\[2J"\\\\x0a\\xff\\xc3'
 	expect_status $EAGAIN ask -j >json
-	jq -r '.processes[0] | .name, .connections[0].device, .ends[0].reason' json >strings
+	jq -r '.processes[0] | .name, .connections[0].device, .ends[0].reason' json >texts
 	# Each string fills its array, and nothing beyond that may be shown.
-	sed 's/\\x../x/g' strings | awk '{ print length }' | diff - <(printf '%s\n' 64 64 256)
+	sed 's/\\x../x/g' texts | awk '{ print length }' | diff - <(printf '%s\n' 64 64 256)
 	ask -v -c 1 >rates
 	ask --openmetrics >metrics
-	expect_status 1 grep '[^ -~]' out json strings rates metrics
+	expect_status 1 grep '[^ -~]' out json texts rates metrics
 	check_metrics metrics
 }
 

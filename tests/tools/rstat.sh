@@ -62,10 +62,10 @@ test_why_a_connection_ended() {
 	rcat_client <idle
 	wait_until holds '.processes | map(.connections[0].state) == ["connected", "connected"]'
 	kill -KILL "$client"
-	wait_until has_ended "$client"
+	expect_exit 137 "$client"
 	[[ -S admin/vahana.$client ]]
 	# The socket of the one that was killed goes without a word.
-	ask >out 2>rstat.err
+	rstat -t "$patience" >out 2>rstat.err
 	[[ ! -s rstat.err && ! -e admin/vahana.$client ]]
 	wait_until holds '.processes[0].ends | length == 1'
 	jq -er '.processes[0].ends[0].reason' json.err >reason

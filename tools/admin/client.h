@@ -36,9 +36,9 @@ bool admin_answer_is_sound(const struct admin_answer *answer);
 
 /*
  * This never waits. ESRCH means that the process is gone, and its socket has been removed if that
- * was allowed. After a success, the caller closes socket.fd.
+ * was allowed. After a success, the caller closes admin.fd.
  */
-int admin_connect(struct admin_socket *socket);
+int admin_connect(struct admin_socket *admin);
 /* Send @request, with its magic number filled in. */
 int admin_send(const struct admin_socket *socket, struct admin_request request);
 /*
