@@ -3,7 +3,8 @@ SOCKET_RUNS = tests/bin/contract@socket tests/bin/additions@socket tests/bin/mem
 	tests/bin/calls@socket tests/bin/calls-ledger@socket \
 	tests/bin/embedding@socket tests/bin/faults@socket tests/bin/faults-injected@socket \
 	tests/bin/chaos@socket tests/bin/scale@socket tests/tools/rcat-transfer.sh@socket \
-	tests/bin/calls-wire@socket tests/tools/rstat.sh@socket
+	tests/bin/calls-wire@socket tests/bin/admin@socket
+SOCKET_RUNS += tests/tools/rstat.sh@socket
 if HAVE_PCAP
 SOCKET_RUNS += tests/tools/rdump.sh@socket
 endif
