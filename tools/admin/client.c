@@ -24,10 +24,7 @@ const char *admin_directory(const char *option)
 
 static int has_socket_name(const struct dirent *entry)
 {
-	const char *rest = entry->d_name + strlen(ADMIN_NAME_PREFIX);
-
-	return !strncmp(entry->d_name, ADMIN_NAME_PREFIX, strlen(ADMIN_NAME_PREFIX)) && *rest &&
-	       !rest[strspn(rest, "0123456789.")];
+	return admin_is_socket_name(entry->d_name);
 }
 
 /* Returns false if the entry is no socket, or its path is too long for one. */

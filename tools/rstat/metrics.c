@@ -270,7 +270,7 @@ static void show_gauges(const struct survey *survey, bool with_connections)
 		FAMILY("oldest_pending_seconds", put_pending, "Age of the oldest pending operation"),
 		FAMILY("waiting_messages", put_waiting, "Connections where a message waits for a receive"),
 		FAMILY("longest_wait_seconds", put_longest_wait, "Age of the oldest waiting message"),
-		FAMILY("callbacks_due", put_due, "Connections whose completions wait for their worker"),
+		FAMILY("callbacks_due", put_due, "Connections whose callbacks run or are due"),
 		{ 0 },
 	};
 
