@@ -56,7 +56,6 @@ test_rates_add_up_to_what_was_sent() {
 }
 
 test_why_a_connection_ended() {
-	only_on_the_host
 	open_idle_pipe
 	rcat_server -k </dev/null
 	rcat_client <idle
