@@ -22,6 +22,11 @@ TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 GUEST_TESTS += tests/tools/rperf.sh tests/tools/sentences.sh
 EXTRA_DIST += tests/tools/rperf.sh tests/tools/sentences.sh
 
+TESTS += tests/tools/rstat.sh tests/tools/rstat-reports.sh
+GUEST_TESTS += tests/tools/rstat.sh
+EXTRA_DIST += tests/tools/rstat.sh tests/tools/rstat-reports.sh tests/tools/rstat-lib.sh \
+	tests/tools/admin-mock.py
+
 TESTS += tests/tools/route.sh
 GUEST_TESTS += tests/tools/route.sh
 EXTRA_DIST += tests/tools/route.sh
@@ -34,6 +39,15 @@ GUEST_TESTS += $(CAPTURE_SUITES) tests/tools/rmitm-bridge.sh
 endif
 EXTRA_DIST += $(CAPTURE_SUITES) tests/tools/capture-lib.sh tests/tools/rmitm-bridge.sh \
 	tests/tools/rmitm-tshark.sh tests/tools/rreplay-files.sh
+
+RDUMP_SUITES = tests/tools/rdump.sh tests/tools/rdump-control.sh tests/tools/rdump-ring.sh \
+	tests/tools/rdump-tshark.sh
+if HAVE_PCAP
+TESTS += $(RDUMP_SUITES)
+PLAIN_TESTS += tests/tools/rdump-tshark.sh
+GUEST_TESTS += tests/tools/rdump.sh
+endif
+EXTRA_DIST += $(RDUMP_SUITES) tests/tools/rdump-lib.sh tests/tools/scripted-ring.py
 
 if HAVE_MNL
 TESTS += tests/tools/rlink.sh

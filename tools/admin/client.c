@@ -24,10 +24,7 @@ const char *admin_directory(const char *option)
 
 static int has_socket_name(const struct dirent *entry)
 {
-	const char *rest = entry->d_name + strlen(ADMIN_NAME_PREFIX);
-
-	return !strncmp(entry->d_name, ADMIN_NAME_PREFIX, strlen(ADMIN_NAME_PREFIX)) && *rest &&
-	       !rest[strspn(rest, "0123456789.")];
+	return admin_is_socket_name(entry->d_name);
 }
 
 /* Returns false if the entry is no socket, or its path is too long for one. */
@@ -147,14 +144,18 @@ static int read_first_byte(const struct admin_socket *socket, void *byte, int *f
 	return err;
 }
 
+bool admin_answer_is_sound(const struct admin_answer *answer)
+{
+	return answer->magic == ADMIN_MAGIC && answer->err >= 0 && answer->err <= UINT8_MAX;
+}
+
 int admin_await(const struct admin_socket *socket, struct admin_answer *answer, int *ring,
 		double deadline)
 {
 	int fd, err = read_first_byte(socket, answer, &fd, deadline);
 
 	err = err ?: admin_read(socket, (char *)answer + 1, sizeof(*answer) - 1, deadline);
-	if (!err && (answer->magic != ADMIN_MAGIC || answer->err < 0 || answer->err > UINT8_MAX ||
-		     (!answer->err && ring && fd < 0)))
+	if (!err && (!admin_answer_is_sound(answer) || (!answer->err && ring && fd < 0)))
 		err = EPROTO;
 	answer->sentence[err || !answer->err ? 0 : sizeof(answer->sentence) - 1] = '\0';
 	err = err ?: answer->err;

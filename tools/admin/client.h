@@ -7,6 +7,7 @@
 #ifndef TOOLS_ADMIN_CLIENT_H
 #define TOOLS_ADMIN_CLIENT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 #include <sys/un.h>
@@ -28,13 +29,16 @@ const char *admin_directory(const char *option);
  */
 int admin_list(const char *directory, struct admin_socket **sockets, size_t *count);
 
+/* Tell whether this is an answer at all, with an error that can serve as an exit status. */
+bool admin_answer_is_sound(const struct admin_answer *answer);
+
 /* The rest return 0 or an errno value, and print nothing. A @deadline is a value of tool_now(). */
 
 /*
  * This never waits. ESRCH means that the process is gone, and its socket has been removed if that
- * was allowed. After a success, the caller closes socket.fd.
+ * was allowed. After a success, the caller closes admin.fd.
  */
-int admin_connect(struct admin_socket *socket);
+int admin_connect(struct admin_socket *admin);
 /* Send @request, with its magic number filled in. */
 int admin_send(const struct admin_socket *socket, struct admin_request request);
 /*
