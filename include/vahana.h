@@ -419,8 +419,8 @@ typedef struct msk_loop msk_loop_t;
 
 /**
  * Create a loop that does the work of the library's threads, so that none is started for @p trans,
- * for its children, or for transports created with its pd. Call this after choosing the provider,
- * and before binding or connecting. The caller owns the loop.
+ * for its children, or for transports created with its pd; an admin socket keeps its own. Call this
+ * after choosing the provider, and before binding or connecting. The caller owns the loop.
  *
  * From then on, msk_destroy_trans() returns at once, MSK_OPT_NONBLOCK is in force, and the calls
  * that would wait give ENOTSUP. Only msk_dereg_mr() still waits, while sends from its region are

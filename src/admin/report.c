@@ -188,6 +188,7 @@ static char *put_process(char *at, const struct survey *survey, unsigned int rec
 		.pid = (uint32_t)getpid(),
 		.version = VAHANA_VERSION,
 		.recordings = recordings,
+		.providers = survey->roster.providers,
 	};
 
 	snprintf(process.name, sizeof(process.name), "%s", program_invocation_short_name);

@@ -64,6 +64,7 @@ void roster_join(struct entry *entry)
 	if (roster_has(entry))
 		return;
 	entry->order = ++last_order;
+	roster.providers |= entry->providers;
 	entry->joined_at = note_time();
 	list_append(entry_is_listener(entry) ? &roster.listeners : &roster.connections,
 		    &entry->node);
@@ -117,6 +118,8 @@ void roster_leave_drops_lock(struct entry *entry, const struct msk_totals *traff
 void roster_count(struct entry *entry, const struct msk_totals *counts)
 {
 	assert_held(&guard.lock);
+	/* A client may have changed its provider since it joined. */
+	roster.providers |= entry->established ? entry->providers : 0;
 	totals_add(&entry->past, counts);
 	if (entry->listener)
 		totals_add(&entry->listener->past, counts);

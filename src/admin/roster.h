@@ -15,6 +15,7 @@ struct roster {
 	struct list listeners, connections; /* by rising order */
 	size_t count; /* of both */
 	uint64_t began_at; /* when the first transport joined or failed */
+	unsigned int providers; /* all that entries have had */
 	struct msk_totals past; /* as in struct entry */
 	uint64_t end_count; /* end N is at N % ROSTER_ENDS */
 	struct roster_end {

@@ -90,7 +90,7 @@ struct admin_process {
 	uint32_t pid; /* as the process itself knows it */
 	uint32_t version; /* its library's VAHANA_VERSION */
 	uint32_t recordings; /* that are under way */
-	uint32_t spare;
+	uint32_t providers; /* a bit for each that it has used, as in MSK_OPT_PROVIDERS */
 	char name[64]; /* of the program; this may be any bytes but 0 */
 };
 

@@ -30,6 +30,7 @@ TEST(a_report_lists_listeners_and_connections)
 	assert_true(listener.is.role == ADMIN_LISTENER && listener.is.state == ADMIN_LISTENING);
 	assert_int_equal(listener.is.providers,
 			 1 << (on_verbs() ? MSK_PROVIDER_VERBS : MSK_PROVIDER_TCP));
+	assert_true(report->process.providers & listener.is.providers);
 	assert_address(listener.is.local, msk_get_src_addr(p.listener->t));
 	assert_int_equal(report->rows[1].is.role, ADMIN_CLIENT);
 

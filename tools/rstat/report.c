@@ -102,9 +102,8 @@ static int finish(struct report *report)
 		transport->account.sight = sight_of(&transport->is);
 		report->account.sight |= transport->account.sight;
 	}
-	for (size_t i = 0; i < report->end_count; i++)
-		if (report->ends[i].path == MSK_PATH_SOCKET || report->ends[i].path == MSK_PATH_SHM)
-			report->account.sight |= SEES_WAITS | SEES_PEERS;
+	if (report->process.providers & 1U << MSK_PROVIDER_TCP)
+		report->account.sight |= SEES_WAITS | SEES_PEERS;
 	return report->has_process ? 0 : EPROTO;
 }
 
