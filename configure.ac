@@ -77,5 +77,12 @@ AC_ARG_ENABLE([assertions], [AS_HELP_STRING([--enable-assertions],
 AS_IF([test "$enable_assertions" = yes], [ASSERTION_CPPFLAGS=-DVAHANA_ASSERTIONS])
 AC_SUBST([ASSERTION_CPPFLAGS])
 
-AC_CONFIG_FILES([Makefile pkgconfig/vahana.pc pkgconfig/libmooshika.pc])
+# These two are for the CMake package.
+AS_IF([test "$enable_shared" = yes], [LIBRARY_TYPE=SHARED], [LIBRARY_TYPE=STATIC])
+AC_SUBST([LIBRARY_TYPE])
+AC_COMPUTE_INT([POINTER_SIZE], [sizeof(void *)])
+AC_SUBST([POINTER_SIZE])
+
+AC_CONFIG_FILES([Makefile pkgconfig/vahana.pc pkgconfig/libmooshika.pc
+	cmake/VahanaConfig.cmake cmake/VahanaConfigVersion.cmake])
 AC_OUTPUT

@@ -1,6 +1,8 @@
 # The library. Each folder of src/ adds its own files, from the lowest layer up.
 include_HEADERS = include/mooshika.h include/vahana.h include/vahana-calls.h
 pkgconfig_DATA = pkgconfig/vahana.pc pkgconfig/libmooshika.pc
+cmakedir = $(libdir)/cmake/Vahana
+cmake_DATA = cmake/VahanaConfig.cmake cmake/VahanaConfigVersion.cmake
 
 lib_LTLIBRARIES = libvahana.la
 libvahana_la_SOURCES =

@@ -61,6 +61,7 @@ rm -f %{buildroot}%{_libdir}/*.la
 %{_includedir}/mooshika.h
 %{_includedir}/vahana.h
 %{_includedir}/vahana-calls.h
+%{_libdir}/cmake/Vahana
 %{_libdir}/libmooshika.so
 %{_libdir}/libvahana.so
 %{_libdir}/pkgconfig/*.pc

@@ -19,6 +19,7 @@ package_table() {
 		build	libcmocka-dev		pkg-config cmocka
 		build	libuv1-dev		pkg-config libuv
 		test	g++			command -v c++
+		test	cmake			command -v cmake
 		test	jq			command -v jq
 		test	python3			test -x /usr/bin/python3
 		test	diod			command -v diod

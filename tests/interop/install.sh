@@ -28,7 +28,7 @@ borrow_objects() {
 	expect_sources_distributed
 	for name in .dirstamp '*.o' '*.lo'; do
 		env -C "$VAHANA_BUILDDIR" find src tools examples -name "$name" \
-			-exec cp --parents -t "$top/build" {} +
+			-exec cp --parents -t "$PWD" {} +
 	done
 }
 
@@ -117,6 +117,77 @@ test_every_function_and_tool_has_its_manual() {
 		expect_text "$prefix/share/man/man1/${name##*/}.1" "^.Nm ${name##*/}"
 		expect_text "$prefix/share/bash-completion/completions/${name##*/}" "^complete .* ${name##*/}"
 	done
+}
+
+use_cmake() {
+	command -v cmake || skip "there is no cmake"
+	use_prefix
+}
+
+# expect_cmake_refuses REGEX CMAKE-OPTION...: CMake folds its messages.
+expect_cmake_refuses() {
+	expect_status 1 configure_with_cmake C -DCMAKE_PREFIX_PATH="$prefix" "${@:2}"
+	tr -s ' \n' ' ' <cmake.err >message
+	expect_text message "$1"
+}
+
+test_cmake_finds_it_for_c_and_cxx() {
+	use_cmake
+	expect_cmake_consumer_runs C "$prefix" -DCMAKE_PREFIX_PATH="$prefix"
+	expect_text cmake.err "Vahana_VERSION is $(pkg-config --modversion vahana)\$"
+	command -v "${cxx[0]}" || skip "there is no C++ compiler; C passed"
+	expect_cmake_consumer_runs CXX "$prefix" -DCMAKE_PREFIX_PATH="$prefix"
+}
+
+# Configuring again in the same directory spares CMake its study of the compiler.
+test_cmake_honours_version_requests() {
+	local version request
+
+	use_cmake
+	version=$(pkg-config --modversion vahana)
+	configure_with_cmake C -DCMAKE_PREFIX_PATH="$prefix"
+	for request in 0.0.1 "$version" "$version;EXACT" "0.0.1...$version" "$version...<999"; do
+		cmake project -DREQUEST="$request"
+	done
+	for request in 999 "$version.1" '0.0.1;EXACT' 0.0.1...0.0.2 "0.0.1...<$version"; do
+		expect_status 1 cmake project -DREQUEST="$request" 2>cmake.err
+		expect_text cmake.err "VahanaConfig.cmake, version: $version\$"
+	done
+}
+
+test_cmake_names_what_is_wrong() {
+	use_cmake
+	expect_cmake_refuses "no components, so leave out 'calls'" -DREQUEST='COMPONENTS;calls'
+	expect_cmake_refuses 'rdma-core is missing: install' \
+		-DCMAKE_FIND_ROOT_PATH="$PWD" -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY
+	echo 'set(CMAKE_SIZEOF_VOID_P 2)' >narrow.cmake
+	expect_cmake_refuses 'for pointers of [48] bytes' -DCMAKE_PROJECT_INCLUDE="$PWD/narrow.cmake"
+	cp -a "$prefix" damaged
+	rm damaged/lib/libvahana.so
+	expect_cmake_refuses 'damaged/lib/libvahana.so is missing' -DCMAKE_PREFIX_PATH="$PWD/damaged"
+}
+
+# The link is like the /lib of a merged /usr. The original is still there, and must not be used.
+test_cmake_follows_a_tree_that_has_moved() {
+	use_cmake
+	mkdir 'new root'
+	cp -a "$prefix" 'new root/usr'
+	ln -s usr/lib 'new root/lib'
+	expect_cmake_consumer_runs C "$PWD/new root/usr" -DCMAKE_PREFIX_PATH="$PWD/new root"
+}
+
+test_cmake_finds_a_static_library_staged_in_a_multiarch_directory() {
+	local libdir
+
+	use_cmake
+	libdir=/opt/vahana/lib/$("${cc[@]}" -print-multiarch)
+	unset MAKEFLAGS MAKELEVEL
+	"$top/source/configure" --disable-shared --prefix=/opt/vahana --libdir="$libdir" \
+		--includedir=/opt/vahana/include/rdma-transport CFLAGS=-O0
+	[[ ${VAHANA_FLAVOUR:-} != plain ]] || borrow_objects
+	make -j"$(nproc)" install-libLTLIBRARIES install-includeHEADERS install-cmakeDATA DESTDIR="$PWD/stage"
+	expect_cmake_consumer_runs C "$PWD/stage" -DCMAKE_PREFIX_PATH="$PWD/stage/opt/vahana"
+	nm project/consumer | grep ' T msk_bind_server$'
 }
 
 test_uninstall_leaves_no_file() {

@@ -22,6 +22,24 @@ expect_consumer_runs() {
 	expect_one_line out '^API 5, port [1-9][0-9]*$'
 }
 
+# configure_with_cmake LANGUAGE CMAKE-OPTION...: the project in cmake/, afresh, in project/.
+configure_with_cmake() {
+	rm -rf project
+	cmake -S "${consumer%/*}/cmake" -B project -DLANGUAGE="$1" "${@:2}" >cmake.err 2>&1
+}
+
+# expect_cmake_consumer_runs LANGUAGE ROOT CMAKE-OPTION...: with the headers and the library that are
+# under ROOT, though nothing but the package says where they are.
+expect_cmake_consumer_runs() (
+	unset CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH MAKEFLAGS
+	configure_with_cmake "$1" "${@:3}"
+	cmake --build project --verbose >build.err 2>&1
+	grep -e ' -c ' build.err | grep -F "$2/"
+	grep -e ' -o consumer ' build.err | grep -F "$2/"
+	project/consumer >out
+	expect_one_line out '^API 5, port [1-9][0-9]*$'
+)
+
 expect_installation_works() {
 	local package
 

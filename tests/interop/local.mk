@@ -2,7 +2,7 @@ TESTS += tests/interop/install.sh tests/interop/tshark.sh
 PLAIN_TESTS += tests/interop/install.sh
 GUEST_TESTS += tests/interop/rping.sh
 EXTRA_DIST += tests/interop/consumer.c tests/interop/install.sh tests/interop/rping.sh \
-	tests/interop/siw.sh tests/interop/tshark.sh
+	tests/interop/cmake tests/interop/siw.sh tests/interop/tshark.sh
 
 check_PROGRAMS += tests/bin/rping-peer
 tests_bin_rping_peer_SOURCES = tests/interop/rping-peer.c

@@ -30,6 +30,7 @@ unpack() {
 use_root() {
 	export PKG_CONFIG_PATH=$2/pkgconfig LD_LIBRARY_PATH=$2 LIBRARY_PATH=$2 CPATH=$1/include
 	expect_installation_works "$1/bin"
+	expect_cmake_consumer_runs C "$1" -DVahana_DIR="$2/cmake/Vahana"
 }
 
 # install_here CONFIGURE-OPTION...
