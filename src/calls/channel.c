@@ -101,7 +101,7 @@ void channel_flush(struct channel *channel)
 		channel_flush_now(channel);
 }
 
-static const char *read_header_drops_lock(struct channel *channel, const msk_data_t *message)
+static const char *read_header(struct channel *channel, const msk_data_t *message)
 {
 	unsigned int released;
 
@@ -123,7 +123,7 @@ static const char *read_records_drops_lock(struct channel *channel, const msk_da
 	while (at < end && !fault && channel->usable) {
 		if (!record_decode(&record, &at, end))
 			return "a record is longer than its message";
-		fault = channel->ops->record(channel, &record);
+		fault = channel->ops->record_drops_lock(channel, &record);
 	}
 	return fault;
 }
@@ -145,10 +145,9 @@ static void on_message(msk_trans_t *trans, msk_data_t *message, void *arg)
 
 	channel_lock(channel);
 	if (likely(channel->usable))
-		fault = read_header_drops_lock(channel, message)
-				?: read_records_drops_lock(channel, message);
+		fault = read_header(channel, message) ?: read_records_drops_lock(channel, message);
 	/* The records before a faulty one are sound, and their callbacks come before the end. */
-	channel->ops->deliver(channel);
+	channel->ops->deliver_drops_lock(channel);
 	if (unlikely(fault))
 		blame_peer(channel, fault);
 	err = msk_post_recv(trans, message, on_message, NULL, channel);
@@ -176,7 +175,7 @@ void channel_end(struct channel *channel)
 {
 	channel_lock(channel);
 	channel->usable = false;
-	channel->ops->ended(channel);
+	channel->ops->ended_drops_lock(channel);
 	channel_unlock(channel);
 	memory_leave(&channel->memory);
 	msk_destroy_trans(&(msk_trans_t *){ channel_trans(channel) });

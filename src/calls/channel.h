@@ -17,19 +17,17 @@ struct channel;
 
 /* The role's side of a channel. All but the last are called on the worker, with the lock held. */
 struct channel_ops {
-	/*
-	 * These two may drop the lock. They return NULL, or a phrase for what the peer did wrong.
-	 */
-	const char *(*record)(struct channel *channel, const struct record *record);
+	/* These two return NULL, or a phrase for what the peer did wrong. */
 	const char *(*released)(struct channel *channel, unsigned int grants);
+	const char *(*record_drops_lock)(struct channel *channel, const struct record *record);
 	/* Make the callbacks that a message's records have led to. One unlock serves them all. */
-	void (*deliver)(struct channel *channel);
+	void (*deliver_drops_lock)(struct channel *channel);
 	/*
 	 * Append what has been waiting. This is called after each message, and when there is room.
 	 */
 	void (*fill)(struct channel *channel);
-	/* The transport has made its last callback, or failed to start. This may drop the lock. */
-	void (*ended)(struct channel *channel);
+	/* The transport has made its last callback, or failed to start. */
+	void (*ended_drops_lock)(struct channel *channel);
 	void (*free)(struct channel *channel);
 };
 

@@ -28,7 +28,7 @@ static unsigned int call_count(const struct client *client)
 	return client->block_count * CALLS_PER_BLOCK;
 }
 
-bool calls_grow(struct client *client)
+bool call_table_grow(struct client *client)
 {
 	struct call *block = calloc(CALLS_PER_BLOCK, sizeof(*block));
 
@@ -42,7 +42,7 @@ bool calls_grow(struct client *client)
 	return true;
 }
 
-void calls_free(struct client *client)
+void call_table_free(struct client *client)
 {
 	for (unsigned int i = 0; i < call_count(client); i++) {
 		payload_free(&call_at(client, i)->request);
@@ -97,13 +97,20 @@ void call_done(struct client *client, struct call *call)
 	client_wake_at(client, 0);
 }
 
+void call_fail(struct client *client, struct call *call, int err, const char *why)
+{
+	call->err = err;
+	call->why = why;
+	call_done(client, call);
+}
+
 /* The server goes on using its copies, which are the client's own memory and not the call's. */
 static void disown_copies(struct call *call)
 {
 	struct session *session = call->session;
 
-	for (unsigned int i = 0; i < session->grant_count; i++) {
-		struct grant *grant = &session->grants[(session->first_grant + i) % MAX_GRANTS];
+	for (unsigned int i = 0; i < grant_count(session); i++) {
+		struct grant *grant = grant_at(session, i);
 
 		if (grant->call == call && !grant->piece.range)
 			grant->call = NULL;
@@ -138,11 +145,10 @@ void call_give_up(struct client *client, struct call *call, bool at_deadline)
 		call->why = at_deadline ? "no reply came before its deadline"
 					: "it was cancelled after it had been sent";
 		withdraw(client, call);
+	} else if (at_deadline) {
+		call_fail(client, call, EAGAIN, "its deadline came before it could be sent");
 	} else {
-		call->err = at_deadline ? EAGAIN : ECANCELED;
-		call->why = at_deadline ? "its deadline came before it could be sent"
-					: "it was cancelled before it could be sent";
-		call_done(client, call);
+		call_fail(client, call, ECANCELED, "it was cancelled before it could be sent");
 	}
 }
 

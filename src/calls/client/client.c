@@ -58,7 +58,7 @@ static void client_stop(struct msk_endpoint *endpoint)
 
 static void client_free(struct msk_endpoint *endpoint)
 {
-	calls_free(client_of(endpoint));
+	call_table_free(client_of(endpoint));
 	free(client_of(endpoint));
 }
 
@@ -78,7 +78,7 @@ static int client_start(struct client *client)
 	client->on_timer = on_timer;
 	client->timer_at = NEVER;
 	client->next_deadline = NEVER;
-	if (!calls_grow(client))
+	if (!call_table_grow(client))
 		return msk_set_last_error(ENOMEM, "cannot make a client: out of memory");
 	client_lock(client);
 	err = client_wake_at(client, 0);
@@ -170,7 +170,7 @@ static int call_new(struct client *client, const struct order *order, struct cal
 		return refuse(ECANCELED, "the client is being destroyed");
 	if (unlikely(client->pending == MAX_CALLS))
 		return refuse(EAGAIN, "%d calls are pending", MAX_CALLS);
-	if (unlikely(list_empty(&client->free)) && !calls_grow(client))
+	if (unlikely(list_empty(&client->free)) && !call_table_grow(client))
 		return refuse(ENOMEM, "out of memory");
 	call = list_first(&client->free, struct call, node);
 	if (!payload_keep(&call->request, order->request, order->request_count) ||

@@ -85,8 +85,8 @@ struct session {
 	struct slot *slots;
 	struct list free_slots, cancels;
 	struct list moving; /* calls with bytes left, which take turns */
-	unsigned int first_grant, grant_count;
-	struct grant grants[MAX_GRANTS];
+	unsigned int first_grant;
+	struct grant grants[MAX_GRANTS]; /* a ring, which holds grant_count() of them */
 	unsigned int success_count;
 	struct success successes[BATCH]; /* only the worker uses these */
 };
@@ -121,6 +121,18 @@ static inline struct session *session_of(struct channel *channel)
 	return container_of(channel, struct session, channel);
 }
 
+/* The channel keeps the count, because it lets no message wait while there is a grant. */
+static inline unsigned int grant_count(const struct session *session)
+{
+	return session->channel.transfers;
+}
+
+/* The oldest grant has the index 0. */
+static inline struct grant *grant_at(struct session *session, unsigned int index)
+{
+	return &session->grants[(session->first_grant + index) % MAX_GRANTS];
+}
+
 static inline void client_lock(struct client *client)
 {
 	light_lock(&client->endpoint.lock);
@@ -136,8 +148,8 @@ static inline void client_unlock(struct client *client)
 /* call.c. Have the timer run at @at, or earlier. With 0, it runs at once. */
 int client_wake_at(struct client *client, uint64_t at);
 /* Add free calls. Returns false if there is no memory. */
-bool calls_grow(struct client *client);
-void calls_free(struct client *client);
+bool call_table_grow(struct client *client);
+void call_table_free(struct client *client);
 /* Return the call with @id if it has not ended, or else NULL. */
 struct call *call_find(struct client *client, uint64_t id);
 void call_set_deadline(struct client *client, struct call *call, uint64_t deadline);
@@ -145,6 +157,8 @@ void call_set_deadline(struct client *client, struct call *call, uint64_t deadli
 void call_detach(struct call *call);
 /* The call has its result, and its memory is the application's again. */
 void call_done(struct client *client, struct call *call);
+/* The same, with @err for its result. @why is a static phrase. */
+void call_fail(struct client *client, struct call *call, int err, const char *why);
 /* End a call that is waiting or sent, without its reply. @at_deadline chooses the error. */
 void call_give_up(struct client *client, struct call *call, bool at_deadline);
 void calls_give_up_all(struct client *client);
@@ -163,6 +177,8 @@ void grants_release(struct session *session, bool used);
 /* session.c. */
 extern const struct channel_ops session_ops;
 void session_send_calls(struct session *session);
+/* Keep why the latest connection has failed or ended, for the calls that fail because of it. */
+void client_note_cause(struct client *client, const char *cause);
 /* The client has no current session any more, or has failed to make one. */
 void client_back_off(struct client *client);
 

@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Making a client's connection. Every step is taken on the worker, and none waits for the peer. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "calls/greeting.h"
 #include "client.h"
-
-static void note_cause(struct client *client, const char *cause)
-{
-	snprintf(client->cause, sizeof(client->cause), "%s", cause);
-}
 
 /*
  * The calls go on waiting, unless the failure is @final: one that another attempt would not
@@ -20,14 +14,10 @@ static void fail(struct session *session, const char *cause, bool final)
 	struct client *client = session->client;
 
 	client_lock(client);
-	note_cause(client, cause);
-	while (final && !list_empty(&client->waiting)) {
-		struct call *call = list_first(&client->waiting, struct call, node);
-
-		call->err = EPROTONOSUPPORT;
-		call->why = "the server does not take these calls";
-		call_done(client, call);
-	}
+	client_note_cause(client, cause);
+	while (final && !list_empty(&client->waiting))
+		call_fail(client, list_first(&client->waiting, struct call, node), EPROTONOSUPPORT,
+			  "the server does not take these calls");
 	client_unlock(client);
 }
 
@@ -115,7 +105,7 @@ static struct session *session_new(struct client *client)
 	msk_trans_t *trans = session ? msk_clone(client->endpoint.trans) : NULL;
 
 	if (!trans) {
-		note_cause(client, session ? msk_last_error() : "out of memory");
+		client_note_cause(client, session ? msk_last_error() : "out of memory");
 		free(session);
 		return NULL;
 	}

@@ -40,12 +40,11 @@ static bool send_piece(struct call *call)
 static bool grant_piece(struct call *call)
 {
 	struct session *session = call->session;
-	struct grant *grant =
-		&session->grants[(session->first_grant + session->grant_count) % MAX_GRANTS];
+	struct grant *grant = grant_at(session, grant_count(session));
 	struct piece *piece = &grant->piece;
 	uint8_t *body;
 
-	if (session->grant_count == MAX_GRANTS ||
+	if (grant_count(session) == MAX_GRANTS ||
 	    !piece_get(&session->channel.memory, &call->cursor, call->left, piece))
 		return false;
 	body = append(call, RECORD_GRANT, MSK_RLOC_SIZE);
@@ -56,7 +55,6 @@ static bool grant_piece(struct call *call)
 	msk_rloc_encode(&(msk_rloc_t){ (uintptr_t)piece->data, piece->mr->rkey, piece->size },
 			body);
 	grant->call = call;
-	session->grant_count++;
 	session->channel.transfers++;
 	call->left -= piece->size;
 	call->grants++;
@@ -90,7 +88,6 @@ void grants_release(struct session *session, bool used)
 	struct call *call = grant->call;
 
 	session->first_grant = (session->first_grant + 1) % MAX_GRANTS;
-	session->grant_count--;
 	session->channel.transfers--;
 	if (call && used && call->direction == SERVER_WRITES)
 		piece_store(&grant->piece);

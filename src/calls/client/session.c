@@ -9,6 +9,11 @@
 #define FIRST_BACKOFF (10 * MSEC)
 #define LONGEST_BACKOFF SEC
 
+void client_note_cause(struct client *client, const char *cause)
+{
+	snprintf(client->cause, sizeof(client->cause), "%s", cause);
+}
+
 /*
  * The first attempt after a connection that has brought a reply is made at once. The later pauses
  * are cut by up to half, by the clock's low digits, so that a server's clients do not come
@@ -113,7 +118,7 @@ static const char *check_reply(const struct call *call, const struct record *rec
 	return record->length && (!answered || call->offered) ? "a reply has a stray body" : NULL;
 }
 
-static COLD void fail_call(struct client *client, struct call *call, const struct record *record)
+static COLD void on_failure(struct client *client, struct call *call, const struct record *record)
 {
 	static const struct {
 		int err;
@@ -124,13 +129,11 @@ static COLD void fail_call(struct client *client, struct call *call, const struc
 		[OUTCOME_FAILED] = { EREMOTEIO, "the server could not send its reply" },
 	};
 
-	call->err = failures[record->flag].err;
-	call->why = failures[record->flag].why;
-	if (call->err == EMSGSIZE) {
+	if (record->flag == OUTCOME_TOO_LARGE) {
 		call->status = (int32_t)record->status;
 		call->reply_size = record->size;
 	}
-	call_done(client, call);
+	call_fail(client, call, failures[record->flag].err, failures[record->flag].why);
 }
 
 static void session_deliver_drops_lock(struct channel *channel)
@@ -180,7 +183,7 @@ static const char *on_reply_drops_lock(struct session *session, struct slot *slo
 	if (likely(record->flag == OUTCOME_ANSWERED))
 		finish_call_drops_lock(session, call, record);
 	else
-		fail_call(session->client, call, record);
+		on_failure(session->client, call, record);
 	return NULL;
 }
 
@@ -214,7 +217,7 @@ static void on_goaway(struct session *session)
 	session->retiring = true;
 	if (client->current != session)
 		return;
-	strcpy(client->cause, "the server is draining");
+	client_note_cause(client, "the server is draining");
 	client_back_off(client);
 }
 
@@ -224,7 +227,7 @@ static bool has_left(const struct session *session, const struct slot *slot)
 	return slot->message && slot->message <= session->channel.messages_sent;
 }
 
-static const char *session_record(struct channel *channel, const struct record *record)
+static const char *session_record_drops_lock(struct channel *channel, const struct record *record)
 {
 	struct session *session = session_of(channel);
 
@@ -245,14 +248,14 @@ static const char *session_released(struct channel *channel, unsigned int grants
 {
 	struct session *session = session_of(channel);
 
-	if (grants > session->grant_count)
+	if (grants > grant_count(session))
 		return "it has released more grants than it had";
 	while (grants--)
 		grants_release(session, true);
 	return NULL;
 }
 
-static void session_ended(struct channel *channel)
+static void session_ended_drops_lock(struct channel *channel)
 {
 	struct session *session = session_of(channel);
 	struct client *client = session->client;
@@ -261,20 +264,17 @@ static void session_ended(struct channel *channel)
 	/* A session that has failed to start has had its cause noted by dial.c. */
 	if (session->window && (session->calls || client->current == session)) {
 		msk_get_reason(channel_trans(channel), &reason);
-		snprintf(client->cause, sizeof(client->cause), "%s", reason);
+		client_note_cause(client, reason);
 	}
 	if (client->current == session)
 		client_back_off(client);
-	while (session->grant_count)
+	while (grant_count(session))
 		grants_release(session, false);
 	for (unsigned int i = 0; i < session->window; i++) {
 		struct call *call = session->slots[i].call;
 
-		if (!call)
-			continue;
-		call->err = ECONNRESET;
-		call->why = "its connection has ended";
-		call_done(client, call);
+		if (call)
+			call_fail(client, call, ECONNRESET, "its connection has ended");
 	}
 	calls_deliver_drops_lock(client);
 }
@@ -286,10 +286,10 @@ static void session_free(struct channel *channel)
 }
 
 const struct channel_ops session_ops = {
-	.record = session_record,
+	.record_drops_lock = session_record_drops_lock,
 	.released = session_released,
-	.deliver = session_deliver_drops_lock,
+	.deliver_drops_lock = session_deliver_drops_lock,
 	.fill = session_fill,
-	.ended = session_ended,
+	.ended_drops_lock = session_ended_drops_lock,
 	.free = session_free,
 };

@@ -65,7 +65,7 @@ static const char *on_call_drops_lock(struct peer *peer, struct msk_request *req
 	return NULL;
 }
 
-static const char *peer_record(struct channel *channel, const struct record *record)
+static const char *peer_record_drops_lock(struct channel *channel, const struct record *record)
 {
 	struct peer *peer = peer_of(channel);
 	struct msk_request *request;
@@ -106,7 +106,7 @@ static void peer_fill(struct channel *channel)
 	outbox_fill(peer);
 }
 
-static void peer_ended(struct channel *channel)
+static void peer_ended_drops_lock(struct channel *channel)
 {
 	struct peer *peer = peer_of(channel);
 
@@ -128,11 +128,11 @@ static void peer_free(struct channel *channel)
 }
 
 const struct channel_ops peer_ops = {
-	.record = peer_record,
+	.record_drops_lock = peer_record_drops_lock,
 	.released = peer_released,
-	.deliver = handle_arrivals_drops_lock,
+	.deliver_drops_lock = handle_arrivals_drops_lock,
 	.fill = peer_fill,
-	.ended = peer_ended,
+	.ended_drops_lock = peer_ended_drops_lock,
 	.free = peer_free,
 };
 
