@@ -62,7 +62,7 @@ static void assert_blamed(struct scene s, const char *phrase)
 		assert_result(s.transfer, ECONNRESET, sentence);
 	if (s.held->request) {
 		assert_int_equal(reply_now(s.held, 0, NULL, 0), ECONNRESET);
-		assert_contains(msk_last_error(), sentence);
+		assert_says(msk_last_error(), sentence);
 	}
 	assert_int_equal(s.service->handled, s.service->claimed);
 	assert_bystander_works(s.service, HEAD_BYTES);

@@ -2,19 +2,13 @@
 /* A real client, and the results of its calls. */
 #include "real.h"
 
-void assert_contains(const char *text, const char *phrase)
-{
-	if (!strstr(text, phrase))
-		fail_msg("\"%s\" lacks \"%s\"", text, phrase);
-}
-
 void assert_result(struct result *result, int err, const char *phrase)
 {
 	eventually(result->callbacks);
 	if (result->err != err)
 		fail_msg("the error is %d and not %d: %s", result->err, err, result->sentence);
 	if (phrase)
-		assert_contains(result->sentence, phrase);
+		assert_says(result->sentence, phrase);
 	assert_int_equal(result->callbacks, 1);
 }
 

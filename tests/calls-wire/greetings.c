@@ -164,8 +164,8 @@ TEST(a_refusals_control_characters_stay_text)
 
 	for (const char *c = result->sentence; *c; c++)
 		assert_in_range(*c, ' ', '~');
-	assert_contains(result->sentence, "refused: one");
-	assert_contains(result->sentence, "%s%n two");
+	assert_says(result->sentence, "refused: one");
+	assert_says(result->sentence, "%s%n two");
 }
 
 /* The second request has no answer by the deadline, so the first one's cause still stands. */

@@ -5,6 +5,7 @@
 
 #include <vahana-calls.h>
 
+#include "calls/says.h"
 #include "mock.h"
 
 #define WINDOW 300
@@ -26,7 +27,6 @@ struct result {
 /* Wait for the one callback, which must give @err, and have @phrase in its sentence if not NULL. */
 void assert_result(struct result *result, int err, const char *phrase);
 void assert_pending(struct result *result);
-void assert_contains(const char *text, const char *phrase);
 uint8_t *filled(size_t size, uint8_t value);
 /* The callback of a take or a reply, whose @arg is a struct result. */
 void note_result(int err, void *arg);

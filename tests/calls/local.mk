@@ -16,6 +16,7 @@ tests_bin_calls_SOURCES = \
 	tests/calls/restarts.c \
 	tests/calls/rig.c \
 	tests/calls/rig.h \
+	tests/calls/says.h \
 	tests/calls/teardown.c
 tests_bin_calls_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_bin_calls_LDADD = $(SUITE_LIBS)

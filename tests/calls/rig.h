@@ -6,18 +6,13 @@
 #include <vahana-calls.h>
 
 #include "contract/harness.h"
+#include "says.h"
 
 #define MAX_HELD 128
 #define NO_DEADLINE (-1)
 /* A payload of several pieces, and the last of them short. */
 #define LARGE (600 * KIB + 7)
 #define IOV(base, size) (&(struct iovec){ (void *)(base), size })
-
-#define assert_says(text, part)                                                \
-	do {                                                                   \
-		if (!strstr(text, part))                                       \
-			fail_msg("\"%s\" lacks \"%s\"", (char *)(text), part); \
-	} while (0)
 
 /* Each byte depends on @seed and on its place, so that a piece in the wrong place shows. */
 void pattern_fill(void *bytes, size_t size, uint32_t seed, size_t offset);
