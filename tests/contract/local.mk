@@ -13,9 +13,14 @@ tests_contract_libharness_la_CPPFLAGS = $(SUITE_CPPFLAGS)
 tests_contract_libharness_la_SOURCES = \
 	tests/contract/clock.c \
 	tests/contract/clock.h \
+	tests/contract/gates.c \
 	tests/contract/harness.c \
 	tests/contract/harness.h \
+	tests/contract/jobs.c \
+	tests/contract/ledger.c \
+	tests/contract/ledger.h \
 	tests/contract/main.c \
+	tests/contract/ops.c \
 	tests/contract/process.c \
 	tests/contract/sockets.c \
 	tests/contract/waits.c
