@@ -8,6 +8,8 @@ top=$(cd "$(dirname "$0")/../.." && pwd)
 . "$top/tests/interop/installed.sh"
 # shellcheck source=tests/packages/cross.sh
 . "$top/tests/packages/cross.sh"
+# shellcheck source=tests/packages/released.sh
+. "$top/tests/packages/released.sh"
 
 export VAHANA_PROVIDER=tcp
 cores=$(nproc)
