@@ -150,6 +150,42 @@ TEST(a_send_that_times_out_aborts_the_connection)
 	assert_aborted(p.client);
 }
 
+/* The first transfer is in time. The second is behind a send for which there is no receive. */
+static void assert_transfer_times_out(int (*wait)(msk_trans_t *, msk_data_t *, msk_rloc_t *),
+				      const char *words)
+{
+	struct pair p = pair_with_option(MSK_OPT_LINGER_MS, FAR_OFF_MS);
+	struct op *local = ops_new(p.client, 1, 8), *remote = ops_new(p.server, 1, 8);
+	struct op *ahead = stuck_send(p.client);
+	msk_rloc_t rloc = op_rloc(remote);
+
+	set_timeout(p.client, MSK_OPT_SEND_TIMEOUT_MS, FAR_OFF_MS);
+	assert_ok(wait(p.client->t, &local->d, &rloc));
+
+	op_fill(local, 1);
+	op_fill(remote, 2);
+	assert_ok(post_send(ahead));
+	set_timeout(p.client, MSK_OPT_SEND_TIMEOUT_MS, 1);
+	assert_int_equal(wait(p.client->t, &local->d, &rloc), ETIMEDOUT);
+	assert_non_null(strstr(msk_last_error(), words));
+	assert_int_equal(local->d.status, IBV_WC_WR_FLUSH_ERR);
+	assert_aborted(p.client);
+	assert_int_equal(ahead->failed, 1);
+	assert_true(op_holds(local, 8, 1) && op_holds(remote, 8, 2));
+}
+
+TEST(a_read_that_times_out_aborts_the_connection)
+{
+	skip_on_iwarp(NO_WAITING);
+	assert_transfer_times_out(msk_wait_read, "cannot finish the read");
+}
+
+TEST(a_write_that_times_out_aborts_the_connection)
+{
+	skip_on_iwarp(NO_WAITING);
+	assert_transfer_times_out(msk_wait_write, "cannot finish the write");
+}
+
 static int run_post_recv(void *op)
 {
 	return post_recv(op);
