@@ -28,6 +28,8 @@ build_release() {
 	mkdir "${work:?}/old"
 	cd "$work/old" || return
 	git -C "${top:?}" archive $release | tar -x
+	# The released harness can miss the end of a job on a busy machine, and is not under test.
+	cp "$top/tests/harness/tap.sh" tests/harness
 	./autogen.sh
 	./configure
 	make -j"${cores:?}" check-programs
@@ -105,13 +107,19 @@ test_released_programs() {
 	expect_released_suites_passed "${suites[@]}"
 }
 
+# The library makes the directory, which shows that it has heeded the variable.
+test_released_programs_with_an_admin_socket() {
+	VAHANA_ADMIN=$PWD/admin test_released_programs
+	[[ -d admin ]]
+}
+
 test_released_programs_on_verbs() {
 	local suites=("${released_guest_suites[@]}" tests/packages/old-and-new.sh) status=0
 
 	use_release
-	"$top/tests/guest/boot.sh" --timeout 1800 --share "$work" --share "$PWD" --path "$released_path" \
-		-- env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" "${run_suites[@]}" "${suites[@]}" \
-		>/dev/null 2>guest.err || status=$?
+	"$top/tests/guest/boot.sh" --one-cpu --timeout 1800 --share "$work" --share "$PWD" \
+		--path "$released_path" -- env LD_LIBRARY_PATH="$LD_LIBRARY_PATH" \
+		"${run_suites[@]}" "${suites[@]}" >/dev/null 2>guest.err || status=$?
 	[[ $status != 125 || -d results || ${CI:-} ]] || skip "the guest could not start"
 	((status == 0)) || fail "the guest ended with status $status"
 	expect_released_suites_passed "${suites[@]}"
