@@ -5,13 +5,16 @@ release=a21f91a13af57d31a7e21550283169fc5379ebf1
 
 # Left out are the suites that inspect a build, and those that have the library compiled in or do
 # not use it. Wireshark sees nothing of shared memory, so its suite runs without.
-released_suites=(tests/bin/{contract,additions,faults,chaos,scale}{,@socket} tests/bin/tcp-peers
+released_suites=(tests/bin/{faults,scale}{,@socket} tests/bin/tcp-peers
 	tests/tools/{rreplay,rreplay-files,rmitm,rmitm-tshark,rperf,rlink}.sh
 	tests/tools/rcat-{transfer,failures,multi,old-peer,options,wire}.sh
-	tests/examples/{append-log,echo,gateway,refusals}.sh tests/docs/readme.sh
+	tests/examples/{append-log,gateway,refusals}.sh tests/docs/readme.sh
 	tests/faults/network.sh@socket tests/interop/tshark.sh@socket)
+# These count the threads of the process, and an admin socket has one of its own.
+thread_counting_suites=(tests/bin/{contract,additions,chaos}{,@socket} tests/examples/echo.sh)
 released_guest_suites=(tests/bin/{contract,additions} tests/interop/rping.sh
 	tests/tools/{rcat-wire,rperf}.sh tests/examples/echo.sh)
+old_and_new=tests/packages/old-and-new.sh
 
 # The released tests that may fail, each with its reason. A test belongs here only if it asserts a
 # result that was wrong, or something that was never promised.
@@ -50,10 +53,11 @@ expect_new_library_loaded() {
 	for program in "$work"/old/bin/.libs/* "$work"/old/tests/bin/*; do
 		[[ $(readelf -d "$program") == *libvahana.so* ]] || continue
 		ldd -r "$program" >ldd.err 2>&1
-		grep -F "libvahana.so.0 => $work/new/prefix/lib/libvahana.so.0 " ldd.err
+		grep -qF "libvahana.so.0 => $work/new/prefix/lib/libvahana.so.0 " ldd.err
 		expect_status 1 grep -E 'undefined symbol|not found' ldd.err
 		count=$((count + 1))
 	done
+	rm -f ldd.err
 	((count > 0)) || fail "no released program uses the library"
 	note "$count released programs load the new library"
 }
@@ -80,6 +84,16 @@ unexcused_failures() {
 		/^(FAIL|ERROR|XPASS): /' <(excused_tests) "$1"
 }
 
+note_outcome() {
+	local name reason
+
+	note "$(awk '/^(PASS|SKIP): / { n[$1]++ }
+		END { print n["PASS:"] + 0, "tests passed, and", n["SKIP:"] + 0, "were skipped" }' results/*.log)"
+	excused_tests | while read -r name reason; do
+		! grep -q "^FAIL: .* $name\$" results/*.log || note "$name failed, but is excused. $reason"
+	done
+}
+
 # expect_released_suites_passed SUITE...
 expect_released_suites_passed() {
 	local suite log faults=0
@@ -91,30 +105,29 @@ expect_released_suites_passed() {
 		echo "$suite has failed"
 		faults=$((faults + 1))
 	done
-	cat results/*.log >all.log
-	note "$(grep -ac '^PASS: ' all.log) tests passed, and $(grep -ac '^SKIP: ' all.log) were skipped"
-	while read -r log; do
-		note "failed, but is excused: $log"
-	done < <(excused_tests | tr -s '\t' ' ' | grep -wFf <(awk '/^FAIL: / { print $NF }' all.log))
+	note_outcome
 	((faults == 0))
 }
 
-test_released_programs() {
-	local suites=("${released_suites[@]}" tests/packages/old-and-new.sh{,@socket})
-
+# expect_on_host SUITE...
+expect_on_host() {
 	use_release
-	PATH=$released_path:$PATH "${run_suites[@]}" "${suites[@]}" >/dev/null
-	expect_released_suites_passed "${suites[@]}"
+	PATH=$released_path:$PATH "${run_suites[@]}" "$@" >/dev/null
+	expect_released_suites_passed "$@"
+}
+
+test_released_programs() {
+	expect_on_host "${released_suites[@]}" "${thread_counting_suites[@]}" "$old_and_new"{,@socket}
 }
 
 # The library makes the directory, which shows that it has heeded the variable.
 test_released_programs_with_an_admin_socket() {
-	VAHANA_ADMIN=$PWD/admin test_released_programs
+	VAHANA_ADMIN=$PWD/admin expect_on_host "${released_suites[@]}" "$old_and_new"
 	[[ -d admin ]]
 }
 
 test_released_programs_on_verbs() {
-	local suites=("${released_guest_suites[@]}" tests/packages/old-and-new.sh) status=0
+	local suites=("${released_guest_suites[@]}" "$old_and_new") status=0
 
 	use_release
 	"$top/tests/guest/boot.sh" --one-cpu --timeout 1800 --share "$work" --share "$PWD" \
