@@ -21,6 +21,7 @@ package_table() {
 		build	systemtap-sdt-dev	echo '#include <sys/sdt.h>' | cc -E -
 		test	gdb			command -v gdb
 		test	g++			command -v c++
+		test	cmake			command -v cmake
 		test	jq			command -v jq
 		test	python3			test -x /usr/bin/python3
 		test	diod			command -v diod
