@@ -12,6 +12,7 @@ BuildRequires:  libarchive-devel
 BuildRequires:  libmnl-devel
 BuildRequires:  libpcap-devel
 BuildRequires:  rdma-core-devel >= 32
+BuildRequires:  systemtap-sdt-devel
 
 %description
 Vahana carries messages, and reads and writes of remote memory, over
@@ -62,6 +63,7 @@ rm -f %{buildroot}%{_libdir}/*.la
 %{_includedir}/mooshika.h
 %{_includedir}/vahana.h
 %{_includedir}/vahana-calls.h
+%{_libdir}/cmake/Vahana
 %{_libdir}/libmooshika.so
 %{_libdir}/libvahana.so
 %{_libdir}/pkgconfig/*.pc

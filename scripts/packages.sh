@@ -18,7 +18,10 @@ package_table() {
 		build	libmnl-dev		pkg-config libmnl
 		build	libcmocka-dev		pkg-config cmocka
 		build	libuv1-dev		pkg-config libuv
+		build	systemtap-sdt-dev	echo '#include <sys/sdt.h>' | cc -E -
+		test	gdb			command -v gdb
 		test	g++			command -v c++
+		test	cmake			command -v cmake
 		test	jq			command -v jq
 		test	python3			test -x /usr/bin/python3
 		test	diod			command -v diod

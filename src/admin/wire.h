@@ -90,7 +90,7 @@ struct admin_process {
 	uint32_t pid; /* as the process itself knows it */
 	uint32_t version; /* its library's VAHANA_VERSION */
 	uint32_t recordings; /* that are under way */
-	uint32_t spare;
+	uint32_t providers; /* a bit for each that it has used, as in MSK_OPT_PROVIDERS */
 	char name[64]; /* of the program; this may be any bytes but 0 */
 };
 
@@ -202,7 +202,7 @@ enum admin_event_flag {
 /*
  * The process's own operations are recorded when they are posted, and what the peer has sent when
  * it has arrived. Only the tcp provider sees the peer's reads, writes and atomics. Each of those
- * reads and atomics is followed by its response at once.
+ * reads and atomics is followed by its response at once. This side's flush is a read of 0 bytes.
  */
 struct admin_event {
 	uint32_t type; /* it is stored last, with release order */

@@ -8,6 +8,8 @@ top=$(cd "$(dirname "$0")/../.." && pwd)
 . "$top/tests/interop/installed.sh"
 # shellcheck source=tests/packages/cross.sh
 . "$top/tests/packages/cross.sh"
+# shellcheck source=tests/packages/released.sh
+. "$top/tests/packages/released.sh"
 
 export VAHANA_PROVIDER=tcp
 cores=$(nproc)
@@ -30,6 +32,7 @@ unpack() {
 use_root() {
 	export PKG_CONFIG_PATH=$2/pkgconfig LD_LIBRARY_PATH=$2 LIBRARY_PATH=$2 CPATH=$1/include
 	expect_installation_works "$1/bin"
+	expect_cmake_consumer_runs C "$1" -DVahana_DIR="$2/cmake/Vahana"
 }
 
 # install_here CONFIGURE-OPTION...

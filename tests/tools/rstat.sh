@@ -56,16 +56,15 @@ test_rates_add_up_to_what_was_sent() {
 }
 
 test_why_a_connection_ended() {
-	only_on_the_host
 	open_idle_pipe
 	rcat_server -k </dev/null
 	rcat_client <idle
 	wait_until holds '.processes | map(.connections[0].state) == ["connected", "connected"]'
 	kill -KILL "$client"
-	wait_until has_ended "$client"
+	expect_exit 137 "$client"
 	[[ -S admin/vahana.$client ]]
 	# The socket of the one that was killed goes without a word.
-	ask >out 2>rstat.err
+	rstat -t "$patience" >out 2>rstat.err
 	[[ ! -s rstat.err && ! -e admin/vahana.$client ]]
 	wait_until holds '.processes[0].ends | length == 1'
 	jq -er '.processes[0].ends[0].reason' json.err >reason
