@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # What rstat's suites share.
 
+command -v jq >/dev/null || { echo "1..0 # SKIP jq is not installed" && exit; }
+
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=tests/tools/rcat-lib.sh
 . "$here/rcat-lib.sh"
