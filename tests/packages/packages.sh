@@ -132,7 +132,7 @@ test_arm64() {
 	unpack
 	fetch_root arm64 aarch64-linux-gnu
 	install_here --host aarch64-linux-gnu --enable-assertions
-	readelf -h prefix/lib/libvahana.so prefix/bin/* | grep -c AArch64 | grep -x 6
+	readelf -h prefix/lib/libvahana.so prefix/bin/* | grep -c AArch64 | grep -x 8
 	"$emulate" true || skip "it builds, but the suites need Linux 6.7 and user namespaces"
 	expect_suites_pass "$emulate"
 }
@@ -153,7 +153,7 @@ test_musl() {
 	unpack
 	make_musl_root
 	install_here CC=musl-gcc
-	readelf -l prefix/bin/* | grep -c ld-musl | grep -x 5
+	readelf -l prefix/bin/* | grep -c ld-musl | grep -x 7
 }
 
 work=$(mktemp -d)
