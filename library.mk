@@ -37,7 +37,8 @@ abi-baseline: libvahana.la
 
 # For programs that link with plain -lmooshika.
 install-exec-hook:
-	cd '$(DESTDIR)$(libdir)' && rm -f libmooshika.so && $(LN_S) libvahana.so libmooshika.so
+	cd '$(DESTDIR)$(libdir)' && rm -f libmooshika.so && \
+		{ test ! -e libvahana.so || $(LN_S) libvahana.so libmooshika.so; }
 
 UNINSTALL_HOOKS += uninstall-mooshika
 uninstall-mooshika:

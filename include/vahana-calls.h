@@ -33,6 +33,7 @@ extern "C" {
 #define MSK_CALL_MAX_IOV 1024
 
 typedef struct msk_endpoint msk_endpoint_t;
+/** A call as its server sees it. A connection request, as in msk_request_callback_t, is not one. */
 typedef struct msk_request msk_request_t;
 
 /* Clients. */

@@ -6,6 +6,9 @@
 
 #include "journal.h"
 
+/* This takes some tens of milliseconds, for which other readers have to wait. */
+#define FILL_SLICE ((size_t)32 << 20)
+
 /* The seals keep both sides from SIGBUS. */
 static int make_file(size_t size, int *fd)
 {
@@ -71,11 +74,14 @@ int journal_open(struct journal *journal, size_t size, int *fd)
 int journal_fill(struct journal *journal, int fd)
 {
 	size_t page = (size_t)(journal->events - (char *)journal->ring);
+	size_t end = min(journal->filled + FILL_SLICE, journal->capacity);
 
-	if (fallocate(fd, 0, 0, (off_t)(page + journal->capacity)))
+	if (fallocate(fd, 0, (off_t)journal->filled, (off_t)(page + end - journal->filled)))
 		return last_error();
-	for (size_t offset = 0; offset < journal->capacity; offset += page)
-		WRITE_ONCE(journal->events[offset], 0);
+	for (; journal->filled < end; journal->filled += page)
+		WRITE_ONCE(journal->events[journal->filled], 0);
+	if (end < journal->capacity)
+		return EAGAIN;
 	journal->ring->start = (uint32_t)page;
 	journal->ring->capacity = (uint32_t)journal->capacity;
 	return 0;

@@ -13,6 +13,7 @@ struct journal {
 	struct admin_ring *ring;
 	char *events;
 	size_t capacity;
+	size_t filled; /* the part of that which has its memory */
 
 	/* This leaf lock guards the rest. */
 	struct lock lock;
@@ -23,7 +24,7 @@ struct journal {
 
 /* Make a ring of at least @size bytes. The caller closes *@fd, once it has passed that on. */
 int journal_open(struct journal *journal, size_t size, int *fd);
-/* Give it its memory, before any use. This may take a second. */
+/* Give it a slice of its memory. It can be used once this no longer gives EAGAIN. */
 int journal_fill(struct journal *journal, int fd);
 void journal_close(struct journal *journal);
 

@@ -16,6 +16,8 @@
 #include "report.h"
 
 #define MAX_READERS 32
+/* Each has a ring, and makes a copy of every message. */
+#define MAX_RECORDINGS 4
 /* A reader has this long to send its request and to take its report. */
 #define PATIENCE (30 * SEC)
 
@@ -82,7 +84,7 @@ static bool send_answer(const struct reader *reader, const struct admin_answer *
 	return sendmsg(reader->watch.fd, &message, MSG_NOSIGNAL) == (ssize_t)sizeof(*answer);
 }
 
-/* The functions from here to take_request() return false once the reader is to be dropped. */
+/* The functions from here to serve() return false once the reader is to be dropped. */
 
 static PRINTF(3, 4) bool refuse(const struct reader *reader, int err, const char *fmt, ...)
 {
@@ -107,12 +109,23 @@ static bool send_report(struct reader *reader)
 	return reader->done < reader->report_size;
 }
 
+static unsigned int count_recordings(struct readers *readers)
+{
+	const struct reader *reader;
+	unsigned int count = 0;
+
+	list_for_each(reader, &readers->all, node)
+		count += reader->recording != NULL;
+	return count;
+}
+
 static bool start_report(struct reader *reader)
 {
+	unsigned int recordings = count_recordings(reader->readers);
 	char *report;
 
 	loop_unlock(reader->readers->loop);
-	report = report_make(&reader->request, recording_count(), &reader->report_size);
+	report = report_make(&reader->request, recordings, &reader->report_size);
 	loop_lock(reader->readers->loop);
 	reader->report = report;
 	if (!report)
@@ -122,42 +135,50 @@ static bool start_report(struct reader *reader)
 	return send_report(reader);
 }
 
-static int make_recording_drops_lock(struct reader *reader)
+static bool refuse_ring(const struct reader *reader, int err)
 {
-	int ring, err = recording_new(&reader->request, &reader->recording, &ring);
+	return refuse(reader, err, "it cannot make a buffer of %u bytes: %s",
+		      reader->request.ring_size, strerror(err));
+}
 
+/* The socket is always writable, so each round of the loop comes here until the ring is whole. */
+static bool continue_recording(struct reader *reader)
+{
+	struct loop *loop = reader->readers->loop;
+	bool sent;
+	int err;
+
+	loop_unlock(loop);
+	err = recording_start(reader->recording, reader->ring);
+	loop_lock(loop);
 	if (err)
-		return err;
-	reader->ring = ring;
-	loop_unlock(reader->readers->loop);
-	err = recording_start(reader->recording, ring);
-	loop_lock(reader->readers->loop);
-	return err;
+		return err == EAGAIN || refuse_ring(reader, err);
+	sent = send_answer(reader, &(struct admin_answer){ .magic = ADMIN_MAGIC }, reader->ring);
+	close(reader->ring);
+	reader->ring = -1;
+	/* The request of a later version may be longer, so more input does not mean the end. */
+	loop_modify(loop, &reader->watch, EPOLLRDHUP);
+	return sent;
 }
 
 static bool start_recording(struct reader *reader)
 {
 	uint32_t size = reader->request.ring_size;
-	bool sent;
-	int err;
+	int ring, err;
 
 	if (size < ADMIN_MIN_RING || size > ADMIN_MAX_RING)
 		return refuse(reader, EINVAL, "a buffer has from 64 KiB to 1 GiB, not %u bytes",
 			      size);
-	if (recording_count() == MAX_RECORDINGS)
+	if (count_recordings(reader->readers) == MAX_RECORDINGS)
 		return refuse(reader, EBUSY, "it is being recorded %d times already",
 			      MAX_RECORDINGS);
-	err = make_recording_drops_lock(reader);
+	err = recording_new(&reader->request, &reader->recording, &ring);
 	if (err)
-		return refuse(reader, err, "it cannot make a buffer of %u bytes: %s", size,
-			      strerror(err));
-	sent = send_answer(reader, &(struct admin_answer){ .magic = ADMIN_MAGIC }, reader->ring);
-	close(reader->ring);
-	reader->ring = -1;
+		return refuse_ring(reader, err);
+	reader->ring = ring;
 	timer_stop(&reader->deadline);
-	/* The request of a later version may be longer, so more input does not mean the end. */
-	loop_modify(reader->readers->loop, &reader->watch, EPOLLRDHUP);
-	return sent;
+	loop_modify(reader->readers->loop, &reader->watch, EPOLLOUT);
+	return continue_recording(reader);
 }
 
 /* Input that is left unread would turn the close into a reset. */
@@ -189,11 +210,19 @@ static bool take_request(struct reader *reader)
 	return refuse(reader, ENOTSUP, "its library is too old for request %u", request->command);
 }
 
+static bool serve(struct reader *reader, uint32_t events)
+{
+	/* Once a recording runs, the only news is that its reader wants it stopped. */
+	if (reader->recording)
+		return reader->ring >= 0 && !(events & EPOLLHUP) && continue_recording(reader);
+	return reader->report ? send_report(reader) : take_request(reader);
+}
+
 static void reader_ready_may_free(struct watch *watch, uint32_t events)
 {
 	struct reader *reader = container_of(watch, struct reader, watch);
 
-	if (reader->recording || !(reader->report ? send_report(reader) : take_request(reader)))
+	if (!serve(reader, events))
 		drop_and_free(reader);
 }
 

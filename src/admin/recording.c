@@ -113,18 +113,6 @@ void recording_stop_and_free(struct recording *recording)
 	free(recording);
 }
 
-unsigned int recording_count(void)
-{
-	const struct recording *recording;
-	unsigned int count = 0;
-
-	roster_lock();
-	list_for_each(recording, &recordings, node)
-		count++;
-	roster_unlock();
-	return count;
-}
-
 void recordings_forget(void)
 {
 	list_init(&recordings);

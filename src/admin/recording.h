@@ -5,17 +5,13 @@
 
 #include "entry.h"
 
-/* Each has a ring, and makes a copy of every message. */
-#define MAX_RECORDINGS 4
-
 struct recording;
 
 /* Make a recording and its ring. The caller closes *@ring, the descriptor for the reader. */
 int recording_new(const struct admin_request *request, struct recording **out, int *ring);
-/* Give the @ring its memory, which takes a while, and tap the connections. */
+/* Give the @ring its memory, and tap the connections. After EAGAIN, call this again. */
 int recording_start(struct recording *recording, int ring);
 void recording_stop_and_free(struct recording *recording);
-unsigned int recording_count(void);
 
 /* Let them all tap a connection that has just been established. This needs the roster's lock. */
 void recordings_offer_drops_lock(struct entry *entry);

@@ -23,7 +23,7 @@ static void reset(struct errand *errand)
 	struct verbs_qp *pair = pair_of(errand);
 	struct loop *poll = &pair->cq->worker->loop;
 
-	ibv_modify_qp(pair->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET }, IBV_QP_STATE);
+	verbs_qp_reset(pair);
 	loop_lock(poll);
 	bounce_stop(pair);
 	link_closed(pair->link);

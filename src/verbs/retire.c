@@ -16,6 +16,11 @@ void verbs_qp_stop(struct verbs_qp *pair)
 	ibv_modify_qp(pair->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_ERR }, IBV_QP_STATE);
 }
 
+void verbs_qp_reset(struct verbs_qp *pair)
+{
+	ibv_modify_qp(pair->qp, &(struct ibv_qp_attr){ .qp_state = IBV_QPS_RESET }, IBV_QP_STATE);
+}
+
 static bool drain_is_last(struct verbs_qp *pair)
 {
 	struct loop *poll = &pair->cq->worker->loop;
@@ -55,8 +60,14 @@ static void flush(struct verbs_qp *pair)
 	 * Only sleep counts, since a leap of the clock, as in a paused guest, gives the device no
 	 * time.
 	 */
-	while (!drain_is_last(pair) && slept < FLUSH_LIMIT)
+	while (!drain_is_last(pair)) {
+		/* What is overdue must not complete between the last poll and the destroy. */
+		if (slept >= FLUSH_LIMIT) {
+			verbs_qp_reset(pair);
+			return;
+		}
 		slept += pause_longer(&ns);
+	}
 }
 
 static bool is_closing(struct ibv_qp *qp)

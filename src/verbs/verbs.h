@@ -368,6 +368,8 @@ int verbs_open(struct link *link);
 
 /* retire.c. The first puts it in the error state. After the last put, an errand destroys it. */
 void verbs_qp_stop(struct verbs_qp *pair);
+/* Take back the requests that the device has not flushed. They get no completions. */
+void verbs_qp_reset(struct verbs_qp *pair);
 void verbs_qp_put(struct verbs_qp *pair);
 /* Part the link from its queue pair, if it has one. */
 void verbs_qp_retire(struct verbs_link *vl);

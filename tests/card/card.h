@@ -39,7 +39,7 @@
 struct card {
 	const struct profile *profile;
 	struct ibv_context context; /* the one that librdmacm would have opened */
-	bool crashed, port_down, forbidden_device, split_keys;
+	bool crashed, flushes_held, port_down, forbidden_device, split_keys;
 	unsigned int losses; /* enum card_loss bits */
 	int lost;
 	unsigned int path_mtu; /* or 0 for no limit */

@@ -13,6 +13,7 @@ void card_reset(void)
 			qp_discard(qp);
 	card.crashed = card.port_down = card.forbidden_device = card.split_keys = false;
 	card.path_mtu = card.path_ack_timeout = card.held = card.losses = 0;
+	card.flushes_held = false;
 	card.lost = 0;
 	recall_events(NULL);
 	card_changed();
@@ -25,6 +26,13 @@ void card_hold(unsigned int commands)
 
 	card.held = commands;
 	card_changed();
+}
+
+void card_hold_flushes(void)
+{
+	LOCKED;
+
+	card.flushes_held = true;
 }
 
 int card_commands_held(void)

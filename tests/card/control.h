@@ -34,6 +34,8 @@ CONTROL void card_reset(void);
 /* Make these commands wait, until another call leaves them out; and count those that do. */
 CONTROL void card_hold(unsigned int commands);
 CONTROL int card_commands_held(void);
+/* From now on, a queue pair in the error state flushes nothing until it is destroyed. */
+CONTROL void card_hold_flushes(void);
 
 /* From now on no packet passes between @qp and its peer, as if the other host had died. */
 CONTROL void card_cut(struct ibv_qp *qp);

@@ -78,7 +78,7 @@ static uint64_t run_qp(struct qp *qp)
 		return qp->closing_until;
 	if (qp_works(qp))
 		kicked |= requester_run(qp);
-	if (qp->attr.qp_state == IBV_QPS_ERR)
+	if (qp->attr.qp_state == IBV_QPS_ERR && !card.flushes_held)
 		qp_flush(qp, false);
 	responder_run(qp);
 	return sooner(qp->closing_until, sooner(qp->gives_up_at, qp->flush_receives_at));

@@ -99,6 +99,34 @@ test_each_signal_leaves_a_complete_file() {
 	done
 }
 
+test_nohup_keeps_a_recording_going() {
+	trap '' HUP
+	start_chat
+	grep -Eq '^SigIgn:.*[13579bdf]$' "/proc/$dump/status"
+	stop_dump
+}
+
+test_nothing_is_recorded_until_a_fifo_has_a_reader() {
+	mkfifo pipe
+	watched serve scripted-peer 0 00 >server.out
+	expect_refusal $EINVAL 'only a regular file can be rotated' -D . -f pipe -R 1M
+	start dump rdump -D . -f pipe
+	wait_until grep -q 'waiting for a reader of pipe' dump.err
+	rstat -D . -t 60 -v >listing
+	expect_text listing 'recordings=0'
+	start reader cat pipe >streamed
+	wait_until records_or_ended
+	stop_dump
+	expect_exit 0 "$reader"
+	[[ -s streamed ]]
+}
+
+test_a_large_buffer_is_made_whole() {
+	start_chat -B 100M
+	stop_dump
+	expect_totals pcap.out '1 1 1 2'
+}
+
 test_what_a_killed_process_has_left_in_the_ring_is_written() {
 	watched serve scripted-peer 0 00 - 0b0c >server.out
 	start_dump

@@ -80,6 +80,7 @@ test_an_unreadable_payload_is_truncated_to_nothing() {
 	for format in rmitm iwarp; do
 		dump_ring "$start send:unreadable,length=200000 send:peer,data=0b" --format $format
 		expect_listing ' 2 +2 +1 +200000  truncated$'
+		expect_text dump.err 'could not read the payloads of 1 message'
 	done
 }
 

@@ -218,6 +218,14 @@ test_choosing_processes() {
 	expect_one_line rstat.err 'not running'
 }
 
+# A service's directory comes and goes with it, and Prometheus must then see that it is down.
+test_metrics_and_rounds_take_a_missing_directory_for_an_empty_one() {
+	rstat --openmetrics >out
+	expect_one_line out '^# EOF$'
+	rstat -c 2 -i 10ms >out
+	[[ $(grep -c ' 0 processes' out) == 2 ]]
+}
+
 test_mistakes_are_named() {
 	local words
 

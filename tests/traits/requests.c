@@ -63,6 +63,21 @@ TEST(a_failed_handshake_leaves_no_completion_behind)
 	assert_works(bystander.client, bystander.server);
 }
 
+/* The client has the last reference to its engine, so its destroy waits for the queue pair's. */
+TEST(nor_does_one_whose_flush_is_overdue)
+{
+	struct end *client = dial(listen_with(NULL), NULL);
+	struct op *in = ops_new(client, 4, 64);
+
+	if (!on_model_card())
+		skip_because("only the model card's flushes can be held up");
+	post_all(post_recv, in, 4);
+	card_hold_flushes();
+	assert_ok(ops_dereg(in));
+	destroy(client);
+	assert_int_equal(count_failed(in, 4), 4);
+}
+
 /* The worker is held up, so the posts are the first to meet the closing queue pair. */
 TEST(posts_that_meet_an_orderly_close_report_it_as_one)
 {

@@ -42,14 +42,17 @@ static bool describe(struct admin_socket *socket, const char *directory, const c
 }
 
 /* A process binds to the directory's real path, so that one is known to be short enough. */
-int admin_list(const char *directory, struct admin_socket **sockets, size_t *count)
+int admin_list(const char *directory, bool may_be_absent, struct admin_socket **sockets,
+	       size_t *count)
 {
-	struct dirent **entries;
+	struct dirent **entries = NULL;
 	char real[PATH_MAX];
 	int found = realpath(directory, real)
 			    ? scandir(real, &entries, has_socket_name, versionsort)
 			    : -1;
 
+	if (found < 0 && errno == ENOENT && may_be_absent)
+		found = 0;
 	if (found < 0)
 		return tool_perror(errno, "cannot read the directory %s", directory);
 	*sockets = calloc((size_t)found + 1, sizeof(**sockets));

@@ -25,9 +25,10 @@ const char *admin_directory(const char *option);
 
 /*
  * List the sockets in @directory by rising process ID, in a block for free(). Returns 0, or the
- * errno value of a failure that has been printed.
+ * errno value of a failure that has been printed. A directory that @may_be_absent counts as empty.
  */
-int admin_list(const char *directory, struct admin_socket **sockets, size_t *count);
+int admin_list(const char *directory, bool may_be_absent, struct admin_socket **sockets,
+	       size_t *count);
 
 /* Tell whether this is an answer at all, with an error that can serve as an exit status. */
 bool admin_answer_is_sound(const struct admin_answer *answer);

@@ -53,7 +53,9 @@ void controls_catch_signals(void)
 
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	sigaction(SIGHUP, &action, NULL);
+	/* Under nohup, a recording outlasts its terminal. */
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
 	/* Exceeding the file size limit then gives a write error, as a full disk does. */
 	signal(SIGXFSZ, SIG_IGN);
 }

@@ -100,13 +100,24 @@ int sink_commit(struct sink *sink)
 
 /*
  * pcap_dump_close() does not report errors, and some file systems report a failed write only at
- * close. So call fsync() first.
+ * close. They do that for a copy of the descriptor too.
  */
-static int end_file(struct sink *sink)
+static int flush_as_close_would(int fd)
 {
+	int copy = dup(fd);
+
+	return copy < 0 ? fsync(fd) : close(copy);
+}
+
+/* Only the @last file is synced, since traffic is held up or lost meanwhile. */
+static int end_file(struct sink *sink, bool last)
+{
+	int fd;
+
 	if (!sink->dumper)
 		return sink->error;
-	if (!sink_commit(sink) && sink->regular && fsync(fileno(pcap_dump_file(sink->dumper))))
+	fd = fileno(pcap_dump_file(sink->dumper));
+	if (!sink_commit(sink) && sink->regular && (last ? fsync(fd) : flush_as_close_would(fd)))
 		fail(sink, errno, "write to");
 	pcap_dump_close(sink->dumper);
 	sink->dumper = NULL;
@@ -117,7 +128,7 @@ int sink_rotate(struct sink *sink)
 {
 	char old[PATH_MAX + sizeof(".1")];
 
-	if (end_file(sink))
+	if (end_file(sink, false))
 		return sink->error;
 	snprintf(old, sizeof(old), "%s.1", sink->path);
 	return rename(sink->path, old) ? fail(sink, errno, "rotate") : start_file(sink);
@@ -125,7 +136,7 @@ int sink_rotate(struct sink *sink)
 
 int sink_close(struct sink *sink)
 {
-	end_file(sink);
+	end_file(sink, true);
 	if (sink->pcap)
 		pcap_close(sink->pcap);
 	sink->pcap = NULL;

@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The process has this long to answer, and a second more for so many bytes of its buffer. */
 #define ANSWER_SECONDS 5
+#define BYTES_PER_SECOND 32e6
 
 /* What a look at each socket of the directory has found. */
 struct search {
@@ -41,7 +43,8 @@ static void consider(struct search *search, struct admin_socket *socket, pid_t w
 {
 	int err = admin_connect(socket);
 
-	if (err == ESRCH)
+	/* Another user's socket is no choice, and may even be stale. */
+	if (err == ESRCH || (err == EACCES && socket->pid != wanted))
 		return;
 	add_choice(search, socket->pid);
 	if ((!wanted || socket->pid == wanted) && !search->matches++) {
@@ -57,7 +60,7 @@ static int judge(const struct options *o, const struct search *search)
 	if (!*search->choices)
 		return tool_error(
 			ESRCH,
-			"no process has an admin socket in %s; start it with VAHANA_ADMIN "
+			"no process has an admin socket in %s that this user may use; start it with VAHANA_ADMIN "
 			"set to that, and let it listen or connect",
 			o->directory);
 	if (!search->matches)
@@ -78,7 +81,7 @@ static int find_process(const struct options *o, struct admin_socket *process)
 	struct search search = { .match.fd = -1 };
 	struct admin_socket *sockets;
 	size_t count;
-	int err = admin_list(o->directory, &sockets, &count);
+	int err = admin_list(o->directory, false, &sockets, &count);
 
 	*process = search.match;
 	if (err)
@@ -109,8 +112,10 @@ static struct admin_request request_of(const struct options *o)
 static int ask(const struct options *o, const struct admin_socket *process, int *fd)
 {
 	struct admin_answer answer = { 0 };
-	int err = admin_send(process, request_of(o))
-			  ?: admin_await(process, &answer, fd, tool_now() + ANSWER_SECONDS);
+	int err =
+		admin_send(process, request_of(o))
+			?: admin_await(process, &answer, fd,
+				       tool_now() + ANSWER_SECONDS + o->buffer / BYTES_PER_SECOND);
 
 	if (*answer.sentence)
 		return tool_error(err, "process %d refuses: %s", process->pid, answer.sentence);

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* rdump: record the connections of a running process. This file has the loop that drains its ring.
- */
+/* rdump: record the connections of a running process. This file drains its ring. */
 #include "attach.h"
 #include "capture/controls.h"
 #include "common/clock.h"
 #include "common/message.h"
 #include "scribe.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The process never wakes rdump. The pause doubles up to this, for as long as nothing comes. */
@@ -92,6 +93,24 @@ static int record(struct dump *d, const char *path)
 	return err;
 }
 
+/* The process is not to fill its ring for nobody. The descriptor stays open until the exit. */
+static int await_reader(const struct writer_options *file)
+{
+	struct stat st;
+
+	if (!strcmp(file->path, "-") || stat(file->path, &st) || !S_ISFIFO(st.st_mode))
+		return 0;
+	if (file->rotate)
+		return tool_error(EINVAL, "only a regular file can be rotated");
+	if (open(file->path, O_WRONLY | O_NONBLOCK | O_CLOEXEC) >= 0)
+		return 0;
+	if (errno == ENXIO)
+		tool_note("waiting for a reader of %s", file->path);
+	if (open(file->path, O_WRONLY | O_CLOEXEC) < 0)
+		return tool_perror(errno, "cannot open %s", file->path);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	static struct options o;
@@ -100,9 +119,8 @@ int main(int argc, char **argv)
 
 	tool_init("rdump");
 	options_parse(&o, argc, argv);
-	/* Attach before opening the file, so that a wrong PID does not cost an earlier recording.
-	 */
-	err = attach(&o, &d.process, &d.ring);
+	/* The file is made after attaching, so that a wrong PID costs no earlier recording. */
+	err = await_reader(&o.file) ?: attach(&o, &d.process, &d.ring);
 	if (err)
 		return err;
 	err = scribe_open(&d.scribe, &o) ?: record(&d, o.file.path);

@@ -237,6 +237,7 @@ static int take_operation(struct scribe *s, struct connection *c, const struct e
 	if (op.stored > op.size)
 		return malformed("message");
 	count(s, &op);
+	s->unreadable += !!(e->flags & ADMIN_UNREADABLE);
 	return writer_operation(&s->writer, &c->recording, &op);
 }
 
@@ -319,6 +320,10 @@ void scribe_report(const struct scribe *s, struct ring_loss loss)
 			   loss.events || loss.connections
 				   ? "a larger --buffer or --truncate would lose less"
 				   : "the process was cut short");
+	if (s->unreadable)
+		tool_print("the process could not read the payloads of %" PRIu64 " message%s; "
+			   "see rdump(1)",
+			   s->unreadable, plural(s->unreadable));
 	if (s->immediates)
 		tool_note("the format cannot hold the immediate data of %" PRIu64 " message%s",
 			  s->immediates, plural(s->immediates));

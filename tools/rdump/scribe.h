@@ -25,6 +25,7 @@ struct scribe {
 	uint64_t told; /* the lost events that other events have told of */
 	struct amount unwanted; /* those of them whose connections are not recorded */
 	uint64_t unfinished; /* the events that the process has died in */
+	uint64_t unreadable; /* the messages whose payloads the process has left out */
 	uint64_t immediates; /* the messages whose immediate data the format cannot hold */
 };
 

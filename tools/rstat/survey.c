@@ -146,7 +146,8 @@ int survey_take(struct survey *survey, const struct options *options)
 	struct admin_socket *sockets;
 	struct pollfd *fds;
 	size_t count;
-	int err = admin_list(options->directory, &sockets, &count);
+	int err = admin_list(options->directory, options->metrics || options->interval, &sockets,
+			     &count);
 
 	*survey = (struct survey){ 0 };
 	if (err)
