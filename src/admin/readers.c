@@ -27,8 +27,7 @@ struct reader {
 	struct watch watch;
 	struct timer deadline;
 	struct admin_request request;
-	size_t done; /* the bytes of the request that have come, and later of the report that left
-		      */
+	size_t done; /* the bytes of the request so far, and later those of the report */
 	char *report;
 	size_t report_size;
 	struct recording *recording;

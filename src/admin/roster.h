@@ -35,7 +35,8 @@ void roster_unlock(void);
 
 /* Sleep on @cond, without the lock. */
 void roster_wait(struct cond *cond);
-/* Return whether @entry is on this process's roster, and not on that of a parent that has forked.
+/*
+ * Return whether @entry is on this process's roster, and not on that of a parent that has forked.
  */
 bool roster_has(const struct entry *entry);
 void roster_join(struct entry *entry);
@@ -47,10 +48,12 @@ void roster_count(struct entry *entry, const struct msk_totals *counts);
 void roster_note_end(const struct entry *entry, int reason, const char *sentence);
 
 struct walk {
-	/* For a connection, this may drop the lock. The connection stays on the roster meanwhile.
+	/*
+	 * For a connection, this may drop the lock. The connection stays on the roster meanwhile.
 	 */
 	void (*visit)(struct walk *walk, struct entry *entry);
-	/* Optional. This comes in its place, on another thread, for a connection that leaves first.
+	/*
+	 * Optional. This comes in its place, on another thread, for a connection that leaves first.
 	 */
 	void (*missed)(struct walk *walk, struct entry *entry, const struct msk_totals *traffic);
 

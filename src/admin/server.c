@@ -27,8 +27,7 @@
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 
 static struct {
-	atomic_bool
-		settled; /* this process has acted on its settings; it is read without the lock */
+	atomic_bool settled; /* this process has acted on them; it is read without the lock */
 	bool called; /* msk_set_admin() has overridden $VAHANA_ADMIN */
 	char directory[SOCKET_PATH_SIZE]; /* of the latest socket, for the child of a fork; or "" */
 } settings;
@@ -178,7 +177,8 @@ static __attribute__((constructor)) void watch_forks(void)
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
-/* A server is worth more than its socket, so a failure only gets a line, which needs no debug bit.
+/*
+ * A server is worth more than its socket, so a failure only gets a line, which needs no debug bit.
  */
 void server_start_if_wanted(void)
 {

@@ -168,7 +168,8 @@ struct admin_ring {
 };
 
 enum admin_event_type {
-	/* The process is still filling it in. If the process has died, it is skipped by its size.
+	/*
+	 * The process is still filling it in. If the process has died, it is skipped by its size.
 	 */
 	ADMIN_UNFINISHED,
 	ADMIN_BEGIN, /* the payload is a struct admin_begin, and the two sides' private data */

@@ -29,7 +29,8 @@ PUBLIC void msk_set_log_callback(msk_log_callback_t callback, void *arg)
 	unlock(&sink_lock);
 }
 
-/* This guards the peers of all labels. The child of a fork may log about its parent's transports.
+/*
+ * This guards the peers of all labels. The child of a fork may log about its parent's transports.
  */
 DEFINE_GLOBAL_LOCK(label_lock)
 

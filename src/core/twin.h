@@ -7,7 +7,8 @@
 
 struct registration;
 
-/* List a new region in @pd, and give it to the twin. If it is @fixed, only the device can reach it.
+/*
+ * List a new region in @pd, and give it to the twin. If it is @fixed, only the device can reach it.
  */
 int registration_add(struct pd *pd, struct ibv_mr *mr, int access, bool fixed);
 /* Take @mr off the list. Returns NULL if it was not there. */

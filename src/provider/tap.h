@@ -10,7 +10,8 @@
 
 struct link;
 
-/* An operation of the peer's on this side's memory, which a provider in software has carried out.
+/*
+ * An operation of the peer's on this side's memory, which a provider in software has carried out.
  */
 struct peer_access {
 	enum op op; /* OP_WRITE, OP_READ, OP_FETCH_ADD or OP_COMPARE_SWAP */

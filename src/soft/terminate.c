@@ -74,7 +74,8 @@ static enum ibv_wc_status status_for(enum fault fault)
 	return fault == FAULT_TOO_LONG ? IBV_WC_REM_INV_REQ_ERR : IBV_WC_REM_OP_ERR;
 }
 
-/* Return @range, filled in with the memory that the peer has refused; or NULL if that is unknown.
+/*
+ * Return @range, filled in with the memory that the peer has refused; or NULL if that is unknown.
  */
 static struct ibv_sge *find_range(struct soft_link *sl, const struct request *culprit,
 				  struct ibv_sge *range)

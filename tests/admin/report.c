@@ -102,7 +102,8 @@ TEST(a_message_that_waits_for_a_receive_is_shown_and_counted)
 		assert_ok(post_recv(&in[0]) ?: post_send(&out[0]));
 		eventually(in[0].ok);
 		assert_int_equal(totals_of(p.server->t).receive_waits, 0);
-		/* A device keeps it to itself, unless the library stands in for its shared queue.
+		/*
+		 * A device keeps it to itself, unless the library stands in for its shared queue.
 		 */
 		if (!(row_of(directory, serial)->is.flags & ADMIN_SEES_WAITS)) {
 			assert_true(on_verbs());

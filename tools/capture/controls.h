@@ -21,8 +21,10 @@ bool controls_option(struct writer_options *options, int option);
 /* Exit with a usage error if the capture would go to a terminal. */
 void controls_check(const struct writer_options *options);
 
-/* From now on SIGINT, SIGTERM and, unless it is ignored, SIGHUP only make controls_signalled()
- * true. */
+/*
+ * From now on SIGINT, SIGTERM and, unless it is ignored, SIGHUP only make controls_signalled()
+ * true.
+ */
 void controls_catch_signals(void);
 bool controls_signalled(void);
 

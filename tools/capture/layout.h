@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of rmitm and rdump add to plain TCP. docs/capture.md describes the whole layout.
+/*
+ * What the files of rmitm and rdump add to plain TCP. docs/capture.md describes the whole layout.
  */
 #ifndef CAPTURE_LAYOUT_H
 #define CAPTURE_LAYOUT_H

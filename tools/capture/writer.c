@@ -51,8 +51,10 @@ static void rotate_at(struct writer *w, uint64_t size)
 	}
 }
 
-/* Take the lock, and return whether writing is still possible. Call commit_and_unlock() whatever
- * the result. */
+/*
+ * Take the lock, and return whether writing is still possible. Call commit_and_unlock() whatever
+ * the result.
+ */
 static bool lock_and_prepare(struct writer *w, bool may_rotate)
 {
 	pthread_mutex_lock(&w->lock);

@@ -21,8 +21,10 @@ enum writer_format {
 struct writer_options {
 	const char *path;
 	enum writer_format format;
-	/* The calls tell of the past: one thread makes them, with writer_set_time() and
-	 * writer_flush(). */
+	/*
+	 * The calls tell of the past: one thread makes them, with writer_set_time() and
+	 * writer_flush().
+	 */
 	bool batched;
 	uint32_t truncate; /* the bytes that writer_message() keeps of each; 0 for all */
 	uint64_t rotate; /* rotate the file once it has this size; 0 for never */

@@ -87,7 +87,8 @@ static void copy_header(struct admin_event *copy, const struct admin_event *shar
 	else
 		*copy = *shared;
 	copy->type = type;
-	/* The compiler might otherwise load a member from the ring again after it has been checked.
+	/*
+	 * The compiler might otherwise load a member from the ring again after it has been checked.
 	 */
 	__asm__("" : "+m"(*copy));
 }

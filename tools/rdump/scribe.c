@@ -76,7 +76,8 @@ static bool read_begin(struct connection *c, const struct event *event)
 	if (event->header.stored < sizeof(begin))
 		return false;
 	memcpy(&begin, event->payload, sizeof(begin));
-	/* The compiler might otherwise load a size from the ring again after it has been checked.
+	/*
+	 * The compiler might otherwise load a size from the ring again after it has been checked.
 	 */
 	__asm__("" : "+m"(begin));
 	if ((uint64_t)begin.offset + begin.local_size + begin.peer_size > event->header.stored)

@@ -87,8 +87,10 @@ static void begin_greeting(struct flow *flow, struct iwarp_end *e, int end)
 	}
 	if (!flow->conversation)
 		flow->client = frame.reply ? !end : end;
-	/* With its MPA request the file has all of a conversation, even if it lacks the SYN. But
-	 * rdump makes one up. */
+	/*
+	 * With its MPA request the file has all of a conversation, even if it lacks the SYN. But
+	 * rdump makes one up.
+	 */
 	if (!frame.reply && !flow->recorded)
 		flow->notes &= ~(1U << NOTE_MID_STREAM);
 	if (frame.reply && frame.reject)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The life of a TCP connection: its handshake, with what rmitm and rdump add to that, and its
- * reset. */
+/*
+ * The life of a TCP connection: its handshake, with what rmitm and rdump add to that, and its
+ * reset.
+ */
 #include "tcp.h"
 #include "stream.h"
 
