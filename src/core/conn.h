@@ -147,8 +147,7 @@ struct conn {
 	/* The worker writes these for each call of a batch, without the lock. */
 	struct hand sends_in_hand, receives_in_hand;
 	atomic_uint stats_sequence; /* odd while it is counting a request in pub.stats */
-	struct msk_traffic
-		remote_ops[OP_COUNT]; /* the share in pub.stats of each from OP_WRITE on */
+	struct msk_traffic remote_ops[OP_COUNT]; /* only those from OP_WRITE on; see stats.h */
 
 	struct list user_node; /* for uses_list(), under the CM lock */
 	struct list request_node; /* a child's place in its listener's backlog, under the CM lock */

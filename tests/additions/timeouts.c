@@ -161,6 +161,8 @@ static void assert_transfer_times_out(int (*wait)(msk_trans_t *, msk_data_t *, m
 
 	set_timeout(p.client, MSK_OPT_SEND_TIMEOUT_MS, FAR_OFF_MS);
 	assert_ok(wait(p.client->t, &local->d, &rloc));
+	/* On tcp a write succeeds before it has been placed. A message comes after it. */
+	assert_works(p.client, p.server);
 
 	op_fill(local, 1);
 	op_fill(remote, 2);

@@ -56,7 +56,7 @@ test_captures() {
 	local sample
 
 	pkg-config libpcap libarchive || skip "LIBPCAP OR LIBARCHIVE IS NOT INSTALLED"
-	build captures '-lpcap -larchive -lm' tools/capture src/iwarp tools/common/message.c \
+	build captures '-lpcap -larchive -lm' tools/capture src/iwarp tools/common/{message,units}.c \
 		tools/rreplay/script.c tools/rreplay/memory/{arena,plan,regions,schedule,sightings}.c
 	for sample in "$source"/tests/capture/samples/*.pcap; do
 		head -c 8000 "$sample" >"corpus/${sample##*/}"

@@ -27,6 +27,8 @@ status=$?
 for report in "$reports"/*; do
 	[[ -f $report ]] || continue
 	sed 's/^/# /' "$report"
+	# The leak checker says only this if its process is killed meanwhile, as at a case's end.
+	grep -qv 'Unable to get registers from thread' "$report" || [[ ! -s $report ]] || continue
 	status=166
 done
 ((status != 166)) || echo "Bail out! A sanitizer made a report"

@@ -37,6 +37,16 @@ test_a_sanitizer_report_from_an_ignored_process_fails() {
 	expect_results 'PASS ERROR' <<<'./bad; echo 1..1; echo ok 1'
 }
 
+# shellcheck disable=SC2016 # the suite expands it
+test_a_leak_check_that_is_cut_short_passes_unless_it_has_found_something() {
+	local suite='file=${ASAN_OPTIONS##*log_path=}; echo 1..1; echo ok 1; exec >"${file%%:*}.1"
+		echo "==2==Unable to get registers from thread 1."'
+
+	expect_results PASS <<<"$suite"
+	rm -r results
+	expect_results 'PASS ERROR' <<<"$suite; echo 'ERROR: LeakSanitizer: detected memory leaks'"
+}
+
 test_a_case_stops_at_its_first_failing_command() {
 	expect_results 'FAIL ERROR' <<<". '$here/tap.sh'; test_it() { false; true; }; run_tests"
 }
