@@ -274,10 +274,11 @@ void readers_init(struct readers *readers, struct loop *loop)
 	list_init(&readers->all);
 }
 
+/* A reader may leave the list early here, since no fork() can come while the socket stops. */
 void readers_drop_all(struct readers *readers)
 {
 	while (!list_empty(&readers->all))
-		drop_and_free(list_first(&readers->all, struct reader, node));
+		drop_and_free(list_pop(&readers->all, struct reader, node));
 }
 
 void readers_forget_all(struct readers *readers)

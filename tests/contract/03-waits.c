@@ -110,9 +110,13 @@ TEST(p03_a_wait_is_not_mistaken_for_a_send_with_the_same_argument)
 	}
 }
 
+/* A device may report an answer before the acknowledgement of its question, so this waits. */
 static void answer(struct op *op)
 {
-	op->result = post_send(op->context);
+	struct op *reply = op->context;
+	atomic_int *stage = reply->context;
+
+	op->result = wait_for(*stage == 1) ? post_send(reply) : ETIMEDOUT;
 }
 
 static int ask_and_wait(void *arg)
@@ -132,6 +136,7 @@ TEST(p03_a_wait_for_an_answer_follows_the_callback_of_its_question)
 	skip_on_iwarp(NO_WAITING);
 	far[0].hook = answer;
 	far[0].context = &far[1];
+	far[1].context = stage;
 	assert_ok(post_recv(&far[0]));
 	near[0].hook = stay_until_let_go;
 	near[0].context = stage;
