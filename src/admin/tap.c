@@ -148,7 +148,7 @@ static struct tapping *find_tapping(struct entry *entry, const struct journal *j
 	struct tapping *tapping;
 
 	list_for_each(tapping, &entry->tappings, node)
-		if (!journal || tapping->transcript.journal == journal)
+		if (tapping->transcript.journal == journal)
 			return tapping;
 	return NULL;
 }
@@ -190,30 +190,32 @@ void tap_attach(struct entry *entry, struct journal *journal, const struct admin
 	conn_unlock(entry->conn);
 }
 
-/* With @journal NULL, this is for all of them. */
-static void detach_and_unlock(struct entry *entry, const struct journal *journal,
-			      unsigned int flags)
+static void finish_and_free(struct tapping *tapping, unsigned int flags)
 {
-	struct tapping *tapping;
-
-	while ((tapping = find_tapping(entry, journal))) {
-		transcript_finish(&tapping->transcript, flags);
-		list_remove(&tapping->node);
-		free(tapping);
-		update_tap(entry);
-	}
-	conn_unlock(entry->conn);
+	transcript_finish(&tapping->transcript, flags);
+	list_remove(&tapping->node);
+	free(tapping);
 }
 
 void tap_detach(struct entry *entry, const struct journal *journal)
 {
+	struct tapping *tapping;
+
 	conn_lock(entry->conn);
-	detach_and_unlock(entry, journal, ADMIN_MIDWAY);
+	tapping = find_tapping(entry, journal);
+	if (tapping)
+		finish_and_free(tapping, ADMIN_MIDWAY);
+	update_tap(entry);
+	conn_unlock(entry->conn);
 }
 
 void tap_end(struct entry *entry, bool by_peer)
 {
 	conn_lock(entry->conn);
 	entry->past_tapping = true;
-	detach_and_unlock(entry, NULL, by_peer ? ADMIN_FROM_PEER : 0);
+	while (!list_empty(&entry->tappings))
+		finish_and_free(list_pop(&entry->tappings, struct tapping, node),
+				by_peer ? ADMIN_FROM_PEER : 0);
+	update_tap(entry);
+	conn_unlock(entry->conn);
 }
