@@ -37,7 +37,17 @@ static struct payload payload_of(struct link *link, const struct ibv_sge *sge, i
 {
 	bool readable = link->path != MSK_PATH_VERBS || link->options.inline_size;
 
-	return (struct payload){ readable ? sge : NULL, count, conn_of_link(link)->pd };
+	return (struct payload){ readable ? sge : NULL, count, conn_of_link(link)->pd, false };
+}
+
+static struct payload payload_of_request(struct link *link, const struct request *req)
+{
+	struct payload payload = payload_of(link, req->sge, req->num_sge);
+
+	payload.trusted = true;
+	for (int i = 0; payload.trusted && i < req->num_sge; i++)
+		payload.trusted = link->provider->ops.trusts(link, req->sge[i].lkey);
+	return payload;
 }
 
 static struct admin_event event_for_post(const struct request *req)
@@ -59,7 +69,7 @@ static struct admin_event event_for_post(const struct request *req)
 static void on_posted(struct link *link, const struct request *req)
 {
 	struct admin_event event = event_for_post(req);
-	struct payload payload = payload_of(link, req->sge, req->num_sge);
+	struct payload payload = payload_of_request(link, req);
 	struct tapping *tapping;
 
 	for_each_tapping(tapping, link)
@@ -87,7 +97,7 @@ static void record_arrival(struct tapping *tapping, struct link *link, const str
 		event.flags |= ADMIN_IMMEDIATE;
 		event.operand = req->recv.imm;
 	}
-	payload = payload_of(link, req->sge, req->num_sge);
+	payload = payload_of_request(link, req);
 	transcript_add(&tapping->transcript, event, &payload);
 }
 
@@ -104,8 +114,9 @@ static void record_access(struct tapping *tapping, struct link *link,
 			  const struct peer_access *access)
 {
 	const struct ibv_sge word = { (uintptr_t)&access->earlier, sizeof(access->earlier), 0 };
-	const struct payload payload = access->op > OP_READ ? (struct payload){ &word, 1, NULL }
-							    : payload_of(link, &access->range, 1);
+	const struct payload payload = access->op > OP_READ
+					       ? (struct payload){ &word, 1, NULL, true }
+					       : payload_of(link, &access->range, 1);
 	bool answered = access->op >= OP_READ;
 	const struct admin_event event = {
 		.type = event_types[access->op],

@@ -73,6 +73,7 @@ static bool catch_up(struct transcript *transcript, uint64_t room)
 /* The part of a payload that is to be stored, with its regions pinned. */
 struct source {
 	struct pd *pd;
+	bool trusted;
 	int count;
 	struct iovec at[QUEUE_MAX_SGE];
 	struct registration *pins[QUEUE_MAX_SGE];
@@ -91,6 +92,7 @@ static void source_close(const struct source *source)
 static bool source_open(struct source *source, const struct payload *payload, uint32_t size)
 {
 	source->pd = payload->pd;
+	source->trusted = payload->trusted;
 	for (int i = 0; size && i < payload->count; i++) {
 		const struct ibv_sge *sge = &payload->sge[i];
 		uint32_t part = min(size, sge->length);
@@ -113,7 +115,16 @@ static void count_loss(struct transcript *transcript, bool from_peer, uint32_t b
 	journal_count_loss(transcript->journal, 1, bytes, 0);
 }
 
-/* The kernel makes the copy, so memory that is unmapped or protected gives no signal. */
+/* Where the kernel makes the copy, memory that is unmapped or protected gives no signal. */
+static bool source_copy(const struct source *source, char *to, uint32_t size)
+{
+	if (!source->trusted)
+		return !copy_from_program(to, source->at, source->count, size);
+	for (int i = 0; i < source->count; i++)
+		to = mempcpy(to, source->at[i].iov_base, source->at[i].iov_len);
+	return true;
+}
+
 static bool write_event(struct transcript *transcript, struct admin_event *event,
 			const struct source *source, uint32_t stored)
 {
@@ -124,7 +135,7 @@ static bool write_event(struct transcript *transcript, struct admin_event *event
 				      (struct claim){ .stored = stored });
 	if (!place)
 		return false;
-	if (stored && copy_from_program(place, source->at, source->count, stored)) {
+	if (stored && !source_copy(source, place, stored)) {
 		event->flags |= ADMIN_UNREADABLE;
 		event->stored = 0;
 	}

@@ -25,6 +25,7 @@ struct payload {
 	const struct ibv_sge *sge; /* or NULL if they may not be read */
 	int count;
 	struct pd *pd; /* whose regions they are in; or NULL if they are the library's own */
+	bool trusted; /* the CPU may copy them itself, which spares a system call */
 };
 
 /* If there is no room for it yet, the beginning is tried again before each event. */

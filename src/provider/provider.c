@@ -50,6 +50,11 @@ static int default_link_op(struct link *link)
 	return 0;
 }
 
+static bool no_trust(struct link *link, uint32_t key)
+{
+	return false;
+}
+
 struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 {
 	struct provider_ops all = *ops;
@@ -65,5 +70,6 @@ struct provider_ops provider_ops_with_defaults(const struct provider_ops *ops)
 	all.srq_close = all.srq_close ?: default_srq_close;
 	all.reserve_port = all.reserve_port ?: default_link_op;
 	all.open = all.open ?: default_link_op;
+	all.trusts = all.trusts ?: no_trust;
 	return all;
 }

@@ -123,6 +123,12 @@ struct provider_ops {
 	/* Link lock. There are new requests for queue_take() in link.sq, or in link.rq. */
 	void (*send_drops_lock)(struct link *link);
 	void (*recv)(struct link *link);
+	/*
+	 * Link lock, optional. Return whether the provider would now let the CPU touch a posted
+	 * buffer in the region of @key, as point 11 of the contract allows. A tap may then do so
+	 * too.
+	 */
+	bool (*trusts)(struct link *link, uint32_t key);
 
 	/*
 	 * Poll lock, on any thread; optional. Look once for the link's completions, with no system

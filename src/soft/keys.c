@@ -87,7 +87,7 @@ bool keys_open_window(struct keys *keys, uint32_t key, int access, struct window
 	node = table_find(&keys->table, key);
 	region = node ? container_of(node, struct region, node) : NULL;
 	trusted = region && (region->access & access) == access && trust_holds(&region->trust, now);
-	if (trusted) {
+	if (trusted && window) {
 		region->had_window = true;
 		*window = (struct window){ (uintptr_t)region->mr.addr, region->mr.length,
 					   region->trust.until, key, keys->removals };

@@ -63,7 +63,10 @@ struct ibv_mr *keys_add(struct keys *keys, struct ibv_pd *pd, void *addr, size_t
 			const uint32_t *key);
 /* Returns true if a receiver may still be copying through a window, until it next checks that. */
 bool keys_remove(struct keys *keys, struct ibv_mr *mr);
-/* Move @window to the region of @key. Returns false unless that has @access, and is trusted. */
+/*
+ * Move @window, unless that is NULL, to the region of @key. Returns false unless the region has
+ * @access, and is trusted.
+ */
 bool keys_open_window(struct keys *keys, uint32_t key, int access, struct window *window);
 
 /* Return whether another frame can be checked and mapped. */

@@ -92,6 +92,11 @@ static enum probe_result soft_probe(struct link *link, unsigned int *silent_ms)
 	return sl->peer_gone ? PROBE_HEARD : tcp_probe(&sl->socket, silent_ms);
 }
 
+static bool soft_trusts(struct link *link, uint32_t key)
+{
+	return keys_open_window(&soft_domain_of(link->domain)->keys, key, 0, NULL);
+}
+
 /* Receives stay in the core's queues until a message takes one, so no queue has to be made. */
 const struct provider_ops soft_tcp_ops = {
 	.name = "tcp",
@@ -114,6 +119,7 @@ const struct provider_ops soft_tcp_ops = {
 	.release = soft_release,
 	.send_drops_lock = soft_send_drops_lock,
 	.recv = soft_recv,
+	.trusts = soft_trusts,
 	.advance = soft_advance,
 	.probe = soft_probe,
 };

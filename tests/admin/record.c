@@ -342,14 +342,22 @@ TEST(protected_memory_is_not_recorded_and_raises_no_signal)
 	const size_t size = (size_t)sysconf(_SC_PAGESIZE);
 	char *directory = admin_start();
 	struct pair p = pair_new(NULL);
-	struct recorder *recorder = record_end(directory, p.client, PLAIN);
+	struct op *in = ops_new(p.server, 1, size);
 	msk_data_t data = { .size = (uint32_t)size };
+	struct recorder *recorder;
 
 	if (on_model_card())
 		skip_because("the model card reads the memory with the CPU");
 	data.data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	data.mr = msk_reg_mr(p.client->t, data.data, size, 0);
-	assert_ok(mprotect(data.data, size, PROT_NONE) ?: post_recv(ops_new(p.server, 1, size)));
+	/* The region has been in constant use, but is no longer. */
+	for (int i = 0; i < 70; i++) {
+		assert_ok(post_recv(in) ?: msk_wait_send(p.client->t, &data));
+		eventually(in->ok == i + 1);
+	}
+	pass_time(200);
+	recorder = record_end(directory, p.client, PLAIN);
+	assert_ok(mprotect(data.data, size, PROT_NONE) ?: post_recv(in));
 	assert_int_equal(msk_wait_send(p.client->t, &data) == 0, on_verbs());
 	assert_unreadable(recorder, 0, size);
 	assert_ok(msk_dereg_mr(data.mr) ?: munmap(data.data, size));
