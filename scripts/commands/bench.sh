@@ -3,7 +3,7 @@
 #
 # usage: ./run bench [--rounds N] [PART...]
 # The parts are shm, tcp, calls, costs, rcat, sweep, pace and record on the host, and verbs and
-# counts in the guest; all by default, which takes about twenty minutes on an otherwise idle machine.
+# counts in the guest; all by default, which takes about fifteen minutes on an otherwise idle machine.
 # Each contender runs five times. Only shm, calls and record let Vahana use shared memory.
 # The part named calls takes about a minute. For less of it, add a path (socket, shm), a measure
 # (latency, rate, bandwidth) or both: calls:shm, calls:rate, calls:socket-latency.
