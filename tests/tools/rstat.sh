@@ -4,6 +4,9 @@
 # shellcheck source=tests/tools/rstat-lib.sh
 . "$(dirname "$0")/rstat-lib.sh"
 
+# In a build tree, libtool may run a program under its name with a prefix.
+readonly rcat_name='(lt-)?rcat'
+
 only_on_the_host() {
 	[[ $VAHANA_PROVIDER == tcp ]] || skip "this does not depend on the provider"
 }
@@ -18,15 +21,16 @@ test_a_connection_and_the_totals_that_outlive_it() {
 	rcat_client -b 4k <idle 3>&-
 	head -c 1000 /dev/zero >&3
 	wait_until test -s out
-	wait_until holds ".processes[0] | .name == \"rcat\" and .totals.receives.bytes >= 1000 and
+	wait_until holds ".processes[0] | (.name | test(\"^$rcat_name$\")) and
+		.totals.receives.bytes >= 1000 and
 		(.listeners[0].local | endswith(\":$port\")) and
 		.connections[0].listener == .listeners[0].serial and
 		(.connections[0] | [.role, .state, .path, .waiting] ==
 			[\"child\", \"connected\", \"$path\", $waiting] and .rq_used > 0)" -p "$server"
 	bytes=$(jq '.processes[0].totals.receives.bytes' json.err)
 	ask >listing.err
-	expect_text listing.err "^ *$server rcat +[0-9]+ listening +$VAHANA_PROVIDER +$address:$port "
-	expect_text listing.err "^ *$client rcat +[0-9]+ connected +$path +[^ ]+ +$address:$port "
+	expect_text listing.err "^ *$server $rcat_name +[0-9]+ listening +$VAHANA_PROVIDER +$address:$port "
+	expect_text listing.err "^ *$client $rcat_name +[0-9]+ connected +$path +[^ ]+ +$address:$port "
 
 	exec 3>&-
 	expect_exit 0 "$client"
@@ -108,7 +112,7 @@ is_stopped() {
 
 shows_the_other() {
 	expect_status $ETIMEDOUT rstat -t 0.5 >out 2>rstat.err
-	grep -q "^ *$other rcat .* listening" out
+	grep -Eq "^ *$other $rcat_name .* listening" out
 }
 
 test_a_stopped_process_is_named() {
@@ -141,7 +145,7 @@ test_another_users_process_is_named() {
 		chmod "$mode" "admin/vahana.$server"
 		expect_status $EACCES "${nobody[@]}" rstat -t "$patience" >out 2>rstat.err
 		expect_one_line rstat.err "process $server .*not permitted"
-		expect_text out "^ *$other rcat .* listening"
+		expect_text out "^ *$other $rcat_name .* listening"
 	done
 	holds '.processes | length == 2'
 }
