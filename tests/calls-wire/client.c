@@ -106,11 +106,22 @@ void caller_accept(struct caller *caller, struct hello hello)
 	caller_accept_bytes(caller, bytes, put_hello(bytes, hello));
 }
 
+static uint64_t established(void)
+{
+	struct msk_totals totals;
+
+	assert_ok(msk_get_totals(NULL, &totals, sizeof(totals)));
+	return totals.established;
+}
+
 struct caller caller_new(void)
 {
+	uint64_t before = established();
 	struct caller caller = caller_begin();
 
 	caller_accept(&caller, GOOD_SERVER);
+	/* The mock may send first, and on siw a send that comes with the answer fails a client. */
+	eventually(established() >= before + 2);
 	return caller;
 }
 
