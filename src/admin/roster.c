@@ -84,7 +84,7 @@ static struct entry *next_of(const struct walk *walk)
 	return entry_at(walk->next);
 }
 
-static void take_leave_of_walks(struct entry *entry, const struct msk_totals *traffic)
+static void remove_from_walks(struct entry *entry, const struct msk_totals *traffic)
 {
 	struct walk *walk;
 
@@ -106,7 +106,7 @@ void roster_leave_drops_lock(struct entry *entry, const struct msk_totals *traff
 	while (entry->visitors)
 		roster_wait(&visit_ended);
 	if (!entry_is_listener(entry))
-		take_leave_of_walks(entry, traffic);
+		remove_from_walks(entry, traffic);
 	totals_add(&roster.past, traffic);
 	if (entry->listener)
 		totals_add(&entry->listener->past, traffic);

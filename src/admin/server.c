@@ -40,7 +40,7 @@ static struct server {
 	struct sockaddr_un address;
 	struct acceptor acceptor;
 	struct readers readers;
-	struct timer tick, loneliness, stop;
+	struct timer tick, last_thread_check, stop;
 	bool stopped;
 } server;
 
@@ -73,12 +73,12 @@ static void *server_main(void *arg)
 }
 
 /* A program may end by pthread_exit() in all its threads, and this one must not keep it alive. */
-static void check_loneliness(struct timer *timer)
+static void stop_if_last_thread(struct timer *timer)
 {
 	if (only_thread_left())
 		server.stopped = true;
 	else
-		timer_start(&server.loop, timer, SEC, check_loneliness);
+		timer_start(&server.loop, timer, SEC, stop_if_last_thread);
 }
 
 static void on_accepted(struct acceptor *acceptor, int fd)
@@ -95,7 +95,7 @@ static int start_serving(int fd)
 	readers_init(&server.readers, &server.loop);
 	loop_lock(&server.loop);
 	ages_start(&server.loop, &server.tick);
-	timer_start(&server.loop, &server.loneliness, SEC, check_loneliness);
+	timer_start(&server.loop, &server.last_thread_check, SEC, stop_if_last_thread);
 	err = acceptor_start(&server.acceptor, &server.loop, fd, on_accepted);
 	loop_unlock(&server.loop);
 	err = err ?: thread_start(&server.thread, "vahana-admin", server_main, NULL);

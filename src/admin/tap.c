@@ -72,8 +72,7 @@ static void on_posted(struct link *link, const struct request *req)
 	struct payload payload = payload_of_request(link, req);
 	struct tapping *tapping;
 
-	for_each_tapping(tapping, link)
-	{
+	for_each_tapping(tapping, link) {
 		if (req->op >= OP_WRITE && !tapping->with_memory)
 			continue;
 		event.number = req->op >= OP_READ ? tapping->asked++ : 0;
@@ -105,8 +104,9 @@ static void on_completed(struct link *link, const struct request *first)
 {
 	struct tapping *tapping;
 
-	for_each_tapping(tapping, link) for (const struct request *req = first; req;
-					     req = req->next) record_arrival(tapping, link, req);
+	for_each_tapping(tapping, link)
+		for (const struct request *req = first; req; req = req->next)
+			record_arrival(tapping, link, req);
 }
 
 /* A read's bytes are taken now, though the provider sends them a moment later. */
@@ -141,8 +141,9 @@ static void on_accessed(struct link *link, const struct peer_access *access)
 {
 	struct tapping *tapping;
 
-	for_each_tapping(tapping, link) if (tapping->with_memory)
-		record_access(tapping, link, access);
+	for_each_tapping(tapping, link)
+		if (tapping->with_memory)
+			record_access(tapping, link, access);
 }
 
 static const struct link_tap tap = { on_posted, on_completed, on_accessed };
