@@ -47,8 +47,9 @@ soak_lag() {
 	VAHANA_TEST_LAG=$VAHANA_SEED in_guest lag "${list[@]}"
 }
 
+# Five targets run one after another, which takes longer than the limit of the other suites.
 soak_fuzz() {
-	VAHANA_FUZZ_SECONDS=900 on_host plain tests/fuzz/fuzz.sh
+	VAHANA_FUZZ_SECONDS=900 VAHANA_TEST_TIMEOUT=5400 on_host plain tests/fuzz/fuzz.sh
 }
 
 soak_scale() {
