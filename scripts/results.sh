@@ -74,19 +74,27 @@ count() {
 	find "$results" -name '*.trs' -exec cat {} + | grep -Ec "^:test-result: ($1)" || true
 }
 
-summarise() {
-	local passed failed skipped file
+# list_results REGEX: the lines in which the logs state results of those kinds.
+list_results() {
+	grep -rahE --include='*.log' "^($1): " "$results" || true
+}
 
-	passed=$(count PASS) failed=$(count 'FAIL|XPASS|ERROR') skipped=$(count 'SKIP|XFAIL')
+# The failures come last, because whoever reads a long output, or keeps a part of it, takes its end.
+summarise() {
+	local failure='FAIL|XPASS|ERROR' passed failed skipped file
+
+	passed=$(count PASS) failed=$(count "$failure") skipped=$(count 'SKIP|XFAIL')
+	echo
+	if ((skipped)); then
+		list_results 'SKIP|XFAIL'
+		echo "$skipped SKIPPED"
+	fi
 	while read -r file; do
 		printf '\n--- %s\n' "${file%.trs}.log"
 		grep -aEv '^(ok |PASS: )' "${file%.trs}.log" | tail -n 100
-	done < <(grep -rlE --include='*.trs' '^:test-result: (FAIL|XPASS|ERROR)' "$results")
+	done < <(grep -rlE --include='*.trs' "^:test-result: ($failure)" "$results")
 	echo
-	if ((skipped)); then
-		grep -rahE --include='*.log' '^(SKIP|XFAIL): ' "$results"
-		echo "$skipped SKIPPED"
-	fi
+	list_results "$failure"
 	echo "$passed passed, $failed failed"
 	((failed == 0 && passed + skipped > 0))
 }

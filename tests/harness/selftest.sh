@@ -85,4 +85,17 @@ test_runners_that_share_their_results_run_each_suite_once() {
 	expect_one_line runs ran
 }
 
+test_the_summary_ends_with_what_has_failed() {
+	printf '%s\n' '#!/bin/sh' 'echo 1..99; seq -f "ok %g # SKIP" 99' >skips
+	printf '%s\n' '#!/bin/sh' 'echo 1..1; echo "Bail out! The cause"; seq 99' >fails
+	chmod +x skips fails
+	"$here/suites.sh" "$PWD" "$PWD/results/plain" skips fails
+	top=$here/../.. builds=$PWD
+	# shellcheck source=scripts/results.sh
+	. "$top/scripts/results.sh"
+	expect_status 1 summarise >summary
+	tail -n 2 summary | diff - <(printf '%s\n' 'ERROR: plain fails - Bail out! The cause' \
+		'0 passed, 1 failed')
+}
+
 run_tests "$@"
