@@ -42,7 +42,7 @@ by_suite() {
 # run_guest STAGE 'OPTIONS OF ./run vm' SUITE...
 run_guest() {
 	# shellcheck disable=SC2086 # a list of words
-	"$top/run" vm --no-build --snapshot --timeout $((5 * ${VAHANA_TEST_TIMEOUT:-300})) $2 \
+	"$top/run" vm --no-build --snapshot --timeout $((5 * ${VAHANA_TEST_TIMEOUT:-600})) $2 \
 		"$runner" "$builds/plain" "$results/$1" "${@:3}" | by_suite && return
 	if [[ -d $results/$1 ]]; then
 		record FAIL "$1" "a guest stopped before its suites had finished"

@@ -6,7 +6,8 @@ set -uo pipefail
 export VAHANA_PROVIDER=${VAHANA_PROVIDER:-tcp}
 export VAHANA_TEST_ADDR=${VAHANA_TEST_ADDR:-127.0.0.1}
 export CMOCKA_MESSAGE_OUTPUT=TAP
-limit=${VAHANA_TEST_TIMEOUT:-300}
+# The limit is for hangs. The suites that compile can take 250 s while they share two CPUs.
+limit=${VAHANA_TEST_TIMEOUT:-600}
 
 # Reports go to files, so that one counts even if its process was expected to fail, or was killed.
 # GCC's UBSan ignores log_path beside ASan, hence also a status that no test expects.
