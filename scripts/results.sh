@@ -15,8 +15,8 @@ clear_results() {
 # record RESULT STAGE TEXT: a result of the stage itself.
 record() {
 	mkdir -p "$results/$2"
-	echo ":test-result: $1" >"$results/$2/stage.trs"
-	echo "$1: $2: $3" | tee "$results/$2/stage.log"
+	echo ":test-result: $1" >>"$results/$2/stage.trs"
+	echo "$1: $2: $3" | tee -a "$results/$2/stage.log"
 }
 
 # on_host FLAVOUR SUITE...
@@ -41,9 +41,13 @@ by_suite() {
 
 # run_guest STAGE 'OPTIONS OF ./run vm' SUITE...
 run_guest() {
+	local errors=$results/guest-$BASHPID.err status=0
+
 	# shellcheck disable=SC2086 # a list of words
 	"$top/run" vm --no-build --snapshot --timeout $((5 * ${VAHANA_TEST_TIMEOUT:-600})) $2 \
-		"$runner" "$builds/plain" "$results/$1" "${@:3}" | by_suite && return
+		"$runner" "$builds/plain" "$results/$1" "${@:3}" 2>"$errors" | by_suite || status=$?
+	cat "$errors" >&2
+	((status)) || return 0
 	if [[ -d $results/$1 ]]; then
 		record FAIL "$1" "a guest stopped before its suites had finished"
 	elif [[ ${CI:-} ]]; then
@@ -51,6 +55,8 @@ run_guest() {
 	else
 		record SKIP "$1" "THE GUEST COULD NOT START, SO THE VERBS PROVIDER WAS NOT TESTED"
 	fi
+	# The summary shows this log, and only the guest's console tells why its kernel has died.
+	cat "$errors" >>"$results/$1/stage.log"
 }
 
 # in_guest STAGE SUITE...: one after another, in a guest with two CPUs.

@@ -98,4 +98,20 @@ test_the_summary_ends_with_what_has_failed() {
 		'0 passed, 1 failed')
 }
 
+test_the_summary_has_the_last_words_of_each_guest_that_has_stopped() {
+	top=$here/../.. builds=$PWD
+	# shellcheck source=scripts/results.sh
+	. "$top/scripts/results.sh"
+	top=$PWD
+	printf '%s\n' '#!/bin/sh' "echo Oops: \$5 >&2; exit 125" >run
+	chmod +x run
+	mkdir -p results/guest
+	VAHANA_TEST_TIMEOUT=1 run_guest guest ''
+	VAHANA_TEST_TIMEOUT=2 run_guest guest ''
+	expect_status 1 summarise >summary
+	expect_text summary '^Oops: 5$'
+	expect_text summary '^Oops: 10$'
+	expect_text summary '^0 passed, 2 failed$'
+}
+
 run_tests "$@"
