@@ -45,7 +45,7 @@ static int bind_to_path(const char *path)
 
 TEST(a_process_has_one_private_socket_and_leaves_nothing_behind)
 {
-	int descriptors = count_descriptors();
+	int descriptors = descriptors_at_rest();
 	char *directory = admin_start(), *other = directory_new();
 	struct stat file;
 

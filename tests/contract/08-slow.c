@@ -78,7 +78,7 @@ TEST(p08_a_slow_reader_gets_all_and_holds_up_no_destroy)
 	int descriptors;
 
 	skip_on_iwarp(NO_WAITING);
-	descriptors = count_descriptors();
+	descriptors = descriptors_at_rest();
 	assert_slow_reader_gets_all(false);
 	assert_ok(ledger_close(NULL));
 	eventually(!each_thread(NULL, NULL));

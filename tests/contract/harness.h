@@ -280,6 +280,8 @@ unsigned long long task_field(const char *task, const char *key, int base);
 /* Count the library's threads, and have @visit look at each. */
 int each_thread(void (*visit)(const char *task, void *arg), void *arg);
 int count_descriptors(void);
+/* The count to compare later ones with. A busy thread may hold one that it is about to close. */
+int descriptors_at_rest(void);
 /* Bytes that malloc() has handed out, whoever's malloc() it is. */
 size_t heap_in_use(void);
 

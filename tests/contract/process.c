@@ -48,6 +48,12 @@ int count_descriptors(void)
 	return count;
 }
 
+int descriptors_at_rest(void)
+{
+	await_rest();
+	return count_descriptors();
+}
+
 /* A sanitizer has a heap of its own, and leaves that of the C library empty. */
 size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 

@@ -13,12 +13,12 @@
 struct trial {
 	struct style style;
 	struct bystander *bystander;
-	int fired, ended;
+	int descriptors, fired, ended;
 };
 
 static void live_with_failure(struct trial *trial, struct call *call, int nth)
 {
-	int objects = live_objects, descriptors = count_descriptors(), err;
+	int objects = live_objects, err;
 	const char *breach;
 	bool fired;
 
@@ -31,8 +31,9 @@ static void live_with_failure(struct trial *trial, struct call *call, int nth)
 	/* A worker may be the last to let go. Threads that are shared keep buffers and queues. */
 	if (!breach && !trial->style.pd && !wait_for(live_objects == objects))
 		breach = "memory, a thread or a verbs object has leaked";
-	if (!breach && !wait_for(count_descriptors() == descriptors))
-		breach = "a descriptor has leaked";
+	if (!breach && !wait_for(count_descriptors() == trial->descriptors))
+		breach = count_descriptors() > trial->descriptors ? "a descriptor has leaked"
+								  : "a descriptor is missing";
 	if (breach)
 		fail_msg("%s, call %d: %s (result %d)", call ? call->name : "none", nth, breach,
 			 err);
@@ -56,6 +57,7 @@ static void fail_each_call(struct style style, bool beside, int turn)
 		trial.style.pd = trial.bystander->pd;
 	if (style.second_address)
 		trial.style.port = reserved_port();
+	trial.descriptors = descriptors_at_rest();
 	count_usual_calls(&trial);
 	for (struct call *call = all_calls; call; call = call->next) {
 		for (int nth = 1; nth <= call->usual; nth++) {

@@ -382,7 +382,7 @@ TEST(the_contract_holds_under_random_use)
 		pthread_mutex_init(&slots[i].lock, NULL);
 	/* The C library and rdma-core keep some of what they take at first. */
 	run(1000, 10);
-	descriptors = count_descriptors();
+	descriptors = descriptors_at_rest();
 	heap = heap_in_use();
 
 	run(setting("VAHANA_OPERATIONS", on_a_device ? 10000 : 200000),
