@@ -155,9 +155,13 @@ TEST(p10_posting_through_a_closed_child)
 	destroy(closed.client);
 	eventually(closed.server->disconnects);
 	post_all(post_recv, in, DEPTH + 1);
-	assert_all_serve(&p, in);
-	assert_ok(post_send(ops_new(p.client, 1, 8)));
-	eventually(in[DEPTH].ok);
+	/* On iWARP the last message must not come before its buffer has left the backlog. */
+	for (int i = 1; i <= DEPTH + 1; i++) {
+		assert_ok(post_send(ops_new(p.client, 1, 8)));
+		eventually(count_ok(in, DEPTH + 1) == i);
+	}
+	for (int i = 0; i <= DEPTH; i++)
+		assert_true(in[i].ok == 1 && in[i].via == p.server->t && in[i].d.size == 8);
 }
 
 TEST(p10_the_last_destroy_fails_what_is_left)
