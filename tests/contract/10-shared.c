@@ -162,6 +162,7 @@ TEST(p10_posting_through_a_closed_child)
 	}
 	for (int i = 0; i <= DEPTH; i++)
 		assert_true(in[i].ok == 1 && in[i].via == p.server->t && in[i].d.size == 8);
+	assert_int_equal(count_failed(in, DEPTH + 1), 0);
 }
 
 TEST(p10_the_last_destroy_fails_what_is_left)

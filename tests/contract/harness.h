@@ -280,7 +280,7 @@ unsigned long long task_field(const char *task, const char *key, int base);
 /* Count the library's threads, and have @visit look at each. */
 int each_thread(void (*visit)(const char *task, void *arg), void *arg);
 int count_descriptors(void);
-/* The count to compare later ones with. A busy thread may hold one that it is about to close. */
+/* Take a baseline with this, since a busy thread may be about to close a descriptor. */
 int descriptors_at_rest(void);
 /* Bytes that malloc() has handed out, whoever's malloc() it is. */
 size_t heap_in_use(void);
